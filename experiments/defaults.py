@@ -1,0 +1,101 @@
+"""The held-out evidence behind the defaults, on seeds that the published study does not use."""
+
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+
+from workbench.store.ledger import Ledger
+
+from .common import PUBLIC_SETS, evaluate, parser, public_workspace, publish, run_steps
+
+STOCK = {"num_leaves": 31, "learning_rate": 0.1, "lambda_l2": 0, "feature_fraction": 1, "max_bin": 255}
+SHARED: dict[str, dict[str, Any]] = {
+    "defaults": {},
+    "LightGBM's stock trees": {"boosting": STOCK},
+    "8 leaves": {"boosting": {"num_leaves": 8}},
+    "32 leaves": {"boosting": {"num_leaves": 32}},
+    "learning rate 0.1": {"boosting": {"learning_rate": 0.1}},
+    "feature fraction 0.6": {"boosting": {"feature_fraction": 0.6}},
+    "255 bins": {"boosting": {"max_bin": 255}},
+    "stop on KS": {"metric": "ks"},
+    "stop on smoothed KS": {"metric": "smoothed_ks"},
+    "refit on all rows": {"refit": True},
+    "3 inner folds": {"inner_folds": 3},
+}
+NARROW = {"ks_weight": [0.5, 2], "var_weight": [0.05, 0.3]}
+BOTH = ("bce_tuned", "ks_tuned")
+# Variant → its arms, its settings and the trial counts at which it is scored.
+STUDIES: dict[str, tuple[tuple[str, ...], dict[str, Any], tuple[int, ...]]] = {
+    "defaults": (BOTH, {}, (1, 10, 20, 40)),
+    "no pruning": (BOTH, {"pruning": False}, (20,)),
+    "select and stop on KS": (("ks_tuned",), {"metric": "ks"}, (20,)),
+    "the authors' ranges": (("ks_tuned",), {"ranges": NARROW}, (20,)),
+    "joint tuning": (("ks_tuned",), {"joint": True}, (20,)),
+}
+
+
+def shared_step(data: Path, variant: str, name: str, seed: int) -> list[dict[str, Any]]:
+    evaluation = evaluate(public_workspace(name, data, seed=seed, **SHARED[variant]), ["bce"])
+    return [
+        {"variant": variant, "set": name, "fold": f"{seed}/{arm.split}", "seconds": arm.metrics["fit_seconds"]} | arm.metrics
+        for arm in evaluation.select("arm")
+    ]
+
+
+def study_step(data: Path, variant: str, name: str) -> list[dict[str, Any]]:
+    arms, settings, budgets = STUDIES[variant]
+    ledger, rows = Ledger(), []
+    for trials in budgets:
+        workspace = public_workspace(name, data, seed=103, outer_folds=3, trials=trials, **settings)
+        evaluation = evaluate(workspace, arms, ledger)
+        for arm in evaluation.select("arm"):
+            seconds = sum(trial.metrics["fit_seconds"] for trial in evaluation.select("trial", arm.arm, arm.split))
+            title = f"{variant}, {trials} trial{'s' * (trials > 1)}"
+            rows.append({"variant": title, "arm": arm.arm, "set": name, "fold": arm.split, "seconds": seconds} | arm.metrics)
+    return rows
+
+
+def against(results: pd.DataFrame, reference: str) -> pd.DataFrame:
+    indexed = results.set_index(["variant", "set", "fold"])
+    base, rows = indexed.loc[reference], []
+    for variant in results.variant.unique():
+        own = indexed.loc[variant]
+        ks, auc = ((own[name] - base[name]).groupby("set").mean() for name in ("heldout_ks", "heldout_auc"))
+        rows.append(
+            {
+                "Variant": variant,
+                "KS": f"{own.heldout_ks.mean():.4f}",
+                "ΔKS ± s.e.": f"{ks.mean():+.4f} ± {ks.sem():.4f}",
+                "ΔAUC ± s.e.": f"{auc.mean():+.4f} ± {auc.sem():.4f}",
+                "Log loss": f"{own.heldout_log_loss.mean():.4f}",
+                "Time": f"{own.seconds.sum() / base.seconds.sum():.2f}×",
+            }
+        )
+    return pd.DataFrame(rows)
+
+
+def main() -> None:
+    args = parser(__doc__, data=True).parse_args()
+    cases = [(variant, name, seed) for variant in SHARED for name in PUBLIC_SETS for seed in (101, 102)]
+    shared = run_steps(partial(shared_step, args.data), cases, args.work / "defaults-shared")
+    pairs = [(variant, name) for variant in STUDIES for name in PUBLIC_SETS]
+    studies = run_steps(partial(study_step, args.data), pairs, args.work / "defaults-studies")
+    publish(
+        args.reports / "defaults.md",
+        "The evidence behind the defaults",
+        "python -m experiments.defaults --data DIR",
+        "Held-out means over the six public sets, with LightGBM. Each row changes one thing. "
+        "Standard errors are across the sets, and time is training time relative to the defaults.",
+        "## Shared settings\n\nThe `bce` arm on five outer folds, at seeds 101 and 102.",
+        against(shared, "defaults"),
+        "## The loss's study\n\n`ks_tuned` on three outer folds, at seed 103. One trial is the default weights.",
+        against(studies[studies.arm == "ks_tuned"], "defaults, 20 trials"),
+        "## The control's study\n\n`bce_tuned` on the same folds. One trial is the shared settings.",
+        against(studies[studies.arm == "bce_tuned"], "defaults, 20 trials"),
+    )
+
+
+if __name__ == "__main__":
+    main()

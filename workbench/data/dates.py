@@ -1,0 +1,122 @@
+"""The time column, in the spellings that people use."""
+
+import re
+from typing import Any, NamedTuple
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from ..compiled import Array
+from ..errors import WorkbenchError
+from ..scoring.cells import NO_LABEL, as_text, is_text
+
+_MONTH = r"(?:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*\.?"
+_THREE_NUMBERS = r"^(\d{1,2})[-/.](\d{1,2})[-/.](\d{4}|\d{2})(\b.*)$"
+_DATE = re.compile(
+    rf"(?:\d{{4}}[-/.年]\d\d?[-/.月]\d\d?日?|\d\d?[-/.]\d\d?[-/.]\d\d(?:\d\d)?|\d\d?[- ]?{_MONTH}[- ]?\d{{2,4}}"
+    rf"|{_MONTH} \d\d?,? \d{{4}})(?:[ t].*)?|{_MONTH}[- ]\d{{2,4}}|(?:19|20)\d\d[-/]\d\d|\d\d?/(?:19|20)\d\d"
+    r"|(?:19|20)\d\d[- ]?q[1-4]",
+    re.IGNORECASE,
+)
+_REWRITES = (
+    (r"^(\d{4})(\d\d)$", r"\1-\2"),
+    (r"^(\d{4})年(\d+)月(\d+)日?", r"\1-\2-\3"),
+    (r"^(\d{4})[年.](\d\d?)月?$", r"\1-\2"),
+    (r"^(\d\d?)[-/.](\d{4})$", r"\2-\1"),
+    (r"^(\d{4})[- ]?[Qq](\d)$", r"\1Q\2"),
+    (r"^[Qq](\d)[- /]?(\d{4})$", r"\2Q\1"),
+    (r"^([A-Za-z]{3,})[- ](\d\d)$", r"1 \1 \2"),
+    (r"^(\d\d)-([A-Za-z]{3,})$", r"1 \2 \1"),
+)
+
+
+class Times(NamedTuple):
+    values: Array
+    """Seconds since 1970 for dates; otherwise the numbers as they stand."""
+    are_dates: bool
+
+
+def looks_like_dates(column: Any) -> bool:
+    if pa.types.is_temporal(column.type):
+        return not pa.types.is_duration(column.type)
+    if not is_text(column):
+        return False
+    cells = (cell.strip() for cell in pc.unique(column.slice(0, 2000)).drop_null().to_pylist()[:200])
+    matches = [bool(_DATE.fullmatch(cell)) for cell in cells if cell.lower() not in NO_LABEL]
+    return bool(matches) and sum(matches) >= 0.9 * len(matches)
+
+
+def read_times(column: Any, name: str, order: str | None) -> Times:
+    text = as_text(column, name)
+    distinct = pc.unique(text)
+    rows = np.asarray(pc.index_in(text, distinct))
+    cells = pd.Series(distinct.to_pylist(), dtype=object).fillna("").str.strip()
+    numbers = pd.to_numeric(cells, errors="coerce")
+    plain = 2 * numbers.notna().sum() > len(cells) and not _are_dates_without_separators(cells)
+    if plain:
+        values = numbers.to_numpy(np.float64)
+    else:
+        stamps = _parse(cells.where(~cells.str.lower().isin([*NO_LABEL, "now", "today"]), ""), name, order)
+        values = (stamps - pd.Timestamp(0, tz="UTC")).dt.total_seconds().to_numpy(np.float64)
+    if (unread := ~np.isfinite(values[rows])).any():
+        row = int(unread.argmax())
+        raise WorkbenchError(
+            f"The time column {name!r} has no readable date in {unread.sum():,} rows, first {cells[rows[row]]!r} "
+            f"in data row {row + 1:,}. Write dates as YYYY-MM-DD, or remove those rows."
+        )
+    return Times(values[rows], not plain)
+
+
+def _are_dates_without_separators(cells: Any) -> bool:
+    year, day, month = r"(?:19|20)\d\d", r"(?:0[1-9]|[12]\d|3[01])", r"(?:0[1-9]|1[0-2])"
+    spellings = (rf"{year}{month}{day}?", rf"{year}\.{month}", rf"\d?\d\.{year}", rf"[0-3]?\d{day}{year}")
+    return any(cells.str.fullmatch(spelling).all() for spelling in spellings)
+
+
+def _parse(cells: Any, name: str, order: str | None) -> Any:
+    if not cells.str.fullmatch(r"(?:19|20)\d\d[01]\d[0-3]\d").all():
+        cells = cells.str.replace(r"^(\d\d?)(\d\d)(\d{4})$", r"\1/\2/\3", regex=True)
+    for pattern, replacement in _REWRITES:
+        cells = cells.str.replace(pattern, replacement, regex=True)
+    parts = cells.str.extract(_THREE_NUMBERS).dropna()
+    if len(parts):
+        order = order or _infer_order(parts, name, cells[parts.index[0]])
+        year, month, day = (parts[order.index(letter)] for letter in "ymd")
+        full_year = year.astype(int).map(lambda y: y if y > 99 else y + (2000 if y < 69 else 1900)).astype(str)
+        written = full_year + "-" + month.str.zfill(2) + "-" + day.str.zfill(2) + parts[3]
+        cells[parts.index] = written.where(month.astype(int) <= 12, "")
+    stamps = pd.to_datetime(cells, format="mixed", utc=True, errors="coerce")
+    return stamps.where(stamps.dt.year >= 1900)  # A bare month name parses as year 1.
+
+
+def _infer_order(parts: Any, name: str, example: str) -> str:
+    first, second, third = (parts[position].astype(int) for position in range(3))
+    possible = {
+        "dmy": first.max() <= 31 and second.max() <= 12,
+        "mdy": first.max() <= 12 and second.max() <= 31,
+        # Two-digit years may come first, unless the first field varies as only days do.
+        "ymd": second.max() <= 12 and third.max() <= 31 and first.nunique() < max(20, third.nunique()),
+    }
+    orders = [order for order, holds in possible.items() if holds]
+    if len(orders) == 1:
+        return orders[0]
+    if not orders:
+        raise WorkbenchError(f"The time column {name!r} mixes day-first and month-first dates. Use one order.")
+    raise WorkbenchError(
+        f"The time column {name!r} is ambiguous: in {example!r}, which is the day and which the month? "
+        f"Say with {' or '.join(f'--date-order {order}' for order in orders)}."
+    )
+
+
+def period_names(times: Times, most: int = 12) -> Array:
+    """A sortable name for each row's period: the finest calendar unit that gives at most `most` of them."""
+    distinct, rows = np.unique(times.values, return_inverse=True)
+    if times.are_dates:
+        stamps = pd.to_datetime(distinct, unit="s")
+        unit = next((unit for unit in "DMQ" if stamps.to_period(unit).nunique() <= most), "Y")
+        return np.asarray(stamps.to_period(unit).astype(str), dtype=object)[rows]
+    chunks = np.array_split(distinct, min(most, len(distinct)))
+    names = [f"{chunk[0]:.10g}" + (f" to {chunk[-1]:.10g}" if len(chunk) > 1 else "") for chunk in chunks]
+    return np.repeat(np.array(names, dtype=object), [len(chunk) for chunk in chunks])[rows]

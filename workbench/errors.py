@@ -1,0 +1,47 @@
+"""The error that users see, and helpers for its messages."""
+
+import difflib
+import re
+from collections.abc import Iterable
+from importlib import import_module
+from types import ModuleType
+
+
+class WorkbenchError(ValueError):
+    """A problem that the user can fix. The message names the cause and the cure."""
+
+
+def suggest(name: str, known: Iterable[str]) -> str:
+    """A sentence that offers the nearest known name, or lists some when none is near."""
+    by_folded = {option.casefold(): option for option in known}
+    if nearest := difflib.get_close_matches(name.casefold(), by_folded, n=1):
+        return f"Did you mean {by_folded[nearest[0]]!r}?"
+    return f"Choose from {listing(by_folded.values(), most=12)}."
+
+
+def listing(names: Iterable[str], most: int = 8) -> str:
+    shown = [repr(name) for name in names]
+    return ", ".join(shown[:most]) + (f" and {len(shown) - most} more" if len(shown) > most else "")
+
+
+def redact(text: str) -> str:
+    """Hide the credentials of every URL in `text`."""
+    text = re.sub(r"(://)\S*@", r"\1***@", text)
+    return re.sub(r"(?i)\b(password|passwd|pwd|token)=[^&\s]+", r"\1=***", text)
+
+
+def import_extra(module: str, extra: str) -> ModuleType:
+    try:
+        return import_module(module)
+    except ImportError:
+        raise WorkbenchError(
+            f'This needs the package {module}. In the ks-workbench folder, run: pip install ".[{extra}]"'
+        ) from None
+
+
+def require_format(found: int, supported: int, what: str) -> None:
+    if found > supported:
+        raise WorkbenchError(
+            f"{what} has format version {found}, and this ks-workbench reads up to version {supported}. "
+            "Upgrade ks-workbench to open it."
+        )

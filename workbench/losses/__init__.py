@@ -1,0 +1,1 @@
+"""Losses, their derivatives, and the adapters that hand them to a booster."""

@@ -1,0 +1,1 @@
+"""Statistics on arrays of labels, scores and weights."""

@@ -1,0 +1,1 @@
+"""Boosters, the one training path, the calibrator's fit and the estimator."""

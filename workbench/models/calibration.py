@@ -1,0 +1,60 @@
+"""Fitting the calibrator."""
+
+import numpy as np
+from scipy.optimize import lsq_linear
+from scipy.special import expit, logit
+
+from ..compiled import Array
+from ..metrics.inputs import or_ones
+from ..scoring.calibrator import Calibrator
+
+_KNOT_SHARES = (0.01, 0.15, 0.4, 0.65, 0.85, 0.95, 0.99)
+_LEAST_SLOPE = 0.02  # Log-odds per standard deviation of the margin.
+_BEND_PENALTY, _SLOPE_PENALTY = 3.0, 0.01
+_CELLS = 1024
+
+
+def fit_calibrator(y: Array, margin: Array, weight: Array | None = None) -> Calibrator:
+    """Logistic regression on a broken line of the margin, with every slope positive.
+
+    Bends are penalised by a fixed amount, so few rows give Platt scaling and many rows a free curve.
+    """
+    w = or_ones(weight, len(y))
+    w = w * w.sum() / np.sum(w**2)  # The total is now the effective number of rows.
+    prior, spread = float(logit(np.average(y, weights=w))), float(margin.std())
+    if spread < 1e-12:
+        return Calibrator([float(margin[0]), float(margin[0]) + 1], [prior, prior + 1])
+    knots = np.unique(np.quantile(margin, _KNOT_SHARES))
+    knots = knots[np.r_[True, np.diff(knots) > 1e-3 * spread]]
+    if len(knots) < 2:
+        knots = np.array([margin.min(), margin.max()])
+
+    cell = ((margin - margin.min()) / np.ptp(margin) * _CELLS).astype(np.int64)
+    mass = np.bincount(cell, w)
+    bad, position = (np.bincount(cell, w * values)[mass > 0] / mass[mass > 0] for values in (y, margin))
+    mass = mass[mass > 0]
+
+    pieces = len(knots) - 1
+    within = np.clip(position[:, None], np.r_[-np.inf, knots[1:-1]], np.r_[knots[1:-1], np.inf])
+    design = np.column_stack([np.ones(len(mass)), (within - knots[:-1]) / spread])
+    slopes = np.eye(pieces + 1)[1:]
+    penalty = np.vstack([np.sqrt(_BEND_PENALTY) * np.diff(slopes, axis=0), np.sqrt(_SLOPE_PENALTY) * slopes])
+    lowest = np.r_[-np.inf, np.full(pieces, _LEAST_SLOPE)]
+
+    def cost(fit: Array) -> float:
+        z = design @ fit
+        return float(np.sum(mass * (np.logaddexp(0, z) - bad * z)) + np.sum((penalty @ fit) ** 2) / 2)
+
+    fit = np.r_[prior, lowest[1:]]
+    for _ in range(50):  # Newton's method; each step is a least-squares problem with bounds.
+        z = design @ fit
+        root = np.sqrt(mass * np.maximum(expit(z) * expit(-z), 1e-9))
+        goal = np.r_[root * z + mass * (bad - expit(z)) / root, np.zeros(len(penalty))]
+        step = lsq_linear(np.vstack([design * root[:, None], penalty]), goal, (lowest, np.inf), "bvls").x - fit
+        while cost(fit + step) > cost(fit) and np.abs(step).max() > 1e-8:
+            step /= 2
+        fit += step
+        if np.abs(step).max() < 1e-6:
+            break
+    heights = fit[0] + np.r_[0, np.cumsum(fit[1:] * np.diff(knots) / spread)]
+    return Calibrator(knots.tolist(), heights.tolist())

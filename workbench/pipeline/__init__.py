@@ -1,0 +1,1 @@
+"""Runs an experiment from start to end, and owns the output folder."""

@@ -1,0 +1,1 @@
+"""Summaries in, figures out. Nothing here touches pyplot or global settings."""

@@ -1,0 +1,1 @@
+"""Stored scores in, documents out. Nothing here trains."""

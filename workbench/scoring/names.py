@@ -1,0 +1,50 @@
+"""Finding a column by a name that may be typed a little differently."""
+
+import re
+import unicodedata
+from collections.abc import Iterable, Sequence
+
+from ..errors import WorkbenchError, listing, suggest
+
+
+def tidy(name: object) -> str:
+    return " ".join(unicodedata.normalize("NFC", str(name)).replace("\ufeff", "").split())
+
+
+def folded(name: object) -> str:
+    """The same for names that differ only in case, spaces or underscores."""
+    return re.sub(r"[ _]+", "_", tidy(name).casefold())
+
+
+class Columns:
+    def __init__(self, names: Iterable[object]) -> None:
+        self.names = [tidy(name) or f"Unnamed: {position}" for position, name in enumerate(names)]
+        self._exact: dict[str, int] = {}
+        for position, name in enumerate(self.names):
+            if (first := self._exact.setdefault(name.casefold(), position)) != position:
+                raise WorkbenchError(
+                    f"Duplicate header: columns {first + 1} and {position + 1} are both called {name!r}. "
+                    "Rename or remove one."
+                )
+        self._loose = {folded(name): position for position, name in enumerate(self.names)}
+
+    def find(self, name: str) -> int | None:
+        return self._exact.get(tidy(name).casefold(), self._loose.get(folded(name)))
+
+    def require(self, name: str, setting: str) -> int:
+        position = self.find(name)
+        if position is None:
+            raise WorkbenchError(f"{setting}: there is no column {name!r}. {suggest(name, self.names)}")
+        return position
+
+    def require_all(self, names: Sequence[str]) -> list[int]:
+        positions = [self.find(name) for name in names]
+        # One column must not stand in for two features whose names differ only by an underscore.
+        owners = {self._exact.get(name.casefold()): name for name in names}
+        pairs = zip(names, positions, strict=True)
+        if absent := [name for name, at in pairs if at is None or owners.get(at, name) != name]:
+            raise WorkbenchError(
+                f"The data has no column {listing(absent)}, which the model needs. "
+                "Add it, with empty cells where the value is unknown."
+            )
+        return [position for position in positions if position is not None]
