@@ -19,7 +19,7 @@ from workbench.pipeline.executors import InProcess
 from workbench.pipeline.manifest import begin, describe, record_evaluation
 from workbench.pipeline.prepare import prepare
 from workbench.pipeline.tasks import Workspace
-from workbench.report.tables import markdown_table
+from workbench.report.tables import markdown_table, signed
 from workbench.store.evaluation import Evaluation
 from workbench.store.ledger import Ledger
 
@@ -29,10 +29,16 @@ NOT_FEATURES = ["vintage", "customer", "true_pd"]
 
 
 def parser(description: str | None, data: bool = False) -> argparse.ArgumentParser:
-    arguments = argparse.ArgumentParser(description=description, formatter_class=argparse.RawTextHelpFormatter)
+    arguments = argparse.ArgumentParser(
+        description=description, formatter_class=argparse.RawTextHelpFormatter
+    )
     if data:
-        arguments.add_argument("--data", type=Path, default=ROOT / "data", help="the folder of public CSV files")
-    arguments.add_argument("--reports", type=Path, default=ROOT / "reports", help="where the result is written")
+        arguments.add_argument(
+            "--data", type=Path, default=ROOT / "data", help="the folder of public CSV files"
+        )
+    arguments.add_argument(
+        "--reports", type=Path, default=ROOT / "reports", help="where the result is written"
+    )
     arguments.add_argument("--work", type=Path, default=ROOT / "runs", help="where finished steps are kept")
     return arguments
 
@@ -90,3 +96,7 @@ def publish(path: Path, title: str, command: str, *parts: str | pd.DataFrame) ->
     path.parent.mkdir(parents=True, exist_ok=True)
     path.write_text(text, "utf-8")
     print(text)
+
+
+def mean_with_error(values: pd.Series) -> str:
+    return f"{signed(values.mean())} ± {values.sem():.4f}"

@@ -8,7 +8,7 @@ import pandas as pd
 
 from workbench.store.ledger import Ledger
 
-from .common import PUBLIC_SETS, evaluate, parser, public_workspace, publish, run_steps
+from .common import PUBLIC_SETS, evaluate, mean_with_error, parser, public_workspace, publish, run_steps
 
 STOCK = {"num_leaves": 31, "learning_rate": 0.1, "lambda_l2": 0, "feature_fraction": 1, "max_bin": 255}
 SHARED: dict[str, dict[str, Any]] = {
@@ -39,7 +39,13 @@ STUDIES: dict[str, tuple[tuple[str, ...], dict[str, Any], tuple[int, ...]]] = {
 def shared_step(data: Path, variant: str, name: str, seed: int) -> list[dict[str, Any]]:
     evaluation = evaluate(public_workspace(name, data, seed=seed, **SHARED[variant]), ["bce"])
     return [
-        {"variant": variant, "set": name, "fold": f"{seed}/{arm.split}", "seconds": arm.metrics["fit_seconds"]} | arm.metrics
+        {
+            "variant": variant,
+            "set": name,
+            "fold": f"{seed}/{arm.split}",
+            "seconds": arm.metrics["fit_seconds"],
+        }
+        | arm.metrics
         for arm in evaluation.select("arm")
     ]
 
@@ -51,9 +57,14 @@ def study_step(data: Path, variant: str, name: str) -> list[dict[str, Any]]:
         workspace = public_workspace(name, data, seed=103, outer_folds=3, trials=trials, **settings)
         evaluation = evaluate(workspace, arms, ledger)
         for arm in evaluation.select("arm"):
-            seconds = sum(trial.metrics["fit_seconds"] for trial in evaluation.select("trial", arm.arm, arm.split))
+            seconds = sum(
+                trial.metrics["fit_seconds"] for trial in evaluation.select("trial", arm.arm, arm.split)
+            )
             title = f"{variant}, {trials} trial{'s' * (trials > 1)}"
-            rows.append({"variant": title, "arm": arm.arm, "set": name, "fold": arm.split, "seconds": seconds} | arm.metrics)
+            rows.append(
+                {"variant": title, "arm": arm.arm, "set": name, "fold": arm.split, "seconds": seconds}
+                | arm.metrics
+            )
     return rows
 
 
@@ -67,8 +78,8 @@ def against(results: pd.DataFrame, reference: str) -> pd.DataFrame:
             {
                 "Variant": variant,
                 "KS": f"{own.heldout_ks.mean():.4f}",
-                "ΔKS ± s.e.": f"{ks.mean():+.4f} ± {ks.sem():.4f}",
-                "ΔAUC ± s.e.": f"{auc.mean():+.4f} ± {auc.sem():.4f}",
+                "ΔKS ± s.e.": mean_with_error(ks),
+                "ΔAUC ± s.e.": mean_with_error(auc),
                 "Log loss": f"{own.heldout_log_loss.mean():.4f}",
                 "Time": f"{own.seconds.sum() / base.seconds.sum():.2f}×",
             }

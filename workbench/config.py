@@ -145,7 +145,10 @@ class Experiment(Reading):
         self.boosting.check_for(self.booster)
         clashes = (
             (self.test and self.outer_folds, "--test and --outer-folds both choose the held-out rows"),
-            (self.changed("holdout") and (self.test or self.outer_folds), "holdout would do nothing with --test or --outer-folds"),
+            (
+                self.changed("holdout") and (self.test or self.outer_folds),
+                "holdout would do nothing with --test or --outer-folds",
+            ),
             (self.date_order and not self.time, "--date-order would do nothing without --time"),
             (self.pareto and self.pruning, "pruning would do nothing in a two-objective study"),
             (self.scheduler and self.jobs, "--jobs would do nothing with --scheduler"),
@@ -159,7 +162,9 @@ class Experiment(Reading):
         """What may be written down. Files appear by name alone, since a folder can move."""
         settings = self.model_dump(mode="json", exclude=RUNTIME, exclude_none=True)
         files = {key: settings[key] for key in ("data", "test") if key in settings}
-        return settings | {key: Path(path).name for key, path in files.items() if not path.startswith(PACKAGED)}
+        return settings | {
+            key: Path(path).name for key, path in files.items() if not path.startswith(PACKAGED)
+        }
 
 
 def check_name(name: str) -> str:

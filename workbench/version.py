@@ -1,1 +1,10 @@
+from importlib import import_module, metadata
+
 __version__ = "0.1.0"
+
+
+def installed_version(package: str) -> str:
+    try:
+        return metadata.version(package)
+    except metadata.PackageNotFoundError:  # Installed under another name, as xgboost-cpu is.
+        return str(import_module(package).__version__)

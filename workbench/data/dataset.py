@@ -42,7 +42,9 @@ class Dataset:
             digest.update(np.nan_to_num(self.matrix[start : start + 10_000], nan=3e38).tobytes())
         order = None if self.time is None else np.unique(self.time.values, return_inverse=True)[1]
         for column in (self.y, self.weight, self.group, order):
-            digest.update(b"-" if column is None else column.astype("<f4" if column is self.weight else "<i8").tobytes())
+            digest.update(
+                b"-" if column is None else column.astype("<f4" if column is self.weight else "<i8").tobytes()
+            )
         if self.segment is not None:
             digest.update("\0".join(self.segment).encode())
         return digest.hexdigest()[:16]

@@ -84,7 +84,9 @@ def _parse(cells: Any, name: str, order: str | None) -> Any:
     if len(parts):
         order = order or _infer_order(parts, name, cells[parts.index[0]])
         year, month, day = (parts[order.index(letter)] for letter in "ymd")
-        full_year = year.astype(int).map(lambda y: y if y > 99 else y + (2000 if y < 69 else 1900)).astype(str)
+        full_year = (
+            year.astype(int).map(lambda y: y if y > 99 else y + (2000 if y < 69 else 1900)).astype(str)
+        )
         written = full_year + "-" + month.str.zfill(2) + "-" + day.str.zfill(2) + parts[3]
         cells[parts.index] = written.where(month.astype(int) <= 12, "")
     stamps = pd.to_datetime(cells, format="mixed", utc=True, errors="coerce")
@@ -103,7 +105,9 @@ def _infer_order(parts: Any, name: str, example: str) -> str:
     if len(orders) == 1:
         return orders[0]
     if not orders:
-        raise WorkbenchError(f"The time column {name!r} mixes day-first and month-first dates. Use one order.")
+        raise WorkbenchError(
+            f"The time column {name!r} mixes day-first and month-first dates. Use one order."
+        )
     raise WorkbenchError(
         f"The time column {name!r} is ambiguous: in {example!r}, which is the day and which the month? "
         f"Say with {' or '.join(f'--date-order {order}' for order in orders)}."

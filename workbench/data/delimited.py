@@ -88,7 +88,9 @@ def read_batches(path: Path, encoding: str, layout: Layout) -> Iterator[Any]:
                     block_size=block,
                     use_threads=False,
                 ),
-                pyarrow.csv.ParseOptions(delimiter=layout.delimiter, newlines_in_values=True, invalid_row_handler=judge),
+                pyarrow.csv.ParseOptions(
+                    delimiter=layout.delimiter, newlines_in_values=True, invalid_row_handler=judge
+                ),
                 pyarrow.csv.ConvertOptions(column_types=dict.fromkeys(slots, pa.string())),
             )
             for batch in reader:
@@ -113,7 +115,9 @@ def _open(path: Path) -> Any:
     with zipfile.ZipFile(path) as archive:
         members = [name for name in archive.namelist() if not name.endswith("/") and "__MACOSX" not in name]
         if len(members) != 1:
-            raise WorkbenchError(f"{path} holds {len(members)} files ({listing(members)}). Zip just the table.")
+            raise WorkbenchError(
+                f"{path} holds {len(members)} files ({listing(members)}). Zip just the table."
+            )
         return archive.open(members[0])
 
 

@@ -18,13 +18,17 @@ _HEAD_ROWS = 50
 def read_sheet(path: Path, sheet: str | None, expected: Sequence[str]) -> Any:
     with CalamineWorkbook.from_path(path) as book:
         if sheet is not None and sheet not in book.sheet_names:
-            raise WorkbenchError(f"--sheet: {path} has no sheet {sheet!r}. {suggest(sheet, book.sheet_names)}")
+            raise WorkbenchError(
+                f"--sheet: {path} has no sheet {sheet!r}. {suggest(sheet, book.sheet_names)}"
+            )
         rows = book.get_sheet_by_name(sheet or _only_table(book, path, expected)).to_python()
     if not rows:
         raise WorkbenchError(f"The sheet in {path} is empty. Give a table with a header row.")
     start = find_header([[_text(cell) for cell in row] for row in rows[:_HEAD_ROWS]], expected)
     columns = [[_text(cell) for cell in column] for column in zip(*rows[start:], strict=True)]
-    return pa.table([pa.array(cells[1:], pa.string()) for cells in columns], names=[cells[0] for cells in columns])
+    return pa.table(
+        [pa.array(cells[1:], pa.string()) for cells in columns], names=[cells[0] for cells in columns]
+    )
 
 
 def _only_table(book: CalamineWorkbook, path: Path, expected: Sequence[str]) -> str:
@@ -33,9 +37,13 @@ def _only_table(book: CalamineWorkbook, path: Path, expected: Sequence[str]) -> 
     wanted = {folded(name) for name in expected}
     heads = {name: book.get_sheet_by_name(name).to_python(nrows=_HEAD_ROWS) for name in book.sheet_names}
     filled = [name for name, head in heads.items() if head] or book.sheet_names[:1]
-    matching = [name for name in filled if any(wanted <= set(map(folded, row)) for row in heads[name])] or filled
+    matching = [
+        name for name in filled if any(wanted <= set(map(folded, row)) for row in heads[name])
+    ] or filled
     if len(matching) > 1:
-        raise WorkbenchError(f"{path} has several sheets with data: {listing(matching)}. Choose with --sheet.")
+        raise WorkbenchError(
+            f"{path} has several sheets with data: {listing(matching)}. Choose with --sheet."
+        )
     return matching[0]
 
 

@@ -37,7 +37,9 @@ def load_dataset(data: Any, reading: Reading, test: Any = None) -> Dataset:
     special = {at for role, at in roles.items() if role in _ROLES}
     for setting in ("keep", "categorical"):
         if clash := marked[setting] & (marked["drop"] | special):
-            raise WorkbenchError(f"--{setting}: {columns.names[min(clash)]!r} is not a feature. Remove one setting.")
+            raise WorkbenchError(
+                f"--{setting}: {columns.names[min(clash)]!r} is not a feature. Remove one setting."
+            )
     if roles["target"] in marked["drop"]:
         raise WorkbenchError(f"--drop: {reading.target!r} is the target. Remove it from --drop.")
 
@@ -54,7 +56,9 @@ def load_dataset(data: Any, reading: Reading, test: Any = None) -> Dataset:
         elif not kept and at not in marked["categorical"] and looks_like_dates(column):
             dropped[name] = "date (use it with --time, or derive an age from it)"
         else:
-            feature, values = read_feature(column, name, source.decimals, missing[at], at in marked["categorical"])
+            feature, values = read_feature(
+                column, name, source.decimals, missing[at], at in marked["categorical"]
+            )
             categorical = feature.levels is not None
             if not kept and (reason := reason_to_drop(name, values, categorical)):
                 # A spreadsheet's unused columns are not worth listing.
@@ -88,7 +92,9 @@ def load_dataset(data: Any, reading: Reading, test: Any = None) -> Dataset:
     if test is not None:
         try:
             test_table = test_source.read()
-            parts.append(_role_columns(test_table, _role_positions(Columns(test_table.column_names), reading)))
+            parts.append(
+                _role_columns(test_table, _role_positions(Columns(test_table.column_names), reading))
+            )
             weights.append(_read_weight(parts[1], reading, test_source.decimals))
             dataset = _with_test_rows(dataset, test_table, parts[1]["target"], reading, test_source.decimals)
         except WorkbenchError as error:
@@ -133,7 +139,9 @@ def _missing_codes(columns: Columns, reading: Reading) -> list[Sequence[str]]:
     return [own.get(at, ()) for at in range(len(columns.names))]
 
 
-def _with_test_rows(dataset: Dataset, table: Any, labels: Any, reading: Reading, decimals: Decimals) -> Dataset:
+def _with_test_rows(
+    dataset: Dataset, table: Any, labels: Any, reading: Reading, decimals: Decimals
+) -> Dataset:
     target = read_target(labels, reading.target, reading.bad)
     if {"good": target.good, "bad": target.bad} != dataset.labels:
         raise WorkbenchError(
@@ -174,5 +182,7 @@ def _read_groups(parts: Sequence[Any], name: str) -> Array:
 def _read_time(parts: Sequence[Any], name: str, reading: Reading) -> Times:
     times = [read_times(part, name, reading.date_order) for part in parts]
     if times[0].are_dates != times[-1].are_dates:
-        raise WorkbenchError(f"--test: {name!r} holds dates in one file and numbers in the other. Use one form.")
+        raise WorkbenchError(
+            f"--test: {name!r} holds dates in one file and numbers in the other. Use one form."
+        )
     return Times(np.concatenate([part.values for part in times]), times[0].are_dates)

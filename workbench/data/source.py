@@ -65,16 +65,24 @@ class Source:
                 f"Cannot read {self.title}: {reason}. Check that it is a whole CSV, Parquet or Excel file."
             ) from None
         if not rows:
-            raise WorkbenchError(f"There are no data rows in {self.title}. Give a table with a header and rows.")
+            raise WorkbenchError(
+                f"There are no data rows in {self.title}. Give a table with a header and rows."
+            )
 
     def _raw_batches(self) -> Iterator[Any]:
-        data = _packaged(self.data) if isinstance(self.data, str) and self.data.startswith(PACKAGED) else self.data
+        data = (
+            _packaged(self.data)
+            if isinstance(self.data, str) and self.data.startswith(PACKAGED)
+            else self.data
+        )
         if isinstance(data, pd.DataFrame):
             self._check_size(*data.shape)
             yield table_from_frame(data)
             return
         if not isinstance(self.data, str | Path):
-            raise WorkbenchError(f"Data must be a path or a pandas DataFrame, not {type(self.data).__name__}.")
+            raise WorkbenchError(
+                f"Data must be a path or a pandas DataFrame, not {type(self.data).__name__}."
+            )
         path = Path(self.data).expanduser()
         if not path.is_file():
             raise WorkbenchError(f"There is no file {path}. Check the path.")
@@ -93,11 +101,15 @@ class Source:
             yield from delimited.read_batches(path, self.format.encoding, layout)
 
     def check_format_applies(self, *others: "Source") -> None:
-        suffixes = {Path(s.data).suffix.lower() if isinstance(s.data, str | Path) else None for s in (self, *others)}
+        suffixes = {
+            Path(s.data).suffix.lower() if isinstance(s.data, str | Path) else None for s in (self, *others)
+        }
         if self.format.sheet and not suffixes.intersection(excel.SUFFIXES):
             raise WorkbenchError(f"--sheet would do nothing, as {self.title} is not a workbook. Remove it.")
         if self.format.changed("encoding") and suffixes <= {None, *_PARQUET, *excel.SUFFIXES}:
-            raise WorkbenchError(f"--encoding would do nothing, as {self.title} is not a text file. Remove it.")
+            raise WorkbenchError(
+                f"--encoding would do nothing, as {self.title} is not a text file. Remove it."
+            )
 
     def _check_size(self, rows: int, columns: int) -> None:
         if columns > MOST_COLUMNS:

@@ -36,8 +36,12 @@ def make_splits(dataset: Dataset, experiment: Experiment) -> list[Split]:
     elif experiment.outer_folds:
         folds = _folds(dataset, rows, experiment.outer_folds, rng)
         if len(folds) < experiment.outer_folds:
-            raise WorkbenchError(f"The time column has periods for only {len(folds)} folds. Lower --outer-folds.")
-        outer = {f"fold-{number}": fold for number, fold in enumerate(folds, 1)} | {SHIPPING: (rows, rows[:0])}
+            raise WorkbenchError(
+                f"The time column has periods for only {len(folds)} folds. Lower --outer-folds."
+            )
+        outer = {f"fold-{number}": fold for number, fold in enumerate(folds, 1)} | {
+            SHIPPING: (rows, rows[:0])
+        }
     elif dataset.time is not None:
         outer = {"holdout": _rolling(dataset.time.values, rows, [1 - experiment.holdout])[0]}
     else:
@@ -109,7 +113,9 @@ def _require_both_classes(dataset: Dataset, rows: Array, fewest: int, part: str)
     counted = rows if dataset.weight is None else rows[dataset.weight[rows] > 0]
     bad = int(dataset.y[counted].sum())
     if min(bad, len(counted) - bad) < fewest:
-        also = " Training also leaves out every group that it is tested on." if dataset.group is not None else ""
+        also = (
+            " Training also leaves out every group that it is tested on." if dataset.group is not None else ""
+        )
         raise WorkbenchError(
             f"{part} has {bad:,} bad and {len(counted) - bad:,} good rows, and needs at least {fewest} of each. "
             f"The data has {int(dataset.y.sum()):,} bad rows in {len(dataset.y):,}. "

@@ -41,7 +41,9 @@ def read_target(column: Any, name: str, bad: str | None) -> Target:
         )
     chosen = _BAD_OF_PAIR.get(frozenset(counts)) if bad is None else label(bad).casefold()
     if chosen is None:
-        raise WorkbenchError(f"The target {name!r} has the values {shown}. Say which is bad with --bad VALUE.")
+        raise WorkbenchError(
+            f"The target {name!r} has the values {shown}. Say which is bad with --bad VALUE."
+        )
     if chosen not in counts:
         raise WorkbenchError(f"--bad: the target {name!r} has no value {bad!r}. Choose from {shown}.")
     (good,) = set(counts) - {chosen}

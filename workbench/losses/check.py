@@ -8,7 +8,9 @@ from .base import Loss
 _STEP = 1e-6
 
 
-def check_derivatives(loss: Loss, *, rows: int = 24, seed: int = 0, tolerance: float = 1e-4) -> dict[str, float]:
+def check_derivatives(
+    loss: Loss, *, rows: int = 24, seed: int = 0, tolerance: float = 1e-4
+) -> dict[str, float]:
     """Compare the gradient and Hessian with central differences, with and without sample weights.
 
     One probability moves at a time, since a loss may couple its rows. Returns the largest relative

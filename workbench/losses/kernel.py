@@ -126,9 +126,13 @@ def fused_terms(
     for start in range(0, y.size, _BLOCK):
         rows = slice(start, start + _BLOCK)
         if w is None:
-            part = _own_terms(y[rows], margin[rows], None, tail[rows], gradient[rows], curvature[rows], constants)
+            part = _own_terms(
+                y[rows], margin[rows], None, tail[rows], gradient[rows], curvature[rows], constants
+            )
         else:
-            part = _own_terms(y[rows], margin[rows], w[rows], tail[rows], gradient[rows], curvature[rows], constants)
+            part = _own_terms(
+                y[rows], margin[rows], w[rows], tail[rows], gradient[rows], curvature[rows], constants
+            )
         coupling += part
 
     # Every row also moves the middle, and with it all the other rows' kernels.

@@ -30,8 +30,10 @@ def quantile_edges(score: Array, weight: Array | None, bins: int) -> Array:
     return np.asarray(edges[edges < score.max()])
 
 
-def binned(y: Array, p: Array, weight: Array | None = None, bins: int = 10) -> Bins:
-    member = np.searchsorted(quantile_edges(p, weight, bins), p)
+def binned(y: Array, p: Array, weight: Array | None = None, bins: int = 10, by: Array | None = None) -> Bins:
+    """Quantile bins of `p`, or of another score given as `by`."""
+    score = p if by is None else by
+    member = np.searchsorted(quantile_edges(score, weight, bins), score)
     w = or_ones(weight, len(y))
     filled = np.bincount(member, w) > 0
 
@@ -40,7 +42,12 @@ def binned(y: Array, p: Array, weight: Array | None = None, bins: int = 10) -> B
 
     mass = total(w)
     return Bins(
-        mass / mass.sum(), total(w * p) / mass, total(w * y) / mass, total(w > 0), total(y & (w > 0)), mass**2 / total(w**2)
+        mass / mass.sum(),
+        total(w * p) / mass,
+        total(w * y) / mass,
+        total(w > 0),
+        total(y & (w > 0)),
+        mass**2 / total(w**2),
     )
 
 
@@ -78,7 +85,9 @@ def calibration_slope(y: Array, p: Array, weight: Array | None = None) -> float 
     fit = np.array([logit(np.average(y, weights=w)), 0.0])
     for _ in range(100):
         fitted = expit(design @ fit)
-        step = np.linalg.lstsq((design.T * w * fitted * (1 - fitted)) @ design, design.T @ (w * (y - fitted)))[0]
+        step = np.linalg.lstsq(
+            (design.T * w * fitted * (1 - fitted)) @ design, design.T @ (w * (y - fitted))
+        )[0]
         fit += step / max(1, np.abs(step).max())
         if np.abs(step).max() < 1e-9:
             return float(fit[1] / x.std())

@@ -50,7 +50,9 @@ def fit_calibrator(y: Array, margin: Array, weight: Array | None = None) -> Cali
         z = design @ fit
         root = np.sqrt(mass * np.maximum(expit(z) * expit(-z), 1e-9))
         goal = np.r_[root * z + mass * (bad - expit(z)) / root, np.zeros(len(penalty))]
-        step = lsq_linear(np.vstack([design * root[:, None], penalty]), goal, (lowest, np.inf), "bvls").x - fit
+        step = (
+            lsq_linear(np.vstack([design * root[:, None], penalty]), goal, (lowest, np.inf), "bvls").x - fit
+        )
         while cost(fit + step) > cost(fit) and np.abs(step).max() > 1e-8:
             step /= 2
         fit += step

@@ -72,8 +72,14 @@ class KSFocusedClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         self.random_state = random_state
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
-        loss = KSFocusedLoss(self.ks_weight, self.bce_weight, self.var_weight, self.focus_weight, self.bandwidth)
-        own = {"learning_rate": self.learning_rate, "num_leaves": self.num_leaves, "max_rounds": self.max_rounds}
+        loss = KSFocusedLoss(
+            self.ks_weight, self.bce_weight, self.var_weight, self.focus_weight, self.bandwidth
+        )
+        own = {
+            "learning_rate": self.learning_rate,
+            "num_leaves": self.num_leaves,
+            "max_rounds": self.max_rounds,
+        }
         settings = Experiment.of(
             target="y",
             booster=self.booster,
@@ -98,7 +104,10 @@ class KSFocusedClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
             )
             dataset = _distinct_rows(dataset, rows)
             rows = np.arange(len(dataset.y))
-            parts, boosting = [(rows, rows)], boosting.model_copy(update={"min_data_in_leaf": 1, "min_child_weight": 1e-3})
+            parts, boosting = (
+                [(rows, rows)],
+                boosting.model_copy(update={"min_data_in_leaf": 1, "min_child_weight": 1e-3}),
+            )
         folds = Folds(dataset, rows, parts, settings.booster, boosting, settings.seed)
         trained = train(folds, Recipe(boosting, loss), settings.metric)
         if enough:
@@ -137,8 +146,13 @@ class KSFocusedClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
             validate_data(self, X, y, skip_check_array=True)
             table = table_from_frame(X)
             decimals = detect_decimals(table, Decimals())
-            read = [read_feature(table.column(at), name, decimals) for at, name in enumerate(table.column_names)]
-            features, values = [feature for feature, _ in read], np.column_stack([column for _, column in read])
+            read = [
+                read_feature(table.column(at), name, decimals) for at, name in enumerate(table.column_names)
+            ]
+            features, values = (
+                [feature for feature, _ in read],
+                np.column_stack([column for _, column in read]),
+            )
             values, y = check_X_y(values, y, **_ARRAY_RULES)
         else:
             values, y = validate_data(self, X, y, **_ARRAY_RULES)

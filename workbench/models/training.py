@@ -118,7 +118,9 @@ class Trained:
             fit.grow(self.rounds)
             fits, counts = [fit], [fit.tree_count()]
         trees, gains = zip(*(fit.export(count) for fit, count in zip(fits, counts, strict=True)), strict=True)
-        model = Model(self.folds.booster, trees, self.folds.setup.start_margin, self.folds.features, self.calibrator)
+        model = Model(
+            self.folds.booster, trees, self.folds.setup.start_margin, self.folds.features, self.calibrator
+        )
         return model, np.sum(gains, axis=0) / (np.sum(gains) or 1)
 
 
@@ -136,7 +138,9 @@ def train(folds: Folds, recipe: Recipe, metric: str, pruner: Pruner | None = Non
         grown += rounds
         margins = [fit.validation_margin() for fit in fits]
         if not all(np.abs(margin).max() < _LARGEST_MARGIN for margin in margins):
-            raise TrainingFailure(f"the margins were non-finite or beyond ±{_LARGEST_MARGIN:g} at round {grown}")
+            raise TrainingFailure(
+                f"the margins were non-finite or beyond ±{_LARGEST_MARGIN:g} at round {grown}"
+            )
         scores = [selection_score(metric, y, m, w) for (y, w), m in zip(folds.labels, margins, strict=True)]
         history[grown] = float(np.mean(scores))
         if best is None or not boosting.patience or history[grown] > best.score + _LEAST_IMPROVEMENT:

@@ -70,7 +70,9 @@ class LocalWorkers(Executor):
         threads = {"OMP_NUM_THREADS": str(self._workspace.threads)}
         worker = self._idle.pop() if self._idle else Helper(copy.copy, self._workspace, environment=threads)
         self._busy.add(worker)
-        worker.submit(perform, job, pruner).add_done_callback(lambda done: self._done.put((done, worker, job, pruner)))
+        worker.submit(perform, job, pruner).add_done_callback(
+            lambda done: self._done.put((done, worker, job, pruner))
+        )
 
     def collect(self) -> Outcome | None:
         try:
@@ -136,7 +138,9 @@ class DaskCluster(Executor):
         except self._distributed.KilledWorker:
             raise _keeps_dying(self._running[future], "Give the workers more memory") from None
         except ImportError as error:
-            raise WorkbenchError(f"A Dask worker lacks a package ({error}). Install it on every worker.") from None
+            raise WorkbenchError(
+                f"A Dask worker lacks a package ({error}). Install it on every worker."
+            ) from None
         except (OSError, self._distributed.client.CancelledError):
             raise _lost_scheduler() from None
         del self._running[future]

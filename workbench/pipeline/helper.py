@@ -28,7 +28,9 @@ class HelperDied(Exception):
 class Helper:
     """The child builds one resident, `build(*args)`, and each call is `function(resident, *args)`."""
 
-    def __init__(self, build: Callable[..., Any], *args: Any, environment: Mapping[str, str] | None = None) -> None:
+    def __init__(
+        self, build: Callable[..., Any], *args: Any, environment: Mapping[str, str] | None = None
+    ) -> None:
         search_path = os.pathsep.join(path or os.curdir for path in sys.path)
         self._process = subprocess.Popen(
             [sys.executable, "-P", "-c", f"import {__name__} as helper; helper.serve()"],

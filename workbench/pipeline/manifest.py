@@ -5,7 +5,6 @@ import json
 import platform
 from dataclasses import asdict
 from datetime import UTC, datetime
-from importlib.metadata import version
 from typing import Any
 
 import numpy as np
@@ -17,11 +16,13 @@ from ..data.dates import period_names
 from ..data.splits import Split
 from ..errors import WorkbenchError
 from ..losses.base import Loss
+from ..losses.ks_focused import KSFocusedLoss
 from ..metrics.inputs import take
 from ..store.evaluation import EXPERIMENT
 from ..store.ledger import Ledger
 from ..tuning.space import make_spaces, parameters
-from ..version import __version__
+from ..tuning.studies import importances
+from ..version import __version__, installed_version
 from .coordinator import Coordinator
 from .tasks import Workspace
 
@@ -32,23 +33,26 @@ _FREE_TO_CHANGE = {*Reading.model_fields, "data", "test", "name", "trials"}
 def describe(workspace: Workspace) -> dict[str, Any]:
     dataset, experiment, loss = workspace.dataset, workspace.experiment, workspace.loss
     spaces = make_spaces(experiment, loss)
-    packages = ("numpy", "pandas", "scipy", "numba", "optuna", "mlflow")
+    packages = (experiment.booster, "numpy", "pandas", "scipy", "numba", "optuna", "mlflow")
     manifest = {
         "settings": experiment.stored(),
         "data": dataset.describe(),
         "loss": {
             "class": type(loss).__name__,
-            "params": {name: value if isinstance(value, int | float | str) else repr(value) for name, value in parameters(loss).items()},
+            "params": parameters(loss),
+            "standard": loss == KSFocusedLoss(),
             "plain_bce": dict(loss.plain_bce),
             "formula": _probe(loss),
         },
-        "ranges": {arm: {name: asdict(bounds) for name, bounds in space.ranges.items()} for arm, space in spaces.items()},
+        "ranges": {
+            arm: {name: asdict(bounds) for name, bounds in space.ranges.items()}
+            for arm, space in spaces.items()
+        },
         "splits": [_describe_split(dataset, split) for split in workspace.splits],
         "versions": {"ks-workbench": __version__, "python": platform.python_version()}
-        | {experiment.booster: __import__(experiment.booster).__version__}
-        | {package: version(package) for package in packages},
+        | {package: installed_version(package) for package in packages},
     }
-    manifest = json.loads(json.dumps(manifest))
+    manifest = json.loads(json.dumps(manifest, default=str))
     return manifest | {"identity": _digest(json.dumps(_decisive(manifest), sort_keys=True).encode())}
 
 
@@ -85,6 +89,11 @@ def record_evaluation(coordinator: Coordinator, elsewhere: dict[str, int] | None
             "finals": [job.key for job in coordinator.final_jobs()],
             "time": datetime.now(UTC).isoformat(timespec="seconds"),
             "elsewhere": elsewhere or {},
+            "importances": {
+                search.arm: importances(list(search.records.values()), search.space.ranges)
+                for search in coordinator.searches.values()
+                if search.split == coordinator.workspace.splits[-1].name
+            },
         }
         ledger.put(EXPERIMENT, {"evaluations": [*looks, look]})
 
@@ -95,12 +104,18 @@ def _require_same(stored: dict[str, Any], current: dict[str, Any]) -> None:
     if not changed:
         return
     if "data" in changed:
-        before |= {key: stored["settings"].get(key) for key in Reading.model_fields} | {"rows": stored["data"]["rows"]}
-        now |= {key: current["settings"].get(key) for key in Reading.model_fields} | {"rows": current["data"]["rows"]}
+        before |= {key: stored["settings"].get(key) for key in Reading.model_fields} | {
+            "rows": stored["data"]["rows"]
+        }
+        now |= {key: current["settings"].get(key) for key in Reading.model_fields} | {
+            "rows": current["data"]["rows"]
+        }
         changed += [key for key in ("rows", *Reading.model_fields) if before[key] != now[key]]
     shown = [key for key in changed if not key.startswith("searched.")] or changed
     titles = {"data": "the data's fingerprint"}
-    differences = "; ".join(f"{titles.get(key, key)} was {before.get(key)} and is now {now.get(key)}" for key in shown)
+    differences = "; ".join(
+        f"{titles.get(key, key)} was {before.get(key)} and is now {now.get(key)}" for key in shown
+    )
     raise WorkbenchError(
         f"The experiment {current['settings']['name']!r} exists with other data or settings: {differences}. "
         "Use --name to start a new one, or restore the old values to resume."
@@ -115,7 +130,11 @@ def _decisive(manifest: dict[str, Any]) -> dict[str, Any]:
 
 def _describe_split(dataset: Dataset, split: Split) -> dict[str, Any]:
     time, held_out = dataset.time, split.held_out
-    later = time is not None and len(held_out) and time.values[held_out].min() > time.values[split.development].max()
+    later = (
+        time is not None
+        and len(held_out)
+        and time.values[held_out].min() > time.values[split.development].max()
+    )
     return {
         "name": split.name,
         "development": len(split.development),

@@ -50,7 +50,13 @@ class Workspace:
             self._latest.name = self._latest.folds = None
             settings = self.experiment
             self._latest.folds = Folds(
-                self.dataset, split.development, split.folds, settings.booster, settings.boosting, settings.seed, self.threads
+                self.dataset,
+                split.development,
+                split.folds,
+                settings.booster,
+                settings.boosting,
+                settings.seed,
+                self.threads,
             )
             self._latest.name = split.name
         folds: Folds = self._latest.folds
@@ -67,19 +73,28 @@ def perform(workspace: Workspace, job: Job, pruner: Pruner | None = None) -> Out
         recipe = make_recipe(experiment.boosting, loss, job.params)
         trained = require_splits(train(folds, recipe, experiment.metric, pruner))
     except TrainingFailure as failure:
-        return Record(**asdict(job), state="failed", started=started, finished=time.time(), reason=str(failure)), {}
+        return Record(
+            **asdict(job), state="failed", started=started, finished=time.time(), reason=str(failure)
+        ), {}
     metrics = {"fit_seconds": time.perf_counter() - clock} | _validation_metrics(trained, workspace.loss)
     items: dict[str, Any] = {}
     details: dict[str, Any] = {}
     if job.kind == "arm":
         model, gains = trained.to_model(experiment.refit)
-        about = {"arm": job.arm, "params": job.params, "labels": workspace.dataset.labels, "version": __version__}
+        about = {
+            "arm": job.arm,
+            "params": job.params,
+            "labels": workspace.dataset.labels,
+            "version": __version__,
+        }
         items["model"] = replace(model, about=about).to_files()
         details = {
             "calibrator": asdict(model.calibrator),
             "cutoff": rank(folds.y, trained.margin, folds.weight).cutoff,
             "history": list(trained.history.items()),
-            "gains": {model.features[at].name: float(gains[at]) for at in np.argsort(-gains, kind="stable")[:50]},
+            "gains": {
+                model.features[at].name: float(gains[at]) for at in np.argsort(-gains, kind="stable")[:50]
+            },
         }
         if len(split.held_out):
             _score_held_out(workspace, split, model, metrics, details, items)
@@ -110,12 +125,23 @@ def _validation_metrics(trained: Trained, reference: Loss) -> dict[str, float]:
 
 
 def _score_held_out(
-    workspace: Workspace, split: Split, model: Model, metrics: dict[str, float], details: dict[str, Any], items: dict[str, Any]
+    workspace: Workspace,
+    split: Split,
+    model: Model,
+    metrics: dict[str, float],
+    details: dict[str, Any],
+    items: dict[str, Any],
 ) -> None:
     dataset = workspace.dataset
-    sample = np.random.default_rng(workspace.experiment.seed).permutation(split.development)[:_TRAINING_SAMPLE]
+    sample = np.random.default_rng(workspace.experiment.seed).permutation(split.development)[
+        :_TRAINING_SAMPLE
+    ]
     (y, margin, weight), (seen_y, seen_margin, seen_weight) = (
-        (dataset.y[rows], model.margin_of(dataset.encoded(rows, model.features), workspace.threads), take(dataset.weight, rows))
+        (
+            dataset.y[rows],
+            model.margin_of(dataset.encoded(rows, model.features), workspace.threads),
+            take(dataset.weight, rows),
+        )
         for rows in (split.held_out, sample)
     )
     pd = model.calibrator(margin)

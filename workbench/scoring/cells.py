@@ -58,7 +58,9 @@ def as_text(column: Any, name: str) -> Any:
     try:
         return column if is_text(column) else pc.cast(column, pa.string())
     except pa.ArrowException:
-        raise WorkbenchError(f"Column {name!r} holds {column.type} values. Leave it out with --drop.") from None
+        raise WorkbenchError(
+            f"Column {name!r} holds {column.type} values. Leave it out with --drop."
+        ) from None
 
 
 def detect_decimals(table: Any, default: Decimals) -> Decimals:
@@ -186,7 +188,9 @@ def _undecorated(text: Any, missing: Sequence[str] = ()) -> Any:
 
 def _read(bare: Any, mark: str) -> Numbers:
     fits = pc.match_substring_regex(bare, _PATTERNS[mark])
-    plain = pc.replace_substring(pc.replace_substring(pc.if_else(fits, bare, None), _OTHER[mark], ""), ",", ".")
+    plain = pc.replace_substring(
+        pc.replace_substring(pc.if_else(fits, bare, None), _OTHER[mark], ""), ",", "."
+    )
     return Numbers(_to_numpy(pc.cast(plain, pa.float64())), ~np.asarray(pc.fill_null(fits, True)))
 
 

@@ -36,7 +36,9 @@ def recode(codes: NDArray[Any], old: Sequence[str], new: Sequence[str]) -> NDArr
     return lookup[codes]
 
 
-def encode(table: Any, features: Sequence[Feature], decimals: Decimals, first_row: int = 0) -> NDArray[np.float32]:
+def encode(
+    table: Any, features: Sequence[Feature], decimals: Decimals, first_row: int = 0
+) -> NDArray[np.float32]:
     positions = Columns(table.column_names).require_all([feature.name for feature in features])
     matrix = np.empty((table.num_rows, len(features)), np.float32)
     for index, (feature, position) in enumerate(zip(features, positions, strict=True)):
@@ -49,5 +51,7 @@ def encode(table: Any, features: Sequence[Feature], decimals: Decimals, first_ro
                 "within ±1. Write it as in the training data, such as 0.135 for 13.5%."
             )
         else:
-            matrix[:, index] = to_float32(to_numbers(column, feature.name, decimals, feature.missing, first_row))
+            matrix[:, index] = to_float32(
+                to_numbers(column, feature.name, decimals, feature.missing, first_row)
+            )
     return matrix

@@ -121,4 +121,6 @@ def load_model(path: str | Path) -> Model:
     try:
         return Model.from_files({file.name: file.read_text("utf-8") for file in files})
     except (KeyError, TypeError, UnicodeError, json.JSONDecodeError) as error:
-        raise WorkbenchError(f"The model in {path} is damaged ({error}). Copy the whole folder again.") from None
+        raise WorkbenchError(
+            f"The model in {path} is damaged ({error}). Copy the whole folder again."
+        ) from None

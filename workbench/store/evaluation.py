@@ -15,7 +15,7 @@ from .ledger import FILE_NAME, Ledger
 from .records import Record
 
 EXPERIMENT = "experiment"
-"""The ledger's owner of the `manifest` and the list of `evaluations`."""
+"""The ledger's owner of the `manifest`, the list of `evaluations` and the `published` summary."""
 ROW_COLUMNS = ("row", "y", "weight", "group", "period", "segment")
 """What the ledger keeps of each split's held-out rows. No feature is among them."""
 
@@ -29,6 +29,8 @@ class Evaluation:
     records: list[Record]
     scores: Any
     """A DataFrame of held-out rows: row, split, arm, y, margin, pd, and any other `ROW_COLUMNS` in use."""
+    published: dict[str, Any] | None
+    """The summary, once the report and model of this look have been written."""
 
     @classmethod
     def read(cls, ledger: Ledger) -> "Evaluation":
@@ -36,7 +38,9 @@ class Evaluation:
         if not looks:
             raise WorkbenchError("The experiment has not finished. Run its command again to resume it.")
         trials, finals = looks[-1]["trials"], set(looks[-1]["finals"])
-        records = [r for r in ledger.records() if r.key in finals or (r.kind == "trial" and r.number < trials)]
+        records = [
+            r for r in ledger.records() if r.key in finals or (r.kind == "trial" and r.number < trials)
+        ]
         splits = [split["name"] for split in manifest["splits"]]
         records.sort(key=lambda record: (splits.index(record.split), record.arm, record.number))
         parts = []
@@ -47,7 +51,9 @@ class Evaluation:
                 scored = {"margin": margin, "pd": Calibrator(**record.details["calibrator"])(margin)}
                 parts.append(pd.DataFrame(first | scored | {k: v for k, v in rows.items() if v is not None}))
         manifest["settings"]["trials"] = trials
-        return cls(manifest, looks, records, pd.concat(parts, ignore_index=True))
+        summary = ledger.get(EXPERIMENT, "published")
+        current = summary if summary and summary["evaluations"] == len(looks) else None
+        return cls(manifest, looks, records, pd.concat(parts, ignore_index=True), current)
 
     @classmethod
     def open(cls, folder: Path) -> "Evaluation":
@@ -77,7 +83,9 @@ class Evaluation:
         return [arm for arm in ARMS if any(r.kind == "arm" and r.arm == arm for r in self.records)]
 
     def select(self, kind: str, arm: str | None = None, split: str | None = None) -> list[Record]:
-        return [r for r in self.records if r.kind == kind and arm in (None, r.arm) and split in (None, r.split)]
+        return [
+            r for r in self.records if r.kind == kind and arm in (None, r.arm) and split in (None, r.split)
+        ]
 
     def final(self, arm: str, split: str | None = None) -> Record:
         return self.select("arm", arm, split or self.shipping)[0]
@@ -86,5 +94,7 @@ class Evaluation:
         """An arm's held-out rows as arrays, with `y` boolean and None for what is not in use."""
         scores = self.scores
         rows = scores[(scores.arm == arm) & (scores.split == split if split else True)]
-        arrays = {name: rows[name].to_numpy() if name in rows else None for name in (*ROW_COLUMNS, "margin", "pd")}
+        arrays = {
+            name: rows[name].to_numpy() if name in rows else None for name in (*ROW_COLUMNS, "margin", "pd")
+        }
         return arrays | {"y": rows.y.to_numpy(bool)}

@@ -52,7 +52,9 @@ class Ledger:
 
     def add(self, record: Record, items: Mapping[str, Any]) -> None:
         with self._db:
-            self._db.execute("INSERT INTO records (key, body) VALUES (?, ?)", (record.key, json.dumps(asdict(record))))
+            self._db.execute(
+                "INSERT INTO records (key, body) VALUES (?, ?)", (record.key, json.dumps(asdict(record)))
+            )
             self._write(record.key, items)
 
     def put(self, owner: str, items: Mapping[str, Any]) -> None:
@@ -61,7 +63,9 @@ class Ledger:
 
     def get(self, owner: str, name: str) -> Any:
         """None if there is no such item."""
-        row = self._db.execute("SELECT content FROM items WHERE owner = ? AND name = ?", (owner, name)).fetchone()
+        row = self._db.execute(
+            "SELECT content FROM items WHERE owner = ? AND name = ?", (owner, name)
+        ).fetchone()
         if row is None:
             return None
         content = zlib.decompress(row[0])

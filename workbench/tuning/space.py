@@ -54,20 +54,31 @@ def make_spaces(experiment: Experiment, loss: Loss) -> dict[str, Space]:
     booster_ranges = _BOOSTER_RANGES | _OWN_RANGES[experiment.booster]
     searchable = _SEARCHABLE - set(LIGHTGBM_ONLY if experiment.booster == "xgboost" else ())
     control = _ranges(
-        booster_ranges | _CLASS_WEIGHT, experiment.control_ranges, searchable | {"class_weight"}, "control_ranges"
+        booster_ranges | _CLASS_WEIGHT,
+        experiment.control_ranges,
+        searchable | {"class_weight"},
+        "control_ranges",
     )
     own = {name for name, value in parameters(loss).items() if isinstance(value, int | float)}
     proxy = _ranges(loss.ranges, experiment.ranges, own, "ranges")
     if not proxy:
         raise WorkbenchError(f"{type(loss).__name__} has nothing to tune. Give it `ranges`.")
-    if isinstance(loss, KSFocusedLoss) and "bandwidth" in experiment.ranges and not proxy["focus_weight"].high:
+    if (
+        isinstance(loss, KSFocusedLoss)
+        and "bandwidth" in experiment.ranges
+        and not proxy["focus_weight"].high
+    ):
         raise WorkbenchError("ranges.bandwidth would do nothing while focus_weight is 0. Remove it.")
     if experiment.joint:
         proxy |= {name: bounds for name, bounds in control.items() if name != "class_weight"}
 
     start = experiment.boosting.model_dump() | {"class_weight": 1.0} | parameters(loss)
-    start["min_child_weight"] = _or(start["min_child_weight"], 1.0 if experiment.booster == "xgboost" else 1e-3)
-    depth = math.ceil(math.log2(start["num_leaves"])) if experiment.booster == "xgboost" else start["num_leaves"]
+    start["min_child_weight"] = _or(
+        start["min_child_weight"], 1.0 if experiment.booster == "xgboost" else 1e-3
+    )
+    depth = (
+        math.ceil(math.log2(start["num_leaves"])) if experiment.booster == "xgboost" else start["num_leaves"]
+    )
     start["max_depth"] = _or(start["max_depth"], depth)
     default = {name: start[name] for name in (*proxy, *loss.plain_bce)}
     spaces = {
@@ -101,7 +112,9 @@ def _or(value: Any, default: Any) -> Any:
     return default if value is None else value
 
 
-def _ranges(defaults: Mapping[str, Any], given: Mapping[str, Any], known: set[str], table: str) -> dict[str, Range]:
+def _ranges(
+    defaults: Mapping[str, Any], given: Mapping[str, Any], known: set[str], table: str
+) -> dict[str, Range]:
     ranges = {}
     for name, written in {**defaults, **given}.items():
         if name not in known:
@@ -116,6 +129,8 @@ def _ranges(defaults: Mapping[str, Any], given: Mapping[str, Any], known: set[st
                 f"all of type {kind.__name__}, not {written!r}."
             )
         if parts[0] > parts[1] or (log and parts[0] <= 0):
-            raise WorkbenchError(f"{table}.{name} needs low ≤ high, and low above 0 on a log scale. Correct it.")
+            raise WorkbenchError(
+                f"{table}.{name} needs low ≤ high, and low above 0 on a log scale. Correct it."
+            )
         ranges[name] = Range(kind(parts[0]), kind(parts[1]), log)
     return ranges

@@ -46,7 +46,10 @@ class StudyMirror:
             title = "/".join([name, *split, *([] if search.arm == "ks_tuned" else [search.arm])])
             with _explained(self._where), quiet():
                 study = optuna.create_study(
-                    storage=self._storage, study_name=title, directions=directions(search.pareto), load_if_exists=True
+                    storage=self._storage,
+                    study_name=title,
+                    directions=directions(search.pareto),
+                    load_if_exists=True,
                 )
                 trials = study.get_trials(deepcopy=False)
                 if study.user_attrs.get("identity", None if trials else identity) != identity:

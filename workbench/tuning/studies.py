@@ -61,7 +61,9 @@ def as_trial(record: Record, ranges: Mapping[str, Range], pareto: bool) -> Froze
         intermediate_values={int(record.metrics["rounds"]): record.score or 0.0} if pruned else {},
         user_attrs={"workbench": {"trial": record.number, "reason": record.reason} | record.metrics},
     )
-    trial.datetime_start, trial.datetime_complete = map(datetime.fromtimestamp, (record.started, record.finished))
+    trial.datetime_start, trial.datetime_complete = map(
+        datetime.fromtimestamp, (record.started, record.finished)
+    )
     return trial
 
 
@@ -77,10 +79,13 @@ def study_in_memory(
 def importances(records: Sequence[Record], ranges: Mapping[str, Range]) -> dict[str, float]:
     """Each parameter's share of what sets the best trials apart. Empty if there are too few trials to say."""
     scored = [replace(record, state="complete") for record in records if record.score is not None]
+    scored.sort(key=lambda record: record.number)
     varied = {name: bounds for name, bounds in ranges.items() if bounds.low < bounds.high}
     inside = [r for r in scored if all(r.params[name] in bounds for name, bounds in varied.items())]
     if not varied or len({record.score for record in inside}) < 8:
         return {}
     evaluator = optuna.importance.PedAnovaImportanceEvaluator(target_quantile=0.25)
-    shares = optuna.importance.get_param_importances(study_in_memory(inside, varied, False), evaluator=evaluator)
+    shares = optuna.importance.get_param_importances(
+        study_in_memory(inside, varied, False), evaluator=evaluator
+    )
     return {name: float(share) for name, share in shares.items()}

@@ -1,0 +1,87 @@
+"""Which curvature lets the plain `lgb.train` and `xgb.train` recipes train."""
+
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+import lightgbm as lgb
+import numpy as np
+import pandas as pd
+import xgboost as xgb
+from scipy.special import expit
+
+from workbench import KSFocusedLoss
+from workbench.metrics.ranking import rank
+
+from .common import PUBLIC_SETS, parser, public_workspace, publish, run_steps
+
+LOSS, ROUNDS = KSFocusedLoss(), 200
+BUILT_IN, OURS = "built-in BCE", "the workbench's"
+CANDIDATES = (BUILT_IN, OURS, "exact, floored at 1e-6", "max(exact, p(1−p))", "(1 + focus_weight·k)·p(1−p)")
+
+
+def objective(candidate: str, margin: np.ndarray, dataset: Any) -> tuple[np.ndarray, np.ndarray]:
+    y, p = dataset.get_label(), expit(margin.astype(float))
+    gradient, slope = LOSS.boosting_terms(y, margin, None)[0], p * (1 - p)
+    if "exact" not in candidate:
+        return gradient, KSFocusedLoss(ks_weight=0, var_weight=0).boosting_terms(y, margin, None)[1]
+    exact = LOSS.hessian(y, p) * slope**2 + gradient * (1 - 2 * p)
+    return gradient, np.maximum(exact, slope if "max" in candidate else 1e-6)
+
+
+def step(data: Path, booster: str, candidate: str, name: str) -> list[dict[str, Any]]:
+    workspace, rows = public_workspace(name, data, outer_folds=3), []
+    X, y = workspace.dataset.matrix, workspace.dataset.y
+    types = ["q" if feature.levels is None else "c" for feature in workspace.dataset.features]
+    custom = {BUILT_IN: None, OURS: LOSS.to_lightgbm()}.get(candidate, partial(objective, candidate))
+    for split in workspace.splits:
+        seen, unseen = split.development, split.held_out
+        if booster == "lightgbm":
+            categories = [at for at, kind in enumerate(types) if kind == "c"]
+            params = {"objective": custom or "binary", "metric": "None", "verbose": -1, "num_threads": 1}
+            model = lgb.train(params, lgb.Dataset(X[seen], y[seen], categorical_feature=categories), ROUNDS)
+            margin = model.predict(X, raw_score=True)
+        else:
+            table = partial(xgb.DMatrix, feature_types=types, enable_categorical=True)
+            model = xgb.train(
+                {"objective": "binary:logistic", "nthread": 1}, table(X[seen], y[seen]), ROUNDS, obj=custom
+            )
+            margin = model.predict(table(X), output_margin=True)
+        scores = {"ks": rank(y[unseen], margin[unseen]).ks, "margin": float(np.abs(margin).max())}
+        rows.append({"booster": booster, "candidate": candidate, "set": name} | scores)
+    return rows
+
+
+def main() -> None:
+    args = parser(__doc__, data=True).parse_args()
+    cases = [
+        (b, candidate, name)
+        for b in ("lightgbm", "xgboost")
+        for candidate in CANDIDATES
+        for name in PUBLIC_SETS
+    ]
+    results = run_steps(partial(step, args.data), cases, args.work / "curvature")
+    ks = results.groupby(["booster", "candidate", "set"]).ks.mean()
+    table = [
+        {
+            "Booster": booster,
+            "Curvature": candidate,
+            "Mean KS": f"{own.ks.mean():.3f}",
+            "Worst set, against BCE": f"{(ks[booster, candidate] - ks[booster, BUILT_IN]).min():+.3f}",
+            "Largest margin": f"{own.margin.max():,.0f}",
+        }
+        for (booster, candidate), own in results.groupby(["booster", "candidate"], sort=False)
+    ]
+    publish(
+        args.reports / "curvature.md",
+        "Choosing the curvature",
+        "python -m experiments.curvature --data DIR",
+        f"Held-out KS on three folds of the six public sets: default weights, each booster's stock settings, {ROUNDS} "
+        "rounds and no early stopping. Every candidate gets the exact gradient. BCE overfits at these settings, "
+        "so a lead over it here is no evidence for the loss.",
+        pd.DataFrame(table),
+    )
+
+
+if __name__ == "__main__":
+    main()
