@@ -87,7 +87,10 @@ def run_steps(
 def hardware() -> str:
     cpu = Path("/proc/cpuinfo")
     model = re.search(r"model name\s*: (.*)", cpu.read_text()) if cpu.exists() else None
-    return f"{os.cpu_count()} cores of {model[1] if model else platform.processor()}, Python {platform.python_version()}"
+    return (
+        f"{os.cpu_count()} cores of {model[1] if model else platform.processor()}, "
+        f"Python {platform.python_version()}"
+    )
 
 
 def publish(path: Path, title: str, command: str, *parts: str | pd.DataFrame) -> None:

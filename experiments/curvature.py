@@ -33,7 +33,9 @@ def step(data: Path, booster: str, candidate: str, name: str) -> list[dict[str, 
     workspace, rows = public_workspace(name, data, outer_folds=3), []
     X, y = workspace.dataset.matrix, workspace.dataset.y
     types = ["q" if feature.levels is None else "c" for feature in workspace.dataset.features]
-    custom = {BUILT_IN: None, OURS: LOSS.to_lightgbm()}.get(candidate, partial(objective, candidate))
+    custom = {BUILT_IN: None, OURS: LOSS.to_lightgbm(api="native")}.get(
+        candidate, partial(objective, candidate)
+    )
     for split in workspace.splits:
         seen, unseen = split.development, split.held_out
         if booster == "lightgbm":

@@ -1,5 +1,6 @@
 """The held-out evidence behind the defaults, on seeds that the published study does not use."""
 
+import time
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -14,10 +15,10 @@ STOCK = {"num_leaves": 31, "learning_rate": 0.1, "lambda_l2": 0, "feature_fracti
 SHARED: dict[str, dict[str, Any]] = {
     "defaults": {},
     "LightGBM's stock trees": {"boosting": STOCK},
-    "8 leaves": {"boosting": {"num_leaves": 8}},
-    "32 leaves": {"boosting": {"num_leaves": 32}},
-    "learning rate 0.1": {"boosting": {"learning_rate": 0.1}},
-    "feature fraction 0.6": {"boosting": {"feature_fraction": 0.6}},
+    "4 leaves": {"boosting": {"num_leaves": 4}},
+    "16 leaves": {"boosting": {"num_leaves": 16}},
+    "learning rate 0.04": {"boosting": {"learning_rate": 0.04}},
+    "feature fraction 1": {"boosting": {"feature_fraction": 1}},
     "255 bins": {"boosting": {"max_bin": 255}},
     "stop on KS": {"metric": "ks"},
     "stop on smoothed KS": {"metric": "smoothed_ks"},
@@ -37,34 +38,22 @@ STUDIES: dict[str, tuple[tuple[str, ...], dict[str, Any], tuple[int, ...]]] = {
 
 
 def shared_step(data: Path, variant: str, name: str, seed: int) -> list[dict[str, Any]]:
-    evaluation = evaluate(public_workspace(name, data, seed=seed, **SHARED[variant]), ["bce"])
-    return [
-        {
-            "variant": variant,
-            "set": name,
-            "fold": f"{seed}/{arm.split}",
-            "seconds": arm.metrics["fit_seconds"],
-        }
-        | arm.metrics
-        for arm in evaluation.select("arm")
-    ]
+    workspace = public_workspace(name, data, seed=seed, **SHARED[variant])
+    started = time.process_time()
+    arms = evaluate(workspace, ["bce"]).select("arm")
+    case = {"variant": variant, "set": name, "seconds": time.process_time() - started}
+    return [case | {"fold": f"{seed}/{arm.split}"} | arm.metrics for arm in arms]
 
 
-def study_step(data: Path, variant: str, name: str) -> list[dict[str, Any]]:
-    arms, settings, budgets = STUDIES[variant]
-    ledger, rows = Ledger(), []
-    for trials in budgets:
+def study_step(data: Path, variant: str, name: str, arm: str) -> list[dict[str, Any]]:
+    _, settings, budgets = STUDIES[variant]
+    ledger, rows, started = Ledger(), [], time.process_time()
+    for trials in budgets:  # Each budget extends the one before.
         workspace = public_workspace(name, data, seed=103, outer_folds=3, trials=trials, **settings)
-        evaluation = evaluate(workspace, arms, ledger)
-        for arm in evaluation.select("arm"):
-            seconds = sum(
-                trial.metrics["fit_seconds"] for trial in evaluation.select("trial", arm.arm, arm.split)
-            )
-            title = f"{variant}, {trials} trial{'s' * (trials > 1)}"
-            rows.append(
-                {"variant": title, "arm": arm.arm, "set": name, "fold": arm.split, "seconds": seconds}
-                | arm.metrics
-            )
+        finals = evaluate(workspace, [arm], ledger).select("arm")
+        title = f"{variant}, {trials} trial{'s' * (trials > 1)}"
+        case = {"variant": title, "arm": arm, "set": name, "seconds": time.process_time() - started}
+        rows += [case | {"fold": final.split} | final.metrics for final in finals]
     return rows
 
 
@@ -91,14 +80,16 @@ def main() -> None:
     args = parser(__doc__, data=True).parse_args()
     cases = [(variant, name, seed) for variant in SHARED for name in PUBLIC_SETS for seed in (101, 102)]
     shared = run_steps(partial(shared_step, args.data), cases, args.work / "defaults-shared")
-    pairs = [(variant, name) for variant in STUDIES for name in PUBLIC_SETS]
+    pairs = [
+        (variant, name, arm) for variant in STUDIES for name in PUBLIC_SETS for arm in STUDIES[variant][0]
+    ]
     studies = run_steps(partial(study_step, args.data), pairs, args.work / "defaults-studies")
     publish(
         args.reports / "defaults.md",
         "The evidence behind the defaults",
         "python -m experiments.defaults --data DIR",
         "Held-out means over the six public sets, with LightGBM. Each row changes one thing. "
-        "Standard errors are across the sets, and time is training time relative to the defaults.",
+        "Standard errors are across the sets, and time is CPU time relative to the defaults.",
         "## Shared settings\n\nThe `bce` arm on five outer folds, at seeds 101 and 102.",
         against(shared, "defaults"),
         "## The loss's study\n\n`ks_tuned` on three outer folds, at seed 103. One trial is the default weights.",

@@ -22,7 +22,6 @@ CASES: dict[str, tuple[dict[str, Any], dict[str, Any]]] = {
     "20% of labels redrawn": ({"label_noise": 0.2}, {}),
     "40% of labels redrawn": ({"label_noise": 0.4}, {}),
     "stumps, at most 100": ({}, {"num_leaves": 2, "max_rounds": 100}),
-    "4 leaves": ({}, {"num_leaves": 4}),
     "64 leaves": ({}, {"num_leaves": 64}),
     "64 leaves, 300 rounds, no stopping": (
         {},

@@ -80,13 +80,13 @@ class Reading(FileFormat):
 class Boosting(Settings):
     """The booster settings that all arms share, under LightGBM's names."""
 
-    learning_rate: Real = Field(0.05, gt=0, le=1)
-    num_leaves: Whole = Field(16, ge=2, le=4096)
+    learning_rate: Real = Field(0.08, gt=0, le=1)
+    num_leaves: Whole = Field(8, ge=2, le=4096)
     max_depth: Whole | None = Field(None, ge=1)
     min_data_in_leaf: Whole = Field(20, ge=1)
     min_child_weight: Real | None = Field(None, ge=0)
     lambda_l2: Real = Field(5.0, ge=0)
-    feature_fraction: Real = Field(0.3, gt=0, le=1)
+    feature_fraction: Real = Field(0.5, gt=0, le=1)
     bagging_fraction: Real = Field(1.0, gt=0, le=1)
     extra_trees: bool = False
     max_bin: Whole = Field(63, ge=4, le=4096)
@@ -196,7 +196,7 @@ def read_experiment_file(path: Path) -> dict[str, Any]:
 
 def flattened(settings: Mapping[str, Any]) -> dict[str, Any]:
     """Nested tables as dotted keys."""
-    flat = {}
+    flat: dict[str, Any] = {}
     for key, value in settings.items():
         if isinstance(value, Mapping):
             flat |= {f"{key}.{inner}": item for inner, item in flattened(value).items()}

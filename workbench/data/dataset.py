@@ -72,7 +72,7 @@ class Dataset:
             if feature.levels is not None:
                 counts = np.bincount(_codes(column[rows]) + 1, minlength=len(feature.levels) + 1)[1:]
                 common = np.flatnonzero(counts >= _FEWEST_ROWS_PER_LEVEL)
-                feature = replace(feature, levels=[feature.levels[code] for code in common])
+                feature = replace(feature, levels=[feature.levels[code] for code in common.tolist()])
             features.append(feature)
         return features
 

@@ -16,7 +16,7 @@ _HEAD_ROWS = 50
 
 
 def read_sheet(path: Path, sheet: str | None, expected: Sequence[str]) -> Any:
-    with CalamineWorkbook.from_path(path) as book:
+    with CalamineWorkbook.from_path(path, load_merged_cells=False) as book:
         if sheet is not None and sheet not in book.sheet_names:
             raise WorkbenchError(
                 f"--sheet: {path} has no sheet {sheet!r}. {suggest(sheet, book.sheet_names)}"

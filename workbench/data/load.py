@@ -111,7 +111,7 @@ def load_dataset(data: Any, reading: Reading, test: Any = None) -> Dataset:
 def read_feature(
     column: Any, name: str, decimals: Decimals, missing: Sequence[str] = (), categorical: bool = False
 ) -> tuple[Feature, Array]:
-    if categorical or not looks_numeric(column, name, missing):
+    if categorical or not looks_numeric(column, missing):
         codes, levels = to_labels(column, name, missing)
         return Feature(name, levels, missing), np.where(codes < 0, np.nan, codes)
     values = to_numbers(column, name, decimals, missing)

@@ -58,10 +58,10 @@ class Metric(ABC):
     @abstractmethod
     def evaluate(self, y: Array, score: Array, weight: Array | None, raw_score: bool) -> float: ...
 
-    def to_lightgbm(self, api: Api = "native", raw_score: bool = True) -> "_Bound":
+    def to_lightgbm(self, api: Api = "sklearn", raw_score: bool = False) -> "_Bound":
         return choose(api, _LightGBMNative(self, raw_score), _LightGBMSklearn(self, raw_score))
 
-    def to_xgboost(self, api: Api = "native", raw_score: bool = True) -> "_Bound":
+    def to_xgboost(self, api: Api = "native", raw_score: bool = False) -> "_Bound":
         return choose(api, _XGBoostNative(self, raw_score), _XGBoostSklearn(self, raw_score))
 
 

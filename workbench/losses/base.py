@@ -57,7 +57,7 @@ class Loss(ABC):
         """n·∂²L/∂pᵢ², exactly. It may be negative, so boosters get `boosting_terms` instead."""
         return self.derivatives(*_prepared(y, p, sample_weight))[1]
 
-    def to_lightgbm(self, api: Api = "native") -> NativeObjective | SklearnObjective:
+    def to_lightgbm(self, api: Api = "sklearn") -> NativeObjective | SklearnObjective:
         """The objective for `lgb.train` or `LGBMClassifier`. The model then predicts margins."""
         return choose(api, NativeObjective(self), SklearnObjective(self))
 
@@ -77,5 +77,7 @@ def clip(p: Array) -> Array:
 def _prepared(y: ArrayLike, p: ArrayLike, weight: ArrayLike | None) -> tuple[Array, Array, Array]:
     bad, probability, weights = checked(y, p, weight)
     if probability.min() < 0 or probability.max() > 1:
-        raise WorkbenchError("p must hold probabilities in [0, 1]. Pass margins through a sigmoid first.")
+        raise WorkbenchError(
+            "p must hold probabilities in [0, 1]. For margins, apply a sigmoid or give the metric raw_score=True."
+        )
     return bad.astype(np.float64), clip(probability.astype(np.float64)), or_ones(weights, len(bad))

@@ -49,8 +49,10 @@ def bootstrap(
     for _ in range(1 + int(np.clip(_ROW_BUDGET / len(y), _FEWEST_RESAMPLES, RESAMPLES))):
         results.append([_metrics(drawn, *columns) for columns in prepared])
         drawn = np.bincount(rng.integers(units, size=units), minlength=units).astype(np.int32)
-    table = np.array(results)
-    return table[np.isfinite(table).all(axis=(1, 2))]  # A resample that lacks a class says nothing.
+    table: Array = np.array(results)
+    return np.asarray(
+        table[np.isfinite(table).all(axis=(1, 2))]
+    )  # A resample that lacks a class says nothing.
 
 
 def percentile_interval(differences: Array) -> Interval:

@@ -34,7 +34,7 @@ def describe(workspace: Workspace) -> dict[str, Any]:
     dataset, experiment, loss = workspace.dataset, workspace.experiment, workspace.loss
     spaces = make_spaces(experiment, loss)
     packages = (experiment.booster, "numpy", "pandas", "scipy", "numba", "optuna", "mlflow")
-    manifest = {
+    manifest: dict[str, Any] = {
         "settings": experiment.stored(),
         "data": dataset.describe(),
         "loss": {

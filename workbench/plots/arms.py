@@ -17,7 +17,7 @@ def ks_overlay(arms: Mapping[str, Curves]) -> Plot:
     for arm, curves in arms.items():
         at, bad, good = curves["peak"]
         both.plot(ROW_SHARES, curves["good"], **arm_line(arm))
-        both.plot(ROW_SHARES, curves["bad"], **arm_line(arm) | {"label": None})
+        both.plot(ROW_SHARES, curves["bad"], **arm_line(arm, label=""))
         both.plot([at, at], [bad, good], color=ARM_COLOURS[arm], linewidth=1)
         gap.plot(ROW_SHARES, np.subtract(curves["good"], curves["bad"]), **arm_line(arm))
         gap.plot(at, good - bad, "o", color=ARM_COLOURS[arm])

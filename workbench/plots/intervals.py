@@ -30,7 +30,8 @@ def forest(rows: Sequence[Row], min_gain: float) -> Plot:
     ax.set_yticks(range(len(rows)), labels, parse_math=False)
     ax.set(xlim=(-reach, reach), ylim=(len(rows) - 0.4, -0.6))
     ax.set_xlabel(
-        f"← BCE ahead      ΔKS with its 95% interval      proxy ahead →\nDotted: the smallest worthwhile gain, {min_gain:g}"
+        "← BCE ahead      ΔKS with its 95% interval      proxy ahead →\nDotted: "
+        f"the smallest worthwhile gain, {min_gain:g}"
     )
     ax.grid(axis="y", visible=False)
     ax.spines["left"].set_visible(False)

@@ -17,7 +17,7 @@ def history(studies: Mapping[str, Any], metric: str) -> Plot:
     for arm, trials in studies.items():
         _dots(ax, trials, "number", "score", ARM_COLOURS[arm])
         best = trials.score.where(trials.state == "complete").cummax().ffill()
-        ax.step(trials.number, best, where="post", **arm_line(arm) | {"label": f"{arm}, best so far"})
+        ax.step(trials.number, best, where="post", **arm_line(arm, "{}, best so far"))
     ax.xaxis.set_major_locator(MaxNLocator(integer=True))
     ax.set(xlabel="Trial; hollow dots were pruned", ylabel=f"Validation {metric}")
     figure.legend(frameon=False, loc="outside upper center", ncols=2)

@@ -35,8 +35,8 @@ def panels(
     return figure, axes
 
 
-def arm_line(arm: str) -> dict[str, Any]:
-    return {"color": ARM_COLOURS[arm], "linestyle": ARM_DASHES[arm], "label": arm}
+def arm_line(arm: str, label: str = "{}") -> dict[str, Any]:
+    return {"color": ARM_COLOURS[arm], "linestyle": ARM_DASHES[arm], "label": label.format(arm)}
 
 
 def root_scale(ax: Axes, which: str, top: float = 1.0) -> None:

@@ -71,7 +71,8 @@ def reading(data: Mapping[str, Any], target: str) -> Iterator[Block]:
     yield (
         f"{data['rows']:,} rows, {data['bad']:,} of them bad ({data['bad'] / data['rows']:.2%}). In {target}, "
         f"“{data['labels']['bad']}” marks bad rows and “{data['labels']['good']}” good ones. Features: "
-        f"{len(features) - len(categories):,} numbers and {len(categories):,} categories. Fingerprint {data['fingerprint']}."
+        f"{len(features) - len(categories):,} numbers and {len(categories):,} categories. "
+        f"Fingerprint {data['fingerprint']}."
     )
     if data["dropped"]:
         yield Table(pd.DataFrame(list(data["dropped"].items()), columns=["Left out", "Why"]))

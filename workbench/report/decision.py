@@ -97,7 +97,10 @@ def first_screen(findings: Findings, summary: Mapping[str, Any]) -> Iterator[Blo
             if len(evaluation.tested) > 1
             else " Nested folds (--outer-folds 5) test on more of the rows you have."
         )
-        yield f"What would settle it: about {findings.rows_to_settle:,} held-out rows, if the estimate stays where it is.{nested}"
+        yield (
+            f"What would settle it: about {findings.rows_to_settle:,} held-out rows, "
+            f"if the estimate stays where it is.{nested}"
+        )
     yield _looks(findings)
     yield Table(arms_table(summary), "Held-out results, calibrated unless marked raw")
     yield _ARMS
@@ -130,8 +133,10 @@ def comparison(findings: Findings) -> Iterator[Block]:
         }
         yield Table(pd.DataFrame({"Difference, 95% interval": titles.values()} | columns))
     yield (
-        f"The verdict is on ks_tuned − {findings.baseline}, by the first rule that holds: worse if the interval is below 0, "
-        f"no gain if it is below {evaluation.settings['min_gain']:g}, better if it is above 0, and otherwise inconclusive. "
+        f"The verdict is on ks_tuned − {findings.baseline}, by the first rule that holds: "
+        "worse if the interval is below 0, "
+        f"no gain if it is below {evaluation.settings['min_gain']:g}, better if it is above 0, "
+        "and otherwise inconclusive. "
         "Lower log loss and Brier scores are better. The other intervals are not adjusted for their number."
     )
     if len(evaluation.tested) > 1:

@@ -43,7 +43,10 @@ def business(findings: Findings, held_out: HeldOut) -> Iterator[Block]:
         )
     yield Heading("Business effect")
     yield Table(pd.DataFrame(rates), "Bad rate among the approved, at equal approval rates")
-    yield f"Swap-ins are approved by ks_tuned and declined by {base}; swap-outs are the reverse. The proxy gains where swap-ins are safer."
+    yield (
+        f"Swap-ins are approved by ks_tuned and declined by {base}; swap-outs are the reverse. "
+        "The proxy gains where swap-ins are safer."
+    )
     yield Table(pd.DataFrame(swaps), "Swap set")
 
 

@@ -134,7 +134,10 @@ def _proxy_and_ks(trials: Any) -> Iterator[Block]:
         trials[trials.state == "complete"].reindex(columns=["state", "val_proxy_value", "val_ks"]).dropna()
     )
     if min(complete.val_proxy_value.nunique(), complete.val_ks.nunique()) < _FEWEST_FOR_CORRELATION:
-        yield f"This needs {_FEWEST_FOR_CORRELATION} distinct complete trials, and the study has {complete.val_ks.nunique()}."
+        yield (
+            f"This needs {_FEWEST_FOR_CORRELATION} distinct complete trials, "
+            f"and the study has {complete.val_ks.nunique()}."
+        )
         return
     rho = complete.val_proxy_value.corr(complete.val_ks, method="spearman")
     reading = "Yes" if rho < -0.3 else "No, with a lower KS" if rho > 0.3 else "Not clearly"
@@ -151,7 +154,10 @@ def _pareto(trials: Any, names: list[str], metric: str) -> Iterator[Block]:
     )
     front = ordered[ordered.score > ordered.score.cummax().shift(fill_value=-math.inf)]
     yield Heading("Pareto front", 3)
-    yield f"No other trial beats these on both {metric} and raw calibration. ks_tuned is the one with the highest {metric}."
+    yield (
+        f"No other trial beats these on both {metric} and raw calibration. "
+        f"ks_tuned is the one with the highest {metric}."
+    )
     yield Picture("pareto", plots.pareto_front(ordered, front, metric), "The Pareto front")
     titles = {"score": metric, "val_ks": "KS", "val_raw_calibration_error": "Raw calibration error"}
     shown = {title: front[name].map("{:.4f}".format) for name, title in titles.items()}

@@ -18,7 +18,8 @@ NO_NUMBER = (*NO_LABEL, "none", ".", "-", "--", "–", "—", "#div/0!", "#value
 
 _SPACE = " \t\r\n\u00a0\u202f\u200b"
 _DECORATION = r"[\s\x{a0}\x{202f}\x{2009}$€£¥₹￥%'’]|^(?:usd|eur|gbp)|(?:usd|eur|gbp)$"
-_NUMBER = r"^[+-]?(?:(?:(?:\d+|[1-9]\d{0,2}(?:%(g)s\d{2,3})*%(g)s\d{3})(?:%(d)s\d*)?|%(d)s\d+)(?:e[+-]?\d+)?|inf(?:inity)?)$"
+_WHOLE = r"(?:\d+|[1-9]\d{0,2}(?:%(g)s\d{2,3})*%(g)s\d{3})"  # g groups digits, and d is the decimal mark.
+_NUMBER = r"^[+-]?(?:(?:" + _WHOLE + r"(?:%(d)s\d*)?|%(d)s\d+)(?:e[+-]?\d+)?|inf(?:inity)?)$"
 _PATTERNS = {".": _NUMBER % {"d": r"\.", "g": ","}, ",": _NUMBER % {"d": ",", "g": r"\."}}
 _OTHER = {".": ",", ",": "."}
 _SAMPLE = 2000
@@ -85,7 +86,7 @@ def has_percent_sign(column: Any) -> bool:
     return is_text(column) and bool(pc.any(pc.match_substring(column, "%")).as_py())
 
 
-def looks_numeric(column: Any, name: str, missing: Sequence[str]) -> bool:
+def looks_numeric(column: Any, missing: Sequence[str]) -> bool:
     """Whether most distinct values, or most rows, are numbers. Judged on a sample of the filled cells."""
     if pa.types.is_dictionary(column.type):
         return False
@@ -119,8 +120,10 @@ def to_numbers(
                 f"row {first_row + row + 1:,}. Correct them or, when training, declare the value with "
                 f"--missing or the column with --categorical."
             )
-    codes = _read(_undecorated(pa.array(missing, pa.string())), ".").values if missing else []
-    return np.where(np.isin(values, codes), np.nan, values) if missing else values
+    if not missing:
+        return values
+    codes = _read(_undecorated(pa.array(missing, pa.string())), ".").values
+    return np.where(np.isin(values, codes), np.nan, values)
 
 
 def to_labels(column: Any, name: str, missing: Sequence[str] = ()) -> tuple[NDArray[np.int64], list[str]]:

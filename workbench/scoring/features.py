@@ -26,7 +26,7 @@ class Feature:
 
 
 def to_float32(values: NDArray[np.float64]) -> NDArray[np.float32]:
-    return (np.clip(values, -_LARGEST, _LARGEST) + 0.0).astype(np.float32)  # Adding 0 turns −0 into 0.
+    return np.asarray(np.clip(values, -_LARGEST, _LARGEST) + 0.0, np.float32)  # Adding 0 turns −0 into 0.
 
 
 def recode(codes: NDArray[Any], old: Sequence[str], new: Sequence[str]) -> NDArray[np.float32]:

@@ -214,7 +214,8 @@ class RunLog:
             save_mlflow_model(model, Path(scratch, "model"))
             self.client.log_model_artifacts(logged.model_id, str(Path(scratch, "model")))
         self.client.finalize_logged_model(logged.model_id, "READY")
-        if not (repairing and self.client.get_run(run_id).outputs.model_outputs):
+        linked = self.client.get_run(run_id).outputs if repairing else None
+        if not (linked and linked.model_outputs):
             self.client.log_outputs(run_id, [LoggedModelOutput(logged.model_id, 0)])
 
 

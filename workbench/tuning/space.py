@@ -13,8 +13,8 @@ from ..losses.ks_focused import KSFocusedLoss
 from ..models.boosters import Recipe
 
 _BOOSTER_RANGES: dict[str, Any] = {
-    "learning_rate": (0.03, 0.15, "log"),
-    "num_leaves": (3, 48, "log"),
+    "learning_rate": (0.04, 0.2, "log"),
+    "num_leaves": (3, 40, "log"),
     "lambda_l2": (0.1, 100.0, "log"),
     "feature_fraction": (0.15, 1.0, "log"),
 }

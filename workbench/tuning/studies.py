@@ -4,7 +4,7 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
 from datetime import datetime
-from typing import Any
+from typing import Any, Literal
 
 import optuna
 from optuna.distributions import BaseDistribution, CategoricalDistribution, FloatDistribution, IntDistribution
@@ -27,7 +27,7 @@ def quiet() -> Iterator[None]:
         optuna.logging.set_verbosity(level)
 
 
-def directions(pareto: bool) -> list[str]:
+def directions(pareto: bool) -> list[Literal["maximize", "minimize"]]:
     return ["maximize", "minimize"] if pareto else ["maximize"]
 
 

@@ -1,0 +1,84 @@
+import os
+import socket
+import subprocess
+import sys
+import time
+from contextlib import contextmanager, suppress
+
+import numpy as np
+import psutil
+
+from experiments.common import NOT_FEATURES
+from workbench import simulate_portfolio
+
+BOOSTERS = ["lightgbm", "xgboost"]
+QUICK = {
+    "target": "bad",
+    "trials": 4,
+    "inner_folds": 3,
+    "jobs": 1,
+    "boosting": {"max_rounds": 120, "patience": 30},
+}
+WORKBENCH = [sys.executable, "-m", "workbench"]
+MARKUP = '<img src=x onerror="document.title=1"> $\\frac{$ |*[a](b)'
+
+
+def loans(rows=2000, keep=(), **options):
+    """A portfolio with missing values, categories, an identifier and awkward names."""
+    frame = simulate_portfolio(rows, **{"bad_rate": 0.2, "numeric": 8} | options)
+    frame = frame.drop(columns=[name for name in NOT_FEATURES if name not in keep])
+    frame = frame.astype({f"x{n}": float for n in range(1, 9)}).round({f"x{n}": 4 for n in range(1, 9)})
+    frame["x4"] = frame.x4.mask(frame.x8 > 1.2)
+    frame["x7"] = (frame.x7 * 10).round().astype(int)
+    frame["region"] = np.where(frame.pop("c2").isin(["A", "B"]), MARKUP, "北京")
+    frame["c1"] = frame.c1.astype(str)
+    frame.insert(0, "loan_id", [f"{number:06}" for number in range(rows)])
+    return frame.rename(columns={"x1": 'income [€], "net": {a}', "x2": "年龄", "x3": MARKUP})
+
+
+def cli(*arguments, **options):
+    done = subprocess.run(
+        [*WORKBENCH, *map(str, arguments)], capture_output=True, text=True, timeout=300, **options
+    )
+    assert "Traceback" not in done.stderr, done.stderr
+    return done
+
+
+def free_port():
+    with socket.socket() as probe:
+        probe.bind(("127.0.0.1", 0))
+        return probe.getsockname()[1]
+
+
+def wait_for(condition, seconds=120):
+    deadline = time.monotonic() + seconds
+    while not (value := condition()):
+        assert time.monotonic() < deadline, "gave up waiting"
+        time.sleep(0.05)
+    return value
+
+
+def listening(port):
+    with socket.socket() as probe:
+        return probe.connect_ex(("127.0.0.1", port)) == 0
+
+
+def kill_tree(process):
+    with suppress(psutil.NoSuchProcess):
+        for member in (*process.children(recursive=True), process):
+            with suppress(psutil.NoSuchProcess):
+                member.kill()
+    process.wait()
+
+
+@contextmanager
+def serving(command, port=None, **options):
+    path = os.pathsep.join([os.path.dirname(sys.executable), os.environ["PATH"]])  # noqa: PTH120
+    quiet = {"stdout": subprocess.DEVNULL, "stderr": subprocess.DEVNULL, "env": os.environ | {"PATH": path}}
+    process = psutil.Popen(list(map(str, command)), **quiet | options)
+    try:
+        wait_for(lambda: port is None or listening(port) or process.poll() is not None)
+        assert process.poll() is None
+        yield process
+    finally:
+        kill_tree(process)

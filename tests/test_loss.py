@@ -1,0 +1,92 @@
+import json
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+import pytest
+from numpy.testing import assert_allclose
+from scipy.special import expit
+
+from workbench import KSFocusedLoss, WorkbenchError, check_derivatives
+
+CASES = json.loads(Path(__file__).with_name("hscredit_loss_values.json").read_text())
+
+
+def random_loss(rng):
+    return KSFocusedLoss(
+        *rng.uniform(0, [3, 2, 1, 5]), bandwidth=np.exp(rng.uniform(np.log(0.02), np.log(0.5)))
+    )
+
+
+@pytest.mark.parametrize("case", CASES, ids=lambda case: case["case"])
+def test_matches_hscredit(case):
+    loss, y, p = KSFocusedLoss(**case["params"]), case["y"], case["p"]
+    assert_allclose(loss(y, p), case["value"], rtol=1e-9)
+    assert_allclose(loss.gradient(y, p), case["gradient"], rtol=1e-9)
+    assert_allclose(loss.hessian(y, p), case["hessian"], rtol=1e-9)
+
+
+@pytest.mark.parametrize("seed", range(10))
+def test_derivatives_match_finite_differences(seed):
+    assert max(check_derivatives(random_loss(np.random.default_rng(seed)), seed=seed).values()) < 1e-5
+
+
+@pytest.mark.parametrize(("scales", "named"), [((1.01, 1), "gradient"), ((1, 1.01), "hessian")])
+def test_the_check_catches_a_wrong_derivative(scales, named):
+    @dataclass(frozen=True)
+    class Wrong(KSFocusedLoss):
+        def derivatives(self, y, p, w):
+            return tuple(
+                scale * part for scale, part in zip(scales, super().derivatives(y, p, w), strict=True)
+            )
+
+    with pytest.raises(WorkbenchError, match=f"The {named}"):
+        check_derivatives(Wrong())
+
+
+@pytest.mark.parametrize("seed", range(5))
+def test_whole_weights_equal_repeated_rows(seed):
+    rng = np.random.default_rng(seed)
+    loss, y, p, w = random_loss(rng), rng.integers(2, size=30), rng.random(30), rng.integers(4, size=30)
+    rows = np.repeat(np.arange(30), w)
+    assert_allclose(loss(y, p, w), loss(y[rows], p[rows]))
+    assert_allclose(loss.gradient(y, p, w), np.bincount(rows, loss.gradient(y[rows], p[rows]), 30), atol=1e-9)
+
+
+@pytest.mark.parametrize("bad_rate", [0, 0.005, 0.2, 1])
+@pytest.mark.parametrize("weighted", [False, True])
+@pytest.mark.parametrize("seed", range(4))
+def test_kernel_matches_float64(seed, weighted, bad_rate):
+    rng = np.random.default_rng(seed)
+    loss, y, margin = random_loss(rng), rng.random(5001) < bad_rate, rng.normal(-1, 3, 5001).clip(-14, 14)
+    w, p = rng.uniform(0.1, 3, 5001) if weighted else np.ones(5001), expit(margin)
+    gradient, curvature = loss.boosting_terms(y, margin, w if weighted else None)
+    assert_allclose(gradient, loss.gradient(y, p, w) * p * (1 - p), rtol=1e-4, atol=2e-4)
+
+    means = [np.average(p[y == c], weights=w[y == c]) if (y == c).any() else 0.5 for c in (0, 1)]
+    k = np.exp(-0.5 * ((p - np.mean(means)) / loss.bandwidth) ** 2)
+    scale = w.sum() / np.where(y, w[y].sum(), w[~y].sum())
+    factor = loss.bce_weight * (1 + loss.focus_weight * k) + (loss.ks_weight + loss.var_weight) * scale / 2
+    assert_allclose(curvature, w * p * (1 - p) * factor, rtol=1e-4)
+
+
+def test_kernel_is_finite_and_positive_at_extreme_margins():
+    margin = np.array([-1e5, -100, -30, 0, 30, 100, 1e5] * 2)
+    gradient, curvature = KSFocusedLoss().boosting_terms(np.repeat([0, 1], 7), margin, None)
+    assert np.isfinite(gradient).all() and (curvature > 0).all()
+
+
+@pytest.mark.parametrize("value", [-1, np.nan, np.inf, True, "1", None])
+@pytest.mark.parametrize("name", ["ks_weight", "bce_weight", "var_weight", "focus_weight", "bandwidth"])
+def test_refuses_bad_weights(name, value):
+    with pytest.raises(WorkbenchError, match=name):
+        KSFocusedLoss(**{name: value})
+
+
+@pytest.mark.parametrize(
+    ("y", "p", "message"),
+    [([0, 2], [0.1, 0.2], "Labels"), ([0, 1], [0.1, 3], "probabilities"), ([0, 1], [0.1], "equally long")],
+)
+def test_refuses_bad_arrays(y, p, message):
+    with pytest.raises(WorkbenchError, match=message):
+        KSFocusedLoss()(y, p)

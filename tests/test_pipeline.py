@@ -1,0 +1,155 @@
+import json
+import shutil
+import sqlite3
+import subprocess
+import sys
+import zipfile
+from contextlib import closing
+from pathlib import Path
+
+import optuna
+import pandas as pd
+import pytest
+from matplotlib.figure import Figure
+from numpy.testing import assert_allclose
+from scipy.stats import ks_2samp
+from sklearn.metrics import log_loss, roc_auc_score
+
+from experiments.kill_points import outcome, stores
+from workbench import KSFocusedLoss, WorkbenchError, load_model, load_results, run
+from workbench.config import ARMS
+from workbench.store.files import sqlite_url
+
+from .support import QUICK
+
+SETTINGS = QUICK | {"trials": 10, "segment": "region", "name": "loans"}
+
+
+@pytest.fixture
+def copy(finished, tmp_path):
+    return Path(shutil.copytree(finished.folder.parent, tmp_path / "moved"))
+
+
+def test_the_summary_agrees_with_the_stored_scores(finished, table):
+    summary = json.loads((finished.folder / "summary.json").read_text())
+    scores = pd.read_parquet(finished.folder / "scores.parquet")
+    assert summary == finished.summary and list(summary["arms"]) == list(ARMS)
+    assert list(scores)[:6] == ["row", "split", "arm", "y", "margin", "pd"]
+    for arm, rows in scores.groupby("arm"):
+        assert summary["arms"][arm]["ks"] == pytest.approx(
+            ks_2samp(rows.pd[rows.y == 1], rows.pd[rows.y == 0]).statistic
+        )
+        assert summary["arms"][arm]["auc"] == pytest.approx(roc_auc_score(rows.y, rows.margin))
+        assert summary["arms"][arm]["log_loss"] == pytest.approx(log_loss(rows.y, rows.pd))
+        assert_allclose(finished.models[arm].predict_pd(table.iloc[rows.row]), rows.pd, atol=1e-12)
+    assert load_model(finished.folder / "model").about["arm"] == summary["recommended"]
+
+
+def test_results_in_python(finished):
+    results = load_results(finished.folder)
+    assert len(results.trials) == 20 and list(results.arms.index) == list(ARMS)
+    assert {"ks", "calibration", "score_distribution"} <= set(results.plots)
+    assert all(isinstance(plot, Figure) for plot in results.plots.values())
+    assert "<img" in results._repr_html_()
+    stored = optuna.load_study(study_name="loans", storage=sqlite_url(finished.folder.parent / "optuna.db"))
+    assert stored.best_params == results.study.best_params == results.best_params
+    assert [trial.params for trial in stored.trials] == [trial.params for trial in results.study.trials]
+
+
+def test_a_finished_experiment_is_not_trained_again(table, finished, copy):
+    before = stores(copy), (copy / "loans" / "results.db").read_bytes()
+    notices = []
+    run(table, **SETTINGS | {"trials": 3}, out=copy, on_notice=notices.append)
+    assert (stores(copy), (copy / "loans" / "results.db").read_bytes()) == before
+    assert "already reached 10 trials" in notices[0]
+
+
+def test_an_extended_study_on_two_workers_equals_one_that_ran_straight_through(table, finished, tmp_path):
+    run(table, **SETTINGS | {"trials": 3}, out=tmp_path)
+    extended = run(table, **SETTINGS | {"jobs": 2}, out=tmp_path)
+    assert outcome(tmp_path, "loans") == outcome(finished.folder.parent, "loans")
+    assert stores(tmp_path)["trials"] == stores(finished.folder.parent)["trials"]
+    assert "evaluated 2 times" in extended.report.read_text("utf-8")
+
+
+def test_looks_under_another_name_are_counted(table, copy):
+    other = run(table, **SETTINGS | {"name": "again", "trials": 1}, out=copy)
+    assert "evaluated 2 times, counting the other experiments loans" in other.report.read_text("utf-8")
+
+
+@pytest.mark.parametrize(
+    ("change", "named"),
+    [
+        ({"seed": 1}, "seed was 0 and is now 1"),
+        ({"drop": "x5"}, r"fingerprint was .*drop was \[\] and is now \['x5'\]"),
+        ({"ranges": {"ks_weight": [0, 1]}}, "ranges.ks_weight"),
+        ({"loss": KSFocusedLoss(bce_weight=2)}, "bce_weight was 1.0 and is now 2"),
+    ],
+)
+def test_changed_data_or_settings_are_refused(table, copy, change, named):
+    before = (copy / "loans" / "results.db").read_bytes()
+    with pytest.raises(WorkbenchError, match=f"{named}.*--name"):
+        run(table, **SETTINGS | change, out=copy)
+    assert (copy / "loans" / "results.db").read_bytes() == before
+
+
+def test_an_old_optuna_study_or_a_foreign_folder_is_never_mixed_in(table, copy):
+    shutil.rmtree(copy / "loans")
+    with pytest.raises(WorkbenchError, match="already holds a study 'loans'"):
+        run(table, **SETTINGS, seed=1, out=copy)
+    (copy / "mine").mkdir()
+    (copy / "mine" / "report.md").write_text("mine")
+    with pytest.raises(WorkbenchError, match="not an experiment's"):
+        run(table, **SETTINGS | {"name": "mine"}, out=copy)
+
+
+def test_newer_formats_are_refused(copy):
+    with closing(sqlite3.connect(copy / "loans" / "results.db")) as db:
+        db.execute("PRAGMA user_version = 99")
+    description = next(copy.glob("loans/model/**/model.json"))
+    description.write_text(json.dumps({"format_version": 99}))
+    for load in (load_results, load_model):
+        with pytest.raises(WorkbenchError, match=r"format version 99.*Upgrade"):
+            load(copy / "loans")
+
+
+@pytest.mark.parametrize("booster", ["lightgbm", "xgboost"])
+def test_format_1_still_opens_scores_and_resumes(tmp_path, booster):
+    """Never regenerate this archive: it stands for what users have stored."""
+    with zipfile.ZipFile(Path(__file__).with_name("stored_format_1.zip")) as archive:
+        archive.extractall(tmp_path)
+    stored, loans = load_results(booster, tmp_path), pd.read_csv(tmp_path / "loans.csv")
+    assert stored.summary == json.loads((tmp_path / booster / "summary.json").read_text())
+    rows = stored.scores.query("arm == @stored.recommended")
+    assert_allclose(
+        load_model(tmp_path / booster / "model").predict_pd(loans.iloc[rows.row]), rows.pd, atol=1e-9
+    )
+    resumed = run(loans, **stored.summary["settings"] | {"data": None, "trials": 4}, jobs=1, out=tmp_path)
+    pd.testing.assert_frame_equal(resumed.trials.query("number < 3").reset_index(drop=True), stored.trials)
+    assert len(resumed.trials) == 8
+
+
+def test_a_script_without_a_main_guard_keeps_its_own_state(tmp_path):
+    (tmp_path / "script.py").write_text(
+        """
+import os, dataclasses, matplotlib, mlflow, pandas
+mlflow.set_tracking_uri("sqlite:///mine.db")
+del os.environ["MLFLOW_TRACKING_URI"]
+matplotlib.rcParams["font.size"] = 33
+import lightgbm  # scikit-learn sets two variables when it is imported.
+def state():
+    options = pandas.describe_option(_print_desc=False)
+    return dict(os.environ), repr(matplotlib.rcParams), options, mlflow.get_tracking_uri(), mlflow.active_run()
+before = state()
+import workbench
+print("started")
+@dataclasses.dataclass(frozen=True)
+class Mine(workbench.KSFocusedLoss):
+    pass
+loans = workbench.simulate_portfolio(1500)
+workbench.run(loans, loss=Mine(), target="bad", drop="true_pd", trials=2, jobs=2).plots
+assert state() == before and not os.path.exists("mine.db")
+"""
+    )
+    done = subprocess.run([sys.executable, "script.py"], cwd=tmp_path, capture_output=True, text=True)
+    assert (done.returncode, done.stdout) == (0, "started\n"), done.stderr

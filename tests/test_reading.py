@@ -1,0 +1,224 @@
+import gzip
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+import pytest
+
+from workbench import WorkbenchError
+from workbench.config import Reading
+from workbench.data.dates import read_times
+from workbench.data.load import load_dataset
+from workbench.data.source import Source
+
+RNG = np.random.default_rng(0)
+CLEAN = pd.DataFrame(
+    {
+        "opened": pd.Timestamp("2022-01-01") + pd.to_timedelta(RNG.integers(700, size=300), "D"),
+        "loan amount": RNG.integers(5, 90, 300) * 100,
+        "rate": RNG.uniform(5, 25, 300).round(1),
+        "ratio": pd.Series(RNG.uniform(1, 9, 300).round(3)).mask(RNG.random(300) < 0.1),
+        "région": RNG.choice(["North", "Süd", "a, b; c"], 300),
+        "owner": RNG.random(300) < 0.5,
+        "bad": RNG.integers(2, size=300),
+    }
+)
+
+
+def read(data, **settings):
+    return load_dataset(data, Reading.of(**{"target": "bad", "time": "opened"} | settings))
+
+
+def saved(tmp_path, text, encoding="utf-8"):
+    (tmp_path / "loans.csv").write_bytes(text.encode(encoding))
+    return tmp_path / "loans.csv"
+
+
+def text(frame=CLEAN, **options):
+    return frame.to_csv(index=False, **options)
+
+
+SPELLINGS = {
+    "plain": text(),
+    "tabs": text(sep="\t"),
+    "semicolons": text(sep=";"),
+    "decimal commas": text(sep=";", decimal=","),
+    "quoted decimal commas": text(decimal=","),
+    "BOM and CRLF": "\ufeff" + text(lineterminator="\r\n"),
+    "title rows": 'Loan book\n"Exported, 2024",,,,,,\n\n' + text(),
+    "title rows and CRLF": "Loan book\r\n\r\n\r\n" + text(lineterminator="\r\n"),
+    "empty rows": text().replace("\n", "\n\n,,,,,,\n  \n", 5) + "\n\n",
+    "empty columns": text().replace("\n", ",,\n"),
+    "headers": text(CLEAN.rename(columns=lambda name: f" {name.upper().replace(' ', '_')} ")),
+    "money": text(CLEAN.assign(**{"loan amount": CLEAN["loan amount"].map("${:,}".format)})),
+    "percent": text(CLEAN.assign(rate=CLEAN.rate.map("{}%".format))),
+    "words for the target": text(
+        CLEAN.assign(bad=np.where(CLEAN.bad, RNG.choice(["Bad", "BAD"], 300), "good"))
+    ),
+    "yes and no": text(CLEAN.assign(bad=np.where(CLEAN.bad, "Yes", "No"))),
+    "true and false": text(CLEAN.astype({"bad": bool})),
+    "float target": text(CLEAN.astype({"bad": float})),
+} | {f"missing as {sign}": text(na_rep=sign) for sign in ("?", "NA", "NULL", "n/a", " ")}
+
+
+@pytest.mark.parametrize("spelling", SPELLINGS)
+def test_every_spelling_gives_the_same_data(tmp_path, spelling):
+    dataset = read(saved(tmp_path, SPELLINGS[spelling]))
+    assert dataset.fingerprint == read(CLEAN).fingerprint
+    np.testing.assert_array_equal(
+        dataset.matrix[:, :3], CLEAN[["loan amount", "rate", "ratio"]].astype("float32")
+    )
+    assert dataset.y.sum() == CLEAN.bad.sum() and not dataset.dropped
+
+
+@pytest.mark.parametrize("name", ["a.csv.gz", "a.tsv.bz2", "a.csv.xz", "a.zip", "a.parquet", "a.xlsx"])
+def test_every_format_gives_the_same_data(tmp_path, name):
+    write = {"a.parquet": CLEAN.to_parquet, "a.xlsx": CLEAN.to_excel}.get(name, CLEAN.to_csv)
+    write(tmp_path / name, index=False)
+    assert read(tmp_path / name).fingerprint == read(CLEAN).fingerprint
+
+
+def test_a_workbook_with_notes_and_two_tables(tmp_path):
+    with pd.ExcelWriter(tmp_path / "a.xlsx") as book:
+        pd.DataFrame({"note": ["see next"]}).to_excel(book, sheet_name="notes")
+        CLEAN.to_excel(book, sheet_name="2023", startrow=2, index=False)
+        CLEAN[:200].to_excel(book, sheet_name="2024", index=False)
+    with pytest.raises(WorkbenchError, match=r"'2023', '2024'.*--sheet"):
+        read(tmp_path / "a.xlsx")
+    assert read(tmp_path / "a.xlsx", sheet=2023).fingerprint == read(CLEAN).fingerprint
+
+
+def test_the_fingerprint_sees_one_cell():
+    changed = CLEAN.copy()
+    changed.loc[7, "rate"] += 0.1
+    assert read(changed).fingerprint != read(CLEAN).fingerprint
+
+
+@pytest.mark.parametrize(
+    "spelling",
+    ["%Y/%m/%d", "%Y%m%d", "%d/%m/%Y", "%m/%d/%Y", "%d.%m.%Y", "%m/%d/%y", "%d/%m/%y", "%d-%b-%Y", "%d%b%Y", "%d-%b-%y",
+     "%B %d, %Y", "%Y-%m-%dT00:00:00Z", "%d/%m/%Y 00:00", "%Y年%m月%d日", "%d%m%Y"],
+)  # fmt: skip
+def test_day_spellings(spelling):
+    cells = pa.array(CLEAN.opened.dt.strftime(spelling))
+    assert (pd.to_datetime(read_times(cells, "t", None).values, unit="s") == CLEAN.opened).all()
+
+
+@pytest.mark.parametrize("spelling", ["%Y-%m", "%Y%m", "%b-%Y", "%b-%y", "%m/%Y", "%B %Y", "%Y.%m", "%m.%Y"])
+def test_month_spellings(spelling):
+    months = CLEAN.opened.dt.to_period("M").dt.start_time
+    assert (
+        pd.to_datetime(read_times(pa.array(months.dt.strftime(spelling)), "t", None).values, unit="s")
+        == months
+    ).all()
+
+
+def test_day_and_month_in_doubt():
+    early = CLEAN[CLEAN.opened.dt.day <= 12]
+    written = early.assign(opened=early.opened.dt.strftime("%d/%m/%Y"))
+    with pytest.raises(WorkbenchError, match=r"'opened' is ambiguous.*--date-order dmy"):
+        read(written)
+    assert read(written, date_order="dmy").fingerprint == read(early).fingerprint
+
+
+def test_decimal_mark_in_doubt(tmp_path):
+    path = saved(tmp_path, text(CLEAN[["opened", "ratio", "bad"]], sep=";", decimal=",", float_format="%.3f"))
+    with pytest.raises(WorkbenchError, match=r"'ratio' is ambiguous.*--decimal"):
+        read(path)
+    assert np.nanmax(read(path, decimal=",").matrix) < 10 < np.nanmin(read(path, decimal=".").matrix)
+
+
+@pytest.mark.parametrize("encoding", ["cp1252", "utf-16"])
+def test_other_encodings_are_named_not_guessed(tmp_path, encoding):
+    path = saved(tmp_path, text(), encoding)
+    with pytest.raises(WorkbenchError, match="--encoding"):
+        read(path)
+    assert read(path, encoding=encoding).fingerprint == read(CLEAN).fingerprint
+
+
+def with_cell(column, value):
+    frame = CLEAN.astype({column: object})
+    frame.loc[250, column] = value
+    return text(frame)
+
+
+@pytest.mark.parametrize(
+    ("content", "settings", "message"),
+    [
+        (with_cell("rate", "twelve"), {}, r"'rate' holds numbers.*'twelve' in data row 251.*--missing"),
+        (with_cell("bad", None), {}, "missing in 1 rows, first in data row 251"),
+        (with_cell("bad", "unsure"), {}, r"has 3: .*'unsure' \(1 rows\)"),
+        (with_cell("opened", "soon"), {}, "'soon' in data row 251"),
+        (with_cell("rate", -1), {"weight": "rate"}, "negative"),
+        (with_cell("région", None), {"group": "région"}, "Give every row a group"),
+        (text(CLEAN.assign(bad=0)), {}, "one class"),
+        (text(CLEAN.assign(bad=CLEAN.bad + 1)), {}, rf"'2' \({CLEAN.bad.sum()} rows\).*--bad"),
+        (text(), {"bad": 7}, "no value '7'"),
+        (text(), {"target": "baad"}, "Did you mean 'bad'"),
+        (text(), {"drop": "ratoi"}, "Did you mean 'ratio'"),
+        (text(), {"sheet": "a"}, "would do nothing"),
+        (text().replace("ratio", "Rate"), {}, "Duplicate header"),
+        (text() + "1,2\n", {}, "a row has 2 cells and the header has 7"),
+        (text(CLEAN[:0]), {}, "no data rows"),
+        ("", {}, "empty"),
+    ],
+    ids=range(16),
+)
+def test_bad_input_names_the_cause(tmp_path, content, settings, message):
+    with pytest.raises(WorkbenchError, match=message):
+        read(saved(tmp_path, content), **settings)
+
+
+def test_damaged_files(tmp_path):
+    for name in ("a.csv.gz", "a.parquet", "a.xlsx", "a.zip"):
+        (tmp_path / name).write_bytes(gzip.compress(text().encode())[:-200])
+        with pytest.raises(WorkbenchError, match="Cannot read"):
+            read(tmp_path / name)
+
+
+def test_declared_missing_codes():
+    coded = CLEAN.assign(ratio=CLEAN.ratio.fillna(-99999))
+    assert read(coded).fingerprint != read(CLEAN).fingerprint
+    for missing in ([-9, -99999], {"Ratio": [-99999]}):
+        assert read(coded, missing=missing).fingerprint == read(CLEAN).fingerprint
+
+
+def test_identifiers_are_left_out_of_a_file_sorted_by_class():
+    rng = np.random.default_rng(1)
+    frame = CLEAN.sort_values("bad").assign(
+        counter=range(300),
+        serial=np.cumsum(rng.integers(1, 5000, 300)),
+        reference=[f"L{number}" for number in range(300)],
+        customer_id=np.arange(300) // 2,
+        account=rng.integers(10**9, 10**10, 300),
+        country="DE",
+        closed=CLEAN.opened.astype(str),
+        income=rng.lognormal(11, 1, 300).astype(int),
+    )
+    left_out = {"counter", "serial", "reference", "customer_id", "account", "country", "closed"}
+    assert set(read(frame).dropped) == left_out
+    with pytest.raises(WorkbenchError, match="'serial' alone"):  # Shuffled, it shows only as a leak.
+        read(frame.sample(frac=1, random_state=0))
+
+
+@pytest.mark.parametrize(
+    "leak",
+    [
+        CLEAN.bad * 7.5 + CLEAN.ratio.fillna(0) / 2,
+        CLEAN.rate.where(CLEAN.bad == 1),
+        CLEAN.bad.map({0: "paid", 1: "lost"}),
+    ],
+)
+def test_a_leak_stops_the_run_until_it_is_named(leak):
+    frame = CLEAN.assign(outcome=leak)
+    with pytest.raises(WorkbenchError, match=r"'outcome' alone.*--drop.*--keep"):
+        read(frame)
+    assert read(frame, drop="outcome").fingerprint == read(CLEAN).fingerprint
+    assert read(frame, keep="outcome").features[-1].name == "outcome"
+
+
+def test_limits(tmp_path):
+    with pytest.raises(WorkbenchError, match="10,001 columns"):
+        read(saved(tmp_path, ",".join(f"c{n}" for n in range(10_001)) + "\n" + "1," * 10_000 + "1\n"))
+    with pytest.raises(WorkbenchError, match="limit is 1,000 cells"):
+        Source(saved(tmp_path, text()), Reading.of(target="bad"), [], most_cells=1000).read()
