@@ -129,10 +129,8 @@ def main() -> None:
     with tempfile.TemporaryDirectory() as scratch:
         bench, out = Bench(Path(scratch)), Path(scratch, "killed")
         while len(stages) < args.kills:
-            # The second kill lands in the run that is recovering from the first.
-            stages += filter(
-                None, [bench.kill(out, rng.uniform(0.08, 1)), bench.kill(out, rng.uniform(0.08, 0.6))]
-            )
+            # Later kills land in runs that are recovering from the first.
+            stages += filter(None, [bench.kill(out, rng.uniform(0.08, most)) for most in (1, 0.6, 0.5)])
             bench.check(out)
             shutil.rmtree(out)
             studies += 1
@@ -141,7 +139,8 @@ def main() -> None:
         args.reports / "kill_points.md",
         "Surviving kill -9",
         "python -m experiments.kill_points",
-        f"{len(stages)} kills at random moments in {studies} studies, up to two in each. Every study then completed with "
+        f"{len(stages)} kills at random moments in {studies} studies, up to three in each. "
+        "Every study then completed with "
         "the undisturbed run's trials, scores, verdict and model, and the same Optuna trials, MLflow runs, "
         "statuses, metrics, plots and logged models. No worker outlived its coordinator.",
         pd.DataFrame(

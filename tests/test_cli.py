@@ -35,7 +35,7 @@ def test_several_experiment_files_and_their_combined_report(tmp_path):
     (tmp_path / "plans").mkdir()
     for name, seed, booster in (("a", 0, "lightgbm"), ("b", 0, "xgboost"), ("c", 1, "lightgbm")):
         loans(1200, seed=seed).to_csv(tmp_path / f"{name}.csv", index=False)
-        settings = f'data = "../{name}.csv"\ntarget = "bad"\nbooster = "{booster}"\ntrials = 9\n[boosting]\nmax_rounds = 60'
+        settings = f'data = "../{name}.csv"\ntarget = "bad"\nbooster = "{booster}"\ntrials = 9'
         (tmp_path / "plans" / f"{name}.toml").write_text(settings)
     done = cli("run", *sorted(tmp_path.glob("plans/*")), "--trials", 1, "--jobs", 1, cwd=tmp_path)
     assert (

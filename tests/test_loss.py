@@ -1,4 +1,8 @@
 import json
+import os
+import shutil
+import subprocess
+import sys
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -7,6 +11,7 @@ import pytest
 from numpy.testing import assert_allclose
 from scipy.special import expit
 
+import workbench
 from workbench import KSFocusedLoss, WorkbenchError, check_derivatives
 
 CASES = json.loads(Path(__file__).with_name("hscredit_loss_values.json").read_text())
@@ -90,3 +95,16 @@ def test_refuses_bad_weights(name, value):
 def test_refuses_bad_arrays(y, p, message):
     with pytest.raises(WorkbenchError, match=message):
         KSFocusedLoss()(y, p)
+
+
+def test_compiled_code_works_where_nothing_can_be_cached(tmp_path):
+    package = Path(workbench.__file__).parent
+    copy = shutil.copytree(package, tmp_path / "workbench", ignore=shutil.ignore_patterns("__pycache__"))
+    for blocked in (copy / "metrics" / "__pycache__", tmp_path / "home"):
+        blocked.touch()  # A file in a folder's place stops even root.
+    nowhere = dict.fromkeys(["HOME", "XDG_CACHE_HOME"], str(tmp_path / "home"))
+    script = "import workbench; print(workbench.__file__, workbench.ks_statistic([0, 1], [0.1, 0.2]))"
+    printed = subprocess.check_output(
+        [sys.executable, "-c", script], cwd=tmp_path, env=os.environ | nowhere, text=True
+    )
+    assert printed.split() == [str(copy / "__init__.py"), "1.0"]

@@ -197,6 +197,10 @@ def test_identifiers_are_left_out_of_a_file_sorted_by_class():
     )
     left_out = {"counter", "serial", "reference", "customer_id", "account", "country", "closed"}
     assert set(read(frame).dropped) == left_out
+    by_income = (
+        frame.drop(columns="serial").rename(columns={"income": "amount_paid"}).sort_values("amount_paid")
+    )
+    assert "amount_paid" not in read(by_income).dropped
     with pytest.raises(WorkbenchError, match="'serial' alone"):  # Shuffled, it shows only as a leak.
         read(frame.sample(frac=1, random_state=0))
 

@@ -111,7 +111,7 @@ class Experiment(Reading):
     test: Text | None = None
     name: Text = "study"
     booster: BoosterName = "lightgbm"
-    trials: Whole = Field(30, ge=1)
+    trials: Whole = Field(20, ge=1)
     holdout: Real = Field(0.25, gt=0, lt=1)
     outer_folds: Whole | None = Field(None, ge=2, le=100)
     inner_folds: Whole = Field(5, ge=2, le=100)

@@ -16,12 +16,12 @@ _HEAD_ROWS = 50
 
 
 def read_sheet(path: Path, sheet: str | None, expected: Sequence[str]) -> Any:
-    with CalamineWorkbook.from_path(path, load_merged_cells=False) as book:
+    with CalamineWorkbook.from_path(path) as book:
         if sheet is not None and sheet not in book.sheet_names:
             raise WorkbenchError(
                 f"--sheet: {path} has no sheet {sheet!r}. {suggest(sheet, book.sheet_names)}"
             )
-        rows = book.get_sheet_by_name(sheet or _only_table(book, path, expected)).to_python()
+        rows = _rows(book, sheet or _only_table(book, path, expected))
     if not rows:
         raise WorkbenchError(f"The sheet in {path} is empty. Give a table with a header row.")
     start = find_header([[_text(cell) for cell in row] for row in rows[:_HEAD_ROWS]], expected)
@@ -35,7 +35,7 @@ def _only_table(book: CalamineWorkbook, path: Path, expected: Sequence[str]) -> 
     if len(book.sheet_names) == 1:
         return book.sheet_names[0]
     wanted = {folded(name) for name in expected}
-    heads = {name: book.get_sheet_by_name(name).to_python(nrows=_HEAD_ROWS) for name in book.sheet_names}
+    heads = {name: _rows(book, name, _HEAD_ROWS) for name in book.sheet_names}
     filled = [name for name, head in heads.items() if head] or book.sheet_names[:1]
     matching = [
         name for name in filled if any(wanted <= set(map(folded, row)) for row in heads[name])
@@ -45,6 +45,10 @@ def _only_table(book: CalamineWorkbook, path: Path, expected: Sequence[str]) -> 
             f"{path} has several sheets with data: {listing(matching)}. Choose with --sheet."
         )
     return matching[0]
+
+
+def _rows(book: CalamineWorkbook, sheet: str, most: int | None = None) -> list[list[Any]]:
+    return book.get_sheet_by_name(sheet, load_merged_cells=False).to_python(nrows=most)
 
 
 def _text(cell: object) -> str:

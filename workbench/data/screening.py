@@ -12,7 +12,9 @@ _IDENTIFIER_NAME = re.compile(
     r"|[a-z](?:ID|Id)$|编号|序号"
 )
 # These also name counts and amounts, so they count only if no value repeats.
-_WEAK_NAME = re.compile(r"(?i)(?:^|[\W_])(?:no|nr|num|number|key|index|idx|row|ref|code)\.?$|id$|号$")
+_WEAK_NAME = re.compile(
+    r"(?i)(?:^|[\W_])(?:no|nr|num|number|key|index|idx|row|ref|code)\.?$|(?<!pa)(?<!val)id$|号$"
+)
 LEAK_KS = 0.9
 _LEAK_SAMPLE = 20_000
 
@@ -39,8 +41,9 @@ def reason_to_drop(name: str, values: Array, categorical: bool) -> str | None:
     if named and (distinct.size > 0.02 * filled.size):
         return "identifier"
     steps = np.diff(filled)
-    # A file sorted by class has two rising runs of IDs.
-    in_sequence = min((steps < 0).sum(), (steps > 0).sum()) <= 1
+    # IDs rise evenly, in two runs if the file is sorted by class. Sorted amounts have a long tail instead.
+    even = distinct[-1] - distinct[0] < 3 * spacing * distinct.size
+    in_sequence = even and min((steps < 0).sum(), (steps > 0).sum()) <= 1
     # Measured whole numbers this close together would have repeated many times over.
     too_dense = filled.size / spacing > 30
     fixed_width = distinct[0] >= 1e6 and distinct[-1] < 10 ** np.ceil(np.log10(distinct[0] + 1))

@@ -17,11 +17,13 @@ from typing import Any, TypeVar
 
 import cloudpickle
 
+from ..errors import WorkbenchError
+
 Result = TypeVar("Result")
 _residents: list[Any] = []
 
 
-class HelperDied(Exception):
+class HelperDied(WorkbenchError):
     pass
 
 
@@ -67,7 +69,7 @@ class Helper:
             self._process.stdin.flush()
             succeeded, value = pickle.load(self._process.stdout)
         except (EOFError, OSError, pickle.UnpicklingError):
-            raise HelperDied from None
+            raise HelperDied("A helper process was killed. Run the same command again to resume.") from None
         if not succeeded:
             raise value
         return value

@@ -37,7 +37,7 @@ class Outbox:
         self.folder = out / manifest["settings"]["name"]
         self._log: RunLog | None = None
         self._ledger: Ledger | None = None
-        self._position = 0
+        self.position = 0
 
     @property
     def ledger(self) -> Ledger:
@@ -50,11 +50,11 @@ class Outbox:
         with self._connected() as log:
             if working:
                 log.set_status("RUNNING")
-            for record in self.ledger.records(self._position):
+            for record in self.ledger.records(self.position):
                 if record.kind != "ablation" and record.key not in log.sent:
                     model = partial(self.ledger.model, record) if record.kind == "arm" else None
                     log.send(record, self.ledger.get(record.key, "curves"), model)
-                self._position += 1
+                self.position += 1
                 if time.monotonic() > deadline:
                     return True
         return False

@@ -9,7 +9,6 @@ from typing import Any
 from mlflow import MlflowClient
 from mlflow.entities import LoggedModelOutput, Metric, Param, RunTag, ViewType
 
-from ..config import flattened
 from ..metrics.summary import Curves
 from ..plots.run_plots import RunPlots
 from ..scoring.model import Model
@@ -63,16 +62,9 @@ class RunLog:
                 self.experiment, tags=tags, run_name=settings["name"]
             ).info.run_id
         if not self.evaluation_sent:
-            # How a file was read, or how far a study goes, may change on a resume; a parameter may not.
-            fixed = {
-                name: value for name, value in flattened(settings).items() if name != "trials" and value != []
-            }
-            self._log(
-                self.run_ids[_PARENT],
-                {},
-                {name: value for name, value in fixed.items() if name.replace(".", "_").isidentifier()},
-                0,
-            )
+            # A parameter cannot change, and the trial count does when a study is extended.
+            fixed = {name: value for name, value in settings.items() if name not in ("trials", "boosting")}
+            self._log(self.run_ids[_PARENT], {}, fixed | settings["boosting"], 0)
 
     def send(
         self,
@@ -178,9 +170,7 @@ class RunLog:
                 return
 
     def _params(self, record: Record) -> dict[str, Any]:
-        shared = {
-            name: value for name, value in self.manifest["settings"]["boosting"].items() if name != "monotone"
-        }
+        shared = dict(self.manifest["settings"]["boosting"])
         loss = {} if record.arm.startswith("bce") else self.manifest["loss"]["params"]
         return shared | {name: value for name, value in loss.items() if name != "name"} | record.params
 
@@ -190,7 +180,7 @@ class RunLog:
         self.client.log_batch(
             run_id,
             [Metric(name, value, time, step) for name, value in metrics.items()],
-            [Param(name, str(value)[:6000]) for name, value in params.items()],
+            [Param(name, str(value)[:6000]) for name, value in params.items() if value not in ([], {})],
         )
 
     def _log_plots(self, run_id: str, curves: Curves, title: str, step: int, repairing: bool) -> None:

@@ -4,6 +4,7 @@ import dataclasses
 import math
 from collections.abc import Mapping
 from dataclasses import dataclass
+from numbers import Integral, Real
 from typing import Any
 
 from ..config import LIGHTGBM_ONLY, Boosting, Experiment
@@ -108,6 +109,12 @@ def parameters(loss: Loss) -> dict[str, Any]:
     return {field.name: getattr(loss, field.name) for field in dataclasses.fields(loss)}
 
 
+def _fits(value: Any, kind: type) -> bool:
+    if kind is bool or isinstance(value, bool):
+        return type(value) is kind
+    return isinstance(value, Integral if kind is int else Real) and math.isfinite(value)
+
+
 def _or(value: Any, default: Any) -> Any:
     return default if value is None else value
 
@@ -122,8 +129,7 @@ def _ranges(
         parts = list(written) if isinstance(written, list | tuple) else [written, written]
         log = parts[2:] == ["log"]
         kind: type = bool if name == "extra_trees" else int if name in _WHOLE else float
-        allowed = (int, float) if kind is float else (kind,)
-        if len(parts) != 2 + log or not all(type(end) in allowed and math.isfinite(end) for end in parts[:2]):
+        if len(parts) != 2 + log or not all(_fits(end, kind) for end in parts[:2]):
             raise WorkbenchError(
                 f'{table}.{name} must be [low, high], [low, high, "log"] or one fixed value, '
                 f"all of type {kind.__name__}, not {written!r}."

@@ -52,7 +52,7 @@ class StudyMirror:
                     load_if_exists=True,
                 )
                 trials = study.get_trials(deepcopy=False)
-                if study.user_attrs.get("identity", None if trials else identity) != identity:
+                if trials and study.user_attrs.get("identity") != identity:
                     raise WorkbenchError(
                         f"{redact(self._where)} already holds a study {title!r} from other data or settings. "
                         "Give this experiment another --name."

@@ -1,0 +1,1 @@
+"""Speed and growth, each measured beside its rival in one run: `python -m experiments.benchmark`."""
