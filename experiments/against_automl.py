@@ -2,7 +2,6 @@
 
 import time
 from dataclasses import replace
-from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -63,7 +62,7 @@ def step(data: Path, name: str, fold: int) -> list[dict[str, Any]]:
 def main() -> None:
     args = parser(__doc__, data=True).parse_args()
     cases = [(name, fold) for name in PUBLIC_SETS for fold in range(5)]
-    results = run_steps(partial(step, args.data), cases, args.work / "against-automl")
+    results = run_steps(step, cases, args.work / "against-automl", args.data)
 
     def table(metric: str) -> pd.DataFrame:
         means = results.pivot_table(metric, "set", "tool", sort=False)[list(TOOLS)]

@@ -5,8 +5,10 @@ import json
 import os
 import platform
 import re
+import sys
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import replace
+from importlib import import_module
 from pathlib import Path
 from typing import Any
 
@@ -25,6 +27,7 @@ from workbench.store.ledger import Ledger
 
 ROOT = Path(__file__).parents[1]
 PUBLIC_SETS = ("taiwan", "polish", "german", "bank", "lending_club", "credit_data")
+Rows = list[dict[str, Any]]
 NOT_FEATURES = ["vintage", "customer", "true_pd"]
 
 
@@ -71,13 +74,17 @@ def evaluate(workspace: Workspace, arms: Sequence[str] = ARMS, ledger: Ledger | 
 
 
 def run_steps(
-    step: Callable[..., list[dict[str, Any]]], cases: Iterable[tuple[Any, ...]], folder: Path, jobs: int = -1
+    step: Callable[..., Rows], cases: Iterable[tuple[Any, ...]], folder: Path, *shared: Any
 ) -> pd.DataFrame:
-    """Run `step(*case)` for each case, a core each. Finished cases are kept in `folder`, so a rerun resumes."""
+    """Run `step(*shared, *case)` for each case, a core each. Finished cases stay in `folder`, to resume from."""
+    # Workers can import the script under its real name, but not as __main__.
+    step = getattr(import_module(sys.modules[step.__module__].__spec__.name), step.__name__)
     folder.mkdir(parents=True, exist_ok=True)
     files = {case: folder / (re.sub(r"[^\w.]+", "-", " ".join(map(str, case))) + ".json") for case in cases}
     waiting = [case for case, file in files.items() if not file.exists()]
-    results = joblib.Parallel(jobs, return_as="generator")(joblib.delayed(step)(*case) for case in waiting)
+    results = joblib.Parallel(-1, return_as="generator")(
+        joblib.delayed(step)(*shared, *case) for case in waiting
+    )
     for case, rows in zip(waiting, results, strict=True):
         files[case].write_text(json.dumps(rows))
         print("finished", *case, flush=True)

@@ -62,7 +62,7 @@ def main() -> None:
         for candidate in CANDIDATES
         for name in PUBLIC_SETS
     ]
-    results = run_steps(partial(step, args.data), cases, args.work / "curvature")
+    results = run_steps(step, cases, args.work / "curvature", args.data)
     ks = results.groupby(["booster", "candidate", "set"]).ks.mean()
     table = [
         {

@@ -1,7 +1,6 @@
 """The held-out evidence behind the defaults, on seeds that the published study does not use."""
 
 import time
-from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -79,11 +78,11 @@ def against(results: pd.DataFrame, reference: str) -> pd.DataFrame:
 def main() -> None:
     args = parser(__doc__, data=True).parse_args()
     cases = [(variant, name, seed) for variant in SHARED for name in PUBLIC_SETS for seed in (101, 102)]
-    shared = run_steps(partial(shared_step, args.data), cases, args.work / "defaults-shared")
+    shared = run_steps(shared_step, cases, args.work / "defaults-shared", args.data)
     pairs = [
         (variant, name, arm) for variant in STUDIES for name in PUBLIC_SETS for arm in STUDIES[variant][0]
     ]
-    studies = run_steps(partial(study_step, args.data), pairs, args.work / "defaults-studies")
+    studies = run_steps(study_step, pairs, args.work / "defaults-studies", args.data)
     publish(
         args.reports / "defaults.md",
         "The evidence behind the defaults",

@@ -1,7 +1,6 @@
 """Which of the loss's three terms matters, and whether its kernel belongs at the bad rate."""
 
 from dataclasses import dataclass, replace
-from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -47,7 +46,7 @@ def step(data: Path, loss: str, name: str) -> list[dict[str, Any]]:
 def main() -> None:
     args = parser(__doc__, data=True).parse_args()
     cases = [(loss, name) for loss in LOSSES for name in PUBLIC_SETS]
-    means = run_steps(partial(step, args.data), cases, args.work / "terms").groupby(["loss", "set"]).mean()
+    means = run_steps(step, cases, args.work / "terms", args.data).groupby(["loss", "set"]).mean()
 
     def row(loss: str, reference: str) -> dict[str, str]:
         own, base = means.loc[loss], means.loc[reference]

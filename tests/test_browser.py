@@ -3,6 +3,8 @@ import shutil
 import pytest
 from playwright.sync_api import expect, sync_playwright
 
+from experiments.mlflow_views import compare_plots, open_trials, parallel_coordinates
+
 from .support import MARKUP, WORKBENCH, free_port, serving
 
 CHROMIUM = shutil.which("chromium") or shutil.which("chromium-browser") or shutil.which("google-chrome")
@@ -34,23 +36,17 @@ def test_the_report_is_self_contained_fits_a_laptop_and_keeps_text_as_text(page,
     assert page.evaluate("document.documentElement.scrollWidth") <= 688
 
 
-def test_the_mlflow_ui_shows_the_runs_of_a_moved_folder(page, finished, tmp_path):
+def test_the_mlflow_ui_sorts_and_compares_the_runs_of_a_moved_folder(page, finished, tmp_path):
     out, port = shutil.copytree(finished.folder.parent, tmp_path / "moved"), free_port()
+    trials = finished.trials.query("arm == 'ks_tuned'")
     with serving([*WORKBENCH, "ui", "--out", out, "--port", port], port):
-        query = {
-            "experiment_ids": ["1"],
-            "order_by": ["metrics.val_ks DESC"],
-            "filter": "tags.kind = 'trial'",
-        }
-        best = page.request.post(f"http://127.0.0.1:{port}/api/2.0/mlflow/runs/search", data=query).json()[
-            "runs"
-        ][0]
-        page.goto(f"http://127.0.0.1:{port}/#/experiments/1/runs/{best['info']['run_id']}/model-metrics")
-        plots = page.locator("img[src*='get-artifact']")
-        expect(plots.first).to_be_visible(timeout=60_000)
-        page.wait_for_function(
-            "[...document.images].some(i => i.src.includes('get-artifact') && i.naturalWidth)"
+        open_trials(page, port)
+        expect(page.locator(".ag-row[row-index='0']").get_by_role("link").first).to_have_text(
+            f"ks trial {trials.number[trials.val_ks.idxmax()]}"
         )
+        compare_plots(page, "ks")
+        page.keyboard.press("Escape")
+        parallel_coordinates(page)
 
 
 def test_optuna_dashboard_lists_both_studies(page, finished):

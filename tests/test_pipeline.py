@@ -132,7 +132,8 @@ def test_format_1_still_opens_scores_and_resumes(tmp_path, booster):
 def test_a_script_without_a_main_guard_keeps_its_own_state(tmp_path):
     (tmp_path / "script.py").write_text(
         """
-import os, dataclasses, matplotlib, mlflow, pandas
+import os, multiprocessing, dataclasses, matplotlib, mlflow, pandas
+from scipy.special import expit
 mlflow.set_tracking_uri("sqlite:///mine.db")
 del os.environ["MLFLOW_TRACKING_URI"]
 matplotlib.rcParams["font.size"] = 33
@@ -145,7 +146,8 @@ import workbench
 print("started")
 @dataclasses.dataclass(frozen=True)
 class Mine(workbench.KSFocusedLoss):
-    pass
+    def boosting_terms(self, y, margin, w):
+        return expit(margin) - y, expit(margin) * expit(-margin)
 loans = workbench.simulate_portfolio(1500)
 workbench.run(loans, loss=Mine(), target="bad", drop="true_pd", trials=2, jobs=2).plots
 assert state() == before and not os.path.exists("mine.db")

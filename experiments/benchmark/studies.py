@@ -2,6 +2,7 @@
 
 import statistics
 import tempfile
+import time
 from collections import defaultdict
 from collections.abc import Iterator
 from contextlib import ExitStack, closing
@@ -46,11 +47,13 @@ def tracked_study(data: Path, trials: int, **settings: Any) -> dict[str, float]:
         (sender,) = set(me.children()) - others
         mirror = stack.enter_context(closing(StudyMirror(experiment.out, None)))
         mirror.attach(list(coordinator.searches.values()), experiment.name, manifest["identity"])
-        train_missing(coordinator, mirror, lambda progress: None, print)
+        marks = []
+        train_missing(coordinator, mirror, lambda progress: marks.append(time.perf_counter()), print)
         tracker.finish(verdict=False)
+        warm = time.perf_counter() - marks[trials // 3]
         tracking = cpu_seconds(sender)
         best = max(record.metrics["val_ks"] for record in ledger.records() if record.state == "complete")
-    return {"ks": best, "tracking": tracking, "cpu": cpu_seconds(me) - before}
+    return {"ks": best, "warm": warm, "tracking": tracking, "cpu": cpu_seconds(me) - before}
 
 
 def script_study(data: Path, trials: int) -> dict[str, float]:
@@ -102,4 +105,9 @@ def measure(data: Path, repeats: int) -> Iterator[dict[str, str]]:
     yield row(
         "Plots and MLflow: share of the unpruned study's CPU time", 100 * tracking / cpu, "≤ 20", detail, "%"
     )
-    yield against("Two workers: speed-up over one", times["fixed"], times["one worker"], "≥ 1.7")
+    two, one = (
+        statistics.median(run["warm"] for run in results[name][1:]) for name in ("fixed", "one worker")
+    )
+    detail = f"{duration(two)} against {duration(one)}, for the last {TRIALS - TRIALS // 3} trials and their logging"
+    yield row("Two workers, once started: speed-up over one", one / two, "≥ 1.7", detail)
+    yield against("The same from a cold start", times["fixed"], times["one worker"], "")

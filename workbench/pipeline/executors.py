@@ -10,7 +10,6 @@ from collections import Counter
 from collections.abc import Callable
 from typing import Any
 
-import cloudpickle
 import joblib
 import psutil
 
@@ -18,6 +17,7 @@ from ..errors import WorkbenchError, import_extra, redact
 from ..models.training import Pruner
 from ..store.records import Job
 from .helper import Helper, HelperDied
+from .pickling import dumps
 from .tasks import Outcome, Workspace, perform
 
 ATTEMPTS = 3
@@ -110,7 +110,7 @@ class DaskCluster(Executor):
         with warnings.catch_warnings():
             # As a task, not scattered: the scheduler can then supply it again if every holder dies.
             warnings.filterwarnings("ignore", "Sending large graph")
-            self._workspace = self._client.submit(pickle.loads, cloudpickle.dumps(workspace), pure=False)
+            self._workspace = self._client.submit(pickle.loads, dumps(workspace), pure=False)
         self._running: dict[Any, Job] = {}
         self._done: queue.SimpleQueue[Any] = queue.SimpleQueue()
 
@@ -118,7 +118,7 @@ class DaskCluster(Executor):
         return True  # The window bounds what is asked for, and the scheduler queues it.
 
     def submit(self, job: Job, pruner: Pruner | None) -> None:
-        order = cloudpickle.dumps((job, pruner))  # Dask would otherwise take the dataclasses apart.
+        order = dumps((job, pruner))  # Dask would otherwise take the dataclasses apart.
         future = self._client.submit(_perform_pickled, self._workspace, order, pure=False)
         self._running[future] = job
         future.add_done_callback(self._done.put)

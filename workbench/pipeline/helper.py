@@ -15,9 +15,8 @@ from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import suppress
 from typing import Any, TypeVar
 
-import cloudpickle
-
 from ..errors import WorkbenchError
+from .pickling import dump
 
 Result = TypeVar("Result")
 _residents: list[Any] = []
@@ -65,8 +64,7 @@ class Helper:
     def _exchange(self, function: Callable[..., Any], args: tuple[Any, ...]) -> Any:
         assert self._process.stdin is not None and self._process.stdout is not None
         try:
-            cloudpickle.dump((function, args), self._process.stdin)
-            self._process.stdin.flush()
+            dump((function, args), self._process.stdin)
             succeeded, value = pickle.load(self._process.stdout)
         except (EOFError, OSError, pickle.UnpicklingError):
             raise HelperDied("A helper process was killed. Run the same command again to resume.") from None
@@ -108,7 +106,6 @@ def serve() -> None:
             error.add_note(traceback.format_exc())
             reply = False, error
         try:
-            cloudpickle.dump(reply, replies)
-            replies.flush()
+            dump(reply, replies)
         except OSError:
             os._exit(0)

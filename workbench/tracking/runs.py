@@ -170,6 +170,8 @@ class RunLog:
                 return
 
     def _params(self, record: Record) -> dict[str, Any]:
+        if record.kind == "trial":  # The UI prints these above each plot. The parent has the rest.
+            return record.params
         shared = dict(self.manifest["settings"]["boosting"])
         loss = {} if record.arm.startswith("bce") else self.manifest["loss"]["params"]
         return shared | {name: value for name, value in loss.items() if name != "name"} | record.params
