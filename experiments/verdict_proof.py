@@ -18,9 +18,9 @@ from workbench.store.ledger import Ledger
 
 from .common import NOT_FEATURES, evaluate, parser, publish, run_steps, without_shipping
 
-ROWS, TRUTH_ROWS, BAD_RATE, MIN_GAIN = 3000, 50_000, 0.15, 0.005
+ROWS, TRUTH_ROWS, BAD_RATE, MIN_GAIN = 3000, 30_000, 0.15, 0.005
 STUDY = {"target": "bad", "trials": 6, "inner_folds": 3, "boosting": {"learning_rate": 0.1, "patience": 30}}
-GAPS, SIZES = (0.0, 0.01, 0.02), (1000, 2500, 10_000, 25_000)
+GAPS, SIZES = (0.0, 0.01, 0.02), (1000, 4000, 16_000)
 SHARED_NOISE, OWN_NOISE = 0.4, 0.15
 
 
@@ -102,7 +102,7 @@ def power_replication(seed: int) -> list[dict[str, Any]]:
         ]
         ks = bootstrap(loans.bad.to_numpy(bool), arms, None, None, seed)[:, :, 0]
         for place, gap in enumerate(GAPS, 1):
-            verdict = decide(percentile_interval(ks[:, 0] - ks[:, place]), MIN_GAIN)
+            verdict = decide(percentile_interval(ks[:, 0] - ks[:, place], size), MIN_GAIN)
             rows.append({"size": size, "gap": gap, "found": verdict == "better"})
     return rows
 

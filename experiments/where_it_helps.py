@@ -10,7 +10,7 @@ from workbench.pipeline.prepare import prepare
 
 from .common import NOT_FEATURES, evaluate, mean_with_error, parser, publish, run_steps
 
-TEST_ROWS, TRIALS, SEEDS = 40_000, 10, range(200, 208)
+TEST_ROWS, TRIALS, SEEDS = 30_000, 8, range(200, 206)
 CENTRE = {"rows": 5000, "bad_rate": 0.1, "label_noise": 0.0}
 # Case → the portfolio and the booster settings, where they differ from the centre.
 CASES: dict[str, tuple[dict[str, Any], dict[str, Any]]] = {

@@ -106,11 +106,18 @@ def test_copies_within_a_group_do_not_narrow_the_interval():
 
     def error(rows, group):
         table = bootstrap(y[rows], [Scored(p[rows], p[rows], 0.5) for p in scores], None, group, 0)
-        return percentile_interval(table[:, 0, 0] - table[:, 1, 0]).standard_error
+        return percentile_interval(table[:, 0, 0] - table[:, 1, 0], 400).standard_error
 
     copies = np.repeat(np.arange(400), 4)
     assert error(copies, copies) == pytest.approx(error(np.arange(400), None))
     assert error(copies, None) < 0.6 * error(copies, copies)
+
+
+def test_few_groups_widen_the_interval_as_students_t_does():
+    values = np.random.default_rng(0).normal(size=8)
+    means = np.r_[values.mean(), np.random.default_rng(1).choice(values, (20_000, 8)).mean(axis=1)]
+    interval, expected = percentile_interval(means, 8), stats.ttest_1samp(values, 0).confidence_interval()
+    assert interval.high - interval.low == pytest.approx(expected.high - expected.low, rel=0.05)
 
 
 def test_corrected_t_widens_the_plain_interval_by_the_overlap():

@@ -99,3 +99,8 @@ def test_too_few_bad_rows_gets_the_counts():
     frame = loans(400).assign(bad=lambda f: (f.index % 50 == 0).astype(int))
     with pytest.raises(WorkbenchError, match=r"has 2 bad and 98 good rows.*8 bad rows in 400"):
         prepare(frame, target="bad")
+
+
+def test_too_few_held_out_groups_for_an_interval():
+    with pytest.raises(WorkbenchError, match="at least 5 held-out groups, and there are 3"):
+        prepare(FRAME, target="bad", group="vintage")

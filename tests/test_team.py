@@ -6,6 +6,7 @@ import subprocess
 import sys
 import tempfile
 from contextlib import ExitStack, contextmanager
+from functools import partial
 from pathlib import Path
 
 import optuna
@@ -121,6 +122,9 @@ def test_a_team_set_up_under_faults_gives_the_local_answer(table, finished, tmp_
 
         assert not faults and len(notices) == 1 and "The study goes on" in notices[0]
         assert outcome(tmp_path / "runs", "loans") == outcome(finished.folder.parent, "loans")
+        with Client(address) as cluster:
+            plugins = partial(cluster.run, lambda dask_worker: list(dask_worker.plugins))
+            wait_for(lambda: "workbench" not in str(plugins()), 20)
         assert len(logged()) == 25
         for one in logged():
             thumbnails = [

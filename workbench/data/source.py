@@ -23,6 +23,7 @@ from . import delimited, excel
 
 MOST_COLUMNS = 10_000
 MOST_CELLS = 2_000_000_000
+_CELLS_PER_BATCH = 5_000_000
 _PARQUET = (".parquet", ".pq")
 _DAMAGE = (OSError, EOFError, csv.Error, lzma.LZMAError, zipfile.BadZipFile, zlib.error)
 
@@ -89,7 +90,8 @@ class Source:
         if path.suffix.lower() in _PARQUET:
             with pyarrow.parquet.ParquetFile(path, pre_buffer=False) as file:
                 self._check_size(file.metadata.num_rows, file.metadata.num_columns)
-                yield from (pa.Table.from_batches([batch]) for batch in file.iter_batches())
+                batches = file.iter_batches(_CELLS_PER_BATCH // max(1, file.metadata.num_columns))
+                yield from (pa.Table.from_batches([batch]) for batch in batches)
         elif path.suffix.lower() in excel.SUFFIXES:
             self.decimals = Decimals(".", sure=True)
             yield excel.read_sheet(path, self.format.sheet, self.expected)

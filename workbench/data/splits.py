@@ -54,6 +54,8 @@ def make_splits(dataset: Dataset, experiment: Experiment) -> list[Split]:
         development = _purged(dataset, candidates, held_out)
         if name != SHIPPING:
             _require_both_classes(dataset, held_out, _FEWEST_HELD_OUT, f"The held-out part ({name})")
+        if dataset.group is not None and not experiment.outer_folds:
+            _require_groups(len(np.unique(dataset.group[held_out])))
         _require_both_classes(dataset, development, _FEWEST_INNER, f"The development part ({name})")
         folds = inner_folds(dataset, development, experiment.inner_folds, experiment.seed)
         splits.append(Split(name, development, held_out, folds, len(candidates) - len(development)))
@@ -107,6 +109,14 @@ def _purged(dataset: Dataset, training: Array, evaluation: Array) -> Array:
     if dataset.group is None:
         return training
     return np.asarray(training[~np.isin(dataset.group[training], dataset.group[evaluation])])
+
+
+def _require_groups(count: int) -> None:
+    if count < _FEWEST_HELD_OUT:
+        raise WorkbenchError(
+            f"An interval needs at least {_FEWEST_HELD_OUT} held-out groups, and there are {count}. "
+            "Use --outer-folds, or a finer --group such as the customer."
+        )
 
 
 def _require_both_classes(dataset: Dataset, rows: Array, fewest: int, part: str) -> None:

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
+from scipy.stats import norm
 from scipy.stats import t as student
 
 from ..compiled import Array, exact
@@ -55,10 +56,12 @@ def bootstrap(
     )  # A resample that lacks a class says nothing.
 
 
-def percentile_interval(differences: Array) -> Interval:
-    """From one column of `bootstrap` minus another."""
-    low, high = np.quantile(differences[1:], [0.025, 0.975])
-    return Interval(float(differences[0]), float(low), float(high), float(differences[1:].std()))
+def percentile_interval(differences: Array, units: int) -> Interval:
+    """From one column of `bootstrap` minus another, stretched as Student's t asks when few units are drawn."""
+    estimate, few = float(differences[0]), np.sqrt(units / (units - 1))
+    stretch = few * student.ppf(0.975, units - 1) / norm.ppf(0.975)
+    low, high = estimate + stretch * (np.quantile(differences[1:], [0.025, 0.975]) - estimate)
+    return Interval(estimate, float(low), float(high), float(stretch * differences[1:].std()))
 
 
 def corrected_t_interval(differences: Array, held_out_over_development: float) -> Interval:

@@ -1,10 +1,8 @@
-"""Where jobs run: in this process, in local workers, or on a Dask cluster. All give the same outcomes."""
+"""Where jobs run: in this process, in local workers, or on a `cluster`. All give the same outcomes."""
 
 import copy
 import os
-import pickle
 import queue
-import warnings
 from abc import ABC, abstractmethod
 from collections import Counter
 from collections.abc import Callable
@@ -13,11 +11,10 @@ from typing import Any
 import joblib
 import psutil
 
-from ..errors import WorkbenchError, import_extra, redact
+from ..errors import WorkbenchError, import_extra
 from ..models.training import Pruner
 from ..store.records import Job
 from .helper import Helper, HelperDied
-from .pickling import dumps
 from .tasks import Outcome, Workspace, perform
 
 ATTEMPTS = 3
@@ -87,7 +84,7 @@ class LocalWorkers(Executor):
         worker.stop()
         self._deaths[job.key] += 1
         if self._deaths[job.key] >= ATTEMPTS:
-            raise _keeps_dying(job, "Lower --jobs")
+            raise keeps_dying(job, "Lower --jobs")
         self.submit(job, pruner)
         return None
 
@@ -96,63 +93,12 @@ class LocalWorkers(Executor):
             worker.stop()
 
 
-class DaskCluster(Executor):
-    def __init__(self, workspace: Workspace, address: str, notify: Callable[[str], None]) -> None:
-        self._distributed = import_extra("distributed", "dask")
-        try:
-            self._client = self._distributed.Client(address, timeout=10, set_as_default=False)
-        except (OSError, ValueError):
-            raise WorkbenchError(
-                f"--scheduler: no Dask scheduler answers at {redact(address)}. Start one, or check the address."
-            ) from None
-        if not self._client.nthreads():
-            notify("The Dask cluster has no workers yet. Waiting for one to join.")
-        with warnings.catch_warnings():
-            # As a task, not scattered: the scheduler can then supply it again if every holder dies.
-            warnings.filterwarnings("ignore", "Sending large graph")
-            self._workspace = self._client.submit(pickle.loads, dumps(workspace), pure=False)
-        self._running: dict[Any, Job] = {}
-        self._done: queue.SimpleQueue[Any] = queue.SimpleQueue()
-
-    def has_room(self) -> bool:
-        return True  # The window bounds what is asked for, and the scheduler queues it.
-
-    def submit(self, job: Job, pruner: Pruner | None) -> None:
-        order = dumps((job, pruner))  # Dask would otherwise take the dataclasses apart.
-        future = self._client.submit(_perform_pickled, self._workspace, order, pure=False)
-        self._running[future] = job
-        future.add_done_callback(self._done.put)
-
-    def collect(self) -> Outcome | None:
-        try:
-            future = self._done.get(timeout=0.5)
-        except queue.Empty:
-            if self._client.status == "running":
-                return None
-            raise _lost_scheduler() from None
-        try:
-            outcome: Outcome = future.result(timeout=2)
-        except TimeoutError:  # Its worker died holding the result, and the job runs again.
-            self._done.put(future)
-            return None
-        except self._distributed.KilledWorker:
-            raise _keeps_dying(self._running[future], "Give the workers more memory") from None
-        except ImportError as error:
-            raise WorkbenchError(
-                f"A Dask worker lacks a package ({error}). Install it on every worker."
-            ) from None
-        except (OSError, self._distributed.client.CancelledError):
-            raise _lost_scheduler() from None
-        del self._running[future]
-        return outcome
-
-    def close(self) -> None:
-        self._client.close(timeout=3)
-
-
 def make_executor(workspace: Workspace, notify: Callable[[str], None]) -> Executor:
     experiment, matrix = workspace.experiment, workspace.dataset.matrix
     if experiment.scheduler:
+        import_extra("distributed", "dask")
+        from .cluster import DaskCluster
+
         return DaskCluster(workspace, experiment.scheduler, notify)
     cores = joblib.cpu_count()  # Unlike os.cpu_count, it respects affinity and container limits.
     fitting = int(psutil.virtual_memory().available // (_WORKER_BYTES + _BYTES_PER_CELL * matrix.size))
@@ -162,16 +108,8 @@ def make_executor(workspace: Workspace, notify: Callable[[str], None]) -> Execut
     return InProcess(workspace) if count == 1 else LocalWorkers(workspace, count)
 
 
-def _perform_pickled(workspace: Workspace, order: bytes) -> Outcome:
-    return perform(workspace, *pickle.loads(order))
-
-
-def _keeps_dying(job: Job, cure: str) -> WorkbenchError:
+def keeps_dying(job: Job, cure: str) -> WorkbenchError:
     return WorkbenchError(
         f"Workers died again and again on {job.key}, most likely for lack of memory. "
         f"{cure}, and run the same command to resume."
     )
-
-
-def _lost_scheduler() -> WorkbenchError:
-    return WorkbenchError("The Dask scheduler went away. Start it again, and run the same command to resume.")

@@ -103,7 +103,7 @@ def _scored(model: Model, source: Source, scorecard: Scorecard | None) -> Iterat
 
 def _for_spreadsheets(batch: Any) -> Any:
     def guarded(column: Any) -> Any:
-        if pa.types.is_nested(column.type):
+        if pa.types.is_nested(column.type) or pa.types.is_binary(column.type):
             raise WorkbenchError(
                 f"A column of {column.type} cannot go into a text file. Write .parquet instead."
             )

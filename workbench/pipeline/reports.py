@@ -10,13 +10,13 @@ from ..config import check_name
 from ..errors import WorkbenchError
 from ..report.combined import write_combined
 from ..report.single import write_report
-from ..store.evaluation import Evaluation
+from ..store.evaluation import Evaluation, require_experiment
 from ..tracking.relocation import relocate
 from .folder import held
 
 
 def rebuild(folder: Path) -> dict[str, Any]:
-    Evaluation.open(folder)  # Fails before a misspelt name can become a folder.
+    require_experiment(folder)
     with held(folder):
         relocate(folder.parent)
         return write_report(Evaluation.open(folder), folder)

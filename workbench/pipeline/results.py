@@ -9,7 +9,7 @@ import pandas as pd
 
 from ..scoring.model import Model
 from ..store.evaluation import Evaluation
-from ..store.ledger import Ledger
+from ..store.ledger import FILE_NAME, Ledger
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -26,11 +26,8 @@ class Results:
     def __init__(self, folder: Path) -> None:
         self.folder = folder.absolute()
         self._evaluation = Evaluation.open(folder)
-
-    @cached_property
-    def summary(self) -> dict[str, Any]:
+        self.summary: dict[str, Any] = dict(self._evaluation.published or {})
         """What summary.json holds."""
-        return self._evaluation.published or self._findings.summary()
 
     @property
     def verdict(self) -> str:
@@ -125,5 +122,5 @@ def load_results(name: str | Path, out: str | Path | None = None) -> Results:
 
 
 def find_folder(name: str | Path, out: str | Path | None) -> Path:
-    is_path = len(Path(name).parts) > 1 or (Path(name) / "results.db").exists()
+    is_path = len(Path(name).parts) > 1 or (Path(name) / FILE_NAME).exists()
     return Path(name) if out is None and is_path else Path(out or "runs") / name

@@ -25,6 +25,7 @@ def serve_mlflow(out: Path, port: int, on_ready: Callable[[str], None]) -> None:
     relocate(out)
     command = [
         sys.executable,
+        "-P",
         "-m",
         "mlflow",
         "server",

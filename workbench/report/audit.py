@@ -1,6 +1,5 @@
 """Training health, the features, how the data was read, and what a rerun needs."""
 
-import shlex
 from collections import Counter
 from collections.abc import Iterator, Mapping
 from typing import Any
@@ -8,27 +7,12 @@ from typing import Any
 import pandas as pd
 import tomli_w
 
-from ..config import Experiment
 from ..plots.arms import learning_curves
 from ..store.evaluation import Evaluation
 from .document import Block, Code, Heading, Picture, Table
 from .search import METRIC_NAMES
 
 _TOP_FEATURES, _MOST_LISTED = 15, 40
-_FLAGS = (
-    "target",
-    "bad",
-    "drop",
-    "time",
-    "group",
-    "weight",
-    "test",
-    "booster",
-    "trials",
-    "outer_folds",
-    "seed",
-    "name",
-)
 
 
 def health(evaluation: Evaluation) -> Iterator[Block]:
@@ -129,23 +113,8 @@ def _command(evaluation: Evaluation) -> str:
         arguments.append(
             f"loss={loss['class']}({', '.join(f'{k}={v!r}' for k, v in loss['params'].items())})"
         )
-    if arguments:
-        return f'workbench.run("experiment.toml", {", ".join(arguments)})'
-    usual = Experiment.of(target=settings["target"], time=settings.get("time")).stored()
-    changed = {key: value for key, value in settings.items() if key == "target" or usual.get(key) != value}
-    if not changed.keys() <= {"data", *_FLAGS}:
-        return "workbench run experiment.toml"
-    flags = [
-        f"--{key.replace('_', '-')}={value}"
-        for key in _FLAGS
-        for value in (
-            settings[key]
-            if key == "drop"
-            else [settings[key]]
-            if key in {*changed, "time"} & {*settings}
-            else []
-        )
-    ]
-    return "workbench run experiment.toml\n# or, at this version's defaults:\n" + shlex.join(
-        ["workbench", "run", settings["data"], *flags]
+    return (
+        f'workbench.run("experiment.toml", {", ".join(arguments)})'
+        if arguments
+        else "workbench run experiment.toml"
     )

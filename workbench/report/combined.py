@@ -21,7 +21,7 @@ from ..store.ledger import FORMAT_VERSION
 from .decision import calibration_cost, percent_change
 from .document import Block, Heading, Lead, Picture, Table, write
 from .tables import signed, with_interval
-from .verdict import Findings, decide
+from .verdict import decide
 
 Summary = Mapping[str, Any]
 _FINDINGS = {
@@ -61,7 +61,7 @@ def write_combined(
         raise WorkbenchError(
             "These experiments test different losses, so they cannot be pooled. Combine one loss's."
         )
-    summaries = [Findings.of(evaluation).summary() for evaluation in evaluations]
+    summaries = [evaluation.published or {} for evaluation in evaluations]
     delta = pooled(summaries, [summary["delta_ks"] for summary in summaries])
     min_gain = max(summary["settings"]["min_gain"] for summary in summaries)
     sets, verdict = len({summary["fingerprint"] for summary in summaries}), decide(delta, min_gain)

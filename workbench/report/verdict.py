@@ -44,6 +44,7 @@ def compare(evaluation: Evaluation) -> Comparisons:
         ratio = float(np.mean([split["held_out"] / split["development"] for split in splits]))
     else:
         rows = [evaluation.columns(arm) for arm in arms]
+        units = len(np.unique(rows[0]["row" if rows[0]["group"] is None else "group"]))
         scored = [
             Scored(own["margin"], own["pd"], evaluation.final(arm).details["cutoff"])
             for arm, own in zip(arms, rows, strict=True)
@@ -55,7 +56,7 @@ def compare(evaluation: Evaluation) -> Comparisons:
     for proxy, base in pairs:
         differences = (table[:, arms.index(proxy)] - table[:, arms.index(base)]).T
         intervals = [
-            corrected_t_interval(d, ratio) if nested else percentile_interval(d) for d in differences
+            corrected_t_interval(d, ratio) if nested else percentile_interval(d, units) for d in differences
         ]
         comparisons[proxy, base] = dict(zip(COMPARED, intervals, strict=True))
     return comparisons

@@ -18,6 +18,14 @@ EXPERIMENT = "experiment"
 """The ledger's owner of the `manifest`, the list of `evaluations` and the `published` summary."""
 ROW_COLUMNS = ("row", "y", "weight", "group", "period", "segment")
 """What the ledger keeps of each split's held-out rows. No feature is among them."""
+_UNFINISHED = "The experiment has not finished. Run its command again to resume it."
+
+
+def require_experiment(folder: Path) -> None:
+    if not (folder / FILE_NAME).is_file():
+        known = [path.parent.name for path in folder.parent.glob(f"*/{FILE_NAME}")]
+        hint = suggest(folder.name, known) if known else "Check the name and --out."
+        raise WorkbenchError(f"There is no experiment {folder.name!r} in {folder.parent}. {hint}")
 
 
 @dataclass(frozen=True)
@@ -36,7 +44,7 @@ class Evaluation:
     def read(cls, ledger: Ledger) -> "Evaluation":
         manifest, looks = ledger.get(EXPERIMENT, "manifest"), ledger.get(EXPERIMENT, "evaluations")
         if not looks:
-            raise WorkbenchError("The experiment has not finished. Run its command again to resume it.")
+            raise WorkbenchError(_UNFINISHED)
         trials, finals = looks[-1]["trials"], set(looks[-1]["finals"])
         records = [
             r for r in ledger.records() if r.key in finals or (r.kind == "trial" and r.number < trials)
@@ -57,12 +65,12 @@ class Evaluation:
 
     @classmethod
     def open(cls, folder: Path) -> "Evaluation":
-        if not (folder / FILE_NAME).is_file():
-            known = [path.parent.name for path in folder.parent.glob(f"*/{FILE_NAME}")]
-            hint = suggest(folder.name, known) if known else "Check the name and --out."
-            raise WorkbenchError(f"There is no experiment {folder.name!r} in {folder.parent}. {hint}")
+        require_experiment(folder)
         with closing(Ledger(folder)) as ledger:
-            return cls.read(ledger)
+            evaluation = cls.read(ledger)
+        if evaluation.published is None:  # Its model folder may still hold an earlier look's arm.
+            raise WorkbenchError(_UNFINISHED)
+        return evaluation
 
     @property
     def settings(self) -> dict[str, Any]:

@@ -55,13 +55,14 @@ class RunLog:
         self.run_ids: dict[str, str] = {}
         self.sent: set[str] = set()
         self.evaluation_sent, self.status = 0, "RUNNING"
+        self._parent_has_params = False
         self._survey()
         if _PARENT not in self.run_ids:
             tags = self.tags | {_KEY: _PARENT, "kind": _PARENT, "arm": "all", "split": "all"}
             self.run_ids[_PARENT] = self.client.create_run(
                 self.experiment, tags=tags, run_name=settings["name"]
             ).info.run_id
-        if not self.evaluation_sent:
+        if not self._parent_has_params:
             # A parameter cannot change, and the trial count does when a study is extended.
             fixed = {name: value for name, value in settings.items() if name not in ("trials", "boosting")}
             self._log(self.run_ids[_PARENT], {}, fixed | settings["boosting"], 0)
@@ -160,6 +161,7 @@ class RunLog:
                         run.info.status,
                         int(run.data.tags.get(_EVALUATION, 0)),
                     )
+                    self._parent_has_params = bool(run.data.params)
                     if deleted:
                         self.client.restore_run(run.info.run_id)
                 elif deleted or run.info.status != "RUNNING":
