@@ -118,6 +118,9 @@ class Bench:
 
     def check(self, out: Path) -> None:
         self.complete(out, jobs=1)
+        self.compare(out)
+
+    def compare(self, out: Path) -> None:
         assert (outcome(out, "loans"), stores(out)) == self.expected
 
 
@@ -130,7 +133,9 @@ def main() -> None:
         bench, out = Bench(Path(scratch)), Path(scratch, "killed")
         while len(stages) < args.kills:
             # Later kills land in runs that are recovering from the first.
-            stages += filter(None, [bench.kill(out, rng.uniform(0.08, most)) for most in (1, 0.6, 0.5)])
+            stages += filter(
+                None, [bench.kill(out, rng.uniform(0.08, most)) for most in (0.9, 0.6, 0.5, 0.5, 0.5)]
+            )
             bench.check(out)
             shutil.rmtree(out)
             studies += 1
@@ -139,7 +144,7 @@ def main() -> None:
         args.reports / "kill_points.md",
         "Surviving kill -9",
         "python -m experiments.kill_points",
-        f"{len(stages)} kills at random moments in {studies} studies, up to three in each. "
+        f"{len(stages)} kills at random moments in {studies} studies, up to five in each. "
         "Every study then completed with "
         "the undisturbed run's trials, scores, verdict and model, and the same Optuna trials, MLflow runs, "
         "statuses, metrics, plots and logged models. No worker outlived its coordinator.",

@@ -30,17 +30,16 @@ def finished_jobs(out):
     return []
 
 
-@pytest.mark.parametrize("seed", [1, 2])
-def test_a_study_survives_kill_9(bench, tmp_path, seed):
-    rng = random.Random(seed)
-    stages = [bench.kill(tmp_path, rng.uniform(0.15, 0.6)) for _ in range(2)]
+def test_a_study_survives_kill_9(bench, tmp_path):
+    rng = random.Random(1)
+    stages = [bench.kill(tmp_path, rng.uniform(0.15, 0.6)) for _ in range(3)]
     kept = finished_jobs(tmp_path)
     bench.check(tmp_path)
     assert stages[0] is not None
     assert finished_jobs(tmp_path)[: len(kept)] == kept
 
 
-def test_ctrl_c_and_sigterm_stop_cleanly_and_a_second_process_is_told(bench, tmp_path):
+def test_ctrl_c_a_second_process_sigterm_and_dead_workers_in_turn(bench, tmp_path):
     for interruption in (signal.SIGINT, signal.SIGTERM):
         before, process = len(finished_jobs(tmp_path)), bench.start(tmp_path)
         wait_for(lambda: len(finished_jobs(tmp_path)) > before)  # noqa: B023
@@ -54,17 +53,14 @@ def test_ctrl_c_and_sigterm_stop_cleanly_and_a_second_process_is_told(bench, tmp
         errors = process.communicate(timeout=30)[1]
         assert process.returncode == 130 and "same command again" in errors and "Traceback" not in errors
         assert children and not alive(children)
-    bench.check(tmp_path)
 
-
-def test_a_dead_workers_job_is_run_again(bench, tmp_path):
-    process = bench.start(tmp_path)
-    wait_for(lambda: finished_jobs(tmp_path))
+    before, process = len(finished_jobs(tmp_path)), bench.start(tmp_path)
+    wait_for(lambda: len(finished_jobs(tmp_path)) > before)
     for child in process.children():  # Both workers, and the MLflow sender too.
         child.kill()
     errors = process.communicate()[1]
     assert process.returncode == 0, errors
-    bench.check(tmp_path)
+    bench.compare(tmp_path)
 
 
 @dataclass(frozen=True)

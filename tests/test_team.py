@@ -24,9 +24,6 @@ POSTGRES = [
     *sorted(Path("/usr/lib/postgresql").glob("*/bin/initdb")),
     *filter(None, [shutil.which("initdb")]),
 ]
-WITH_POSTGRES = pytest.mark.skipif(
-    not POSTGRES and not os.environ.get("CI"), reason="PostgreSQL is not installed, so Optuna stays on SQLite"
-)
 
 
 @contextmanager
@@ -49,8 +46,7 @@ def postgres():
             call("pg_ctl", "stop", "-m", "immediate")
 
 
-@pytest.mark.parametrize("on_postgres", [pytest.param(True, marks=WITH_POSTGRES), False])
-def test_a_team_set_up_under_faults_gives_the_local_answer(table, finished, tmp_path, capfd, on_postgres):
+def test_a_team_set_up_under_faults_gives_the_local_answer(table, finished, tmp_path, capfd):
     scheduler_port, mlflow_port = free_port(), free_port()
     address, dask = f"tcp://127.0.0.1:{scheduler_port}", [sys.executable, "-m", "dask"]
     with ExitStack() as stack:
@@ -78,7 +74,7 @@ def test_a_team_set_up_under_faults_gives_the_local_answer(table, finished, tmp_
             command = [sys.executable, "-m", "mlflow", "server", "--port", mlflow_port, "--workers=1"]
             return start("server", [*command, "--backend-store-uri=sqlite:///team.db"], mlflow_port)
 
-        storage = stack.enter_context(postgres()) if on_postgres else None
+        storage = stack.enter_context(postgres()) if POSTGRES else None
         listen = [
             "--host=127.0.0.1",
             "--port",
@@ -131,7 +127,7 @@ def test_a_team_set_up_under_faults_gives_the_local_answer(table, finished, tmp_
                 f for f in client.list_artifacts(one.info.run_id, "images") if f.path.endswith(".webp")
             ]
             assert one.info.status != "RUNNING" and len(thumbnails) == 3
-        if on_postgres:
+        if POSTGRES:
             study = optuna.load_study(study_name="loans", storage=storage)
             assert [trial.params for trial in study.trials] == [
                 trial.params for trial in finished.study.trials
@@ -140,3 +136,6 @@ def test_a_team_set_up_under_faults_gives_the_local_answer(table, finished, tmp_
     assert not [
         file for file in tmp_path.rglob("*") if file.is_file() and PASSWORD.encode() in file.read_bytes()
     ]
+    if not POSTGRES:
+        assert not os.environ.get("CI"), "CI must install PostgreSQL"
+        pytest.skip("PostgreSQL is not installed: Dask and the MLflow server passed, with Optuna on SQLite")

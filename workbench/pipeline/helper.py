@@ -39,7 +39,7 @@ class Helper:
             stdout=subprocess.PIPE,
             env={**os.environ, "PYTHONPATH": search_path, "OPENBLAS_NUM_THREADS": "1", **(environment or {})},
             # Ctrl-C reaches only the parent, which then stops its children in order.
-            start_new_session=True,
+            process_group=0,
             creationflags=getattr(subprocess, "CREATE_NEW_PROCESS_GROUP", 0),
         )
         self._caller = ThreadPoolExecutor(1)
