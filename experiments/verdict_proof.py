@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass
-from functools import cache
+from functools import cache, lru_cache
 from typing import Any, ClassVar
 
 import numpy as np
@@ -19,7 +19,7 @@ from workbench.store.ledger import Ledger
 from .common import NOT_FEATURES, evaluate, parser, publish, run_steps, without_shipping
 
 ROWS, TRUTH_ROWS, BAD_RATE, MIN_GAIN = 3000, 30_000, 0.15, 0.005
-STUDY = {"target": "bad", "trials": 6, "inner_folds": 3, "boosting": {"learning_rate": 0.1, "patience": 30}}
+STUDY = {"target": "bad", "trials": 6, "inner_folds": 2, "boosting": {"learning_rate": 0.25, "patience": 10}}
 GAPS, SIZES = (0.0, 0.01, 0.02), (1000, 4000, 16_000)
 SHARED_NOISE, OWN_NOISE = 0.4, 0.15
 
@@ -37,8 +37,12 @@ class Placebo(KSFocusedLoss):
     plain_bce: ClassVar[Mapping[str, float]] = {}
 
     def boosting_terms(self, y, margin, w):
-        jitter = np.random.default_rng(int(self.draw * 2**31)).uniform(0.95, 1.05, len(y))
-        return super().boosting_terms(y, margin, jitter)
+        return super().boosting_terms(y, margin, jitter(self.draw, len(y)))
+
+
+@lru_cache(8)
+def jitter(draw: float, rows: int) -> np.ndarray:
+    return np.random.default_rng(int(draw * 2**31)).uniform(0.95, 1.05, rows).astype(np.float32)
 
 
 @cache
@@ -153,7 +157,7 @@ def main() -> None:
         "How often the verdict is wrong",
         "python -m experiments.verdict_proof",
         f"Each replication simulates {ROWS:,} loans at a {BAD_RATE:.0%} bad rate and runs the product's own splits, "
-        f"study ({STUDY['trials']} trials, {STUDY['inner_folds']} inner folds), intervals and verdict. "
+        f"study ({STUDY['trials']} trials, {STUDY['inner_folds']} inner folds, fast boosting), intervals and verdict. "
         f"A model's true KS is taken on {TRUTH_ROWS:,} fresh loans with known probabilities.",
         "## False gains\n\nThe tuned loss is a placebo: BCE with row weights jittered by up to 5%, so that trials "
         "differ only by chance. The target is at most 5% `better`. The usual comparison is on validation KS.",
