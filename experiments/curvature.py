@@ -70,7 +70,7 @@ def main() -> None:
             "Curvature": candidate,
             "Mean KS": f"{own.ks.mean():.3f}",
             "Worst set, against BCE": f"{(ks[booster, candidate] - ks[booster, BUILT_IN]).min():+.3f}",
-            "Largest margin": f"{own.margin.max():,.0f}",
+            "Largest margin": f"{own.margin.max():,.2f}",
         }
         for (booster, candidate), own in results.groupby(["booster", "candidate"], sort=False)
     ]

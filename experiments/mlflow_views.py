@@ -15,7 +15,7 @@ from .common import ROOT
 LOADED_PLOTS = "[...document.querySelectorAll('[role=dialog] img')].filter(i => i.naturalWidth).length > 1"
 
 
-def open_trials(page: Page, port: int) -> None:
+def open_trials(page: Page, port: int, name: str) -> None:
     view = {
         "searchFilter": "tags.arm = 'ks_tuned' and tags.kind = 'trial'",
         "orderByKey": "metrics.`val_ks`",
@@ -23,7 +23,12 @@ def open_trials(page: Page, port: int) -> None:
         "compareRunsMode": "CHART",
     }
     page.set_default_timeout(60_000)
-    page.goto(f"http://127.0.0.1:{port}/#/experiments/1/runs?{urlencode(view, quote_via=quote)}")
+    server = f"http://127.0.0.1:{port}"
+    found = page.request.get(
+        f"{server}/api/2.0/mlflow/experiments/get-by-name", params={"experiment_name": name}
+    )
+    number = found.json()["experiment"]["experiment_id"]
+    page.goto(f"{server}/#/experiments/{number}/runs?{urlencode(view, quote_via=quote)}")
     page.get_by_text("ks trial").first.wait_for()
     page.get_by_role("button", name="Close").last.click()  # The assistant's side panel.
 
@@ -59,7 +64,7 @@ def main() -> None:
     with sync_playwright() as playwright:
         browser = playwright.chromium.launch(executable_path=shutil.which("chromium"))
         page = browser.new_page(viewport={"width": 1400, "height": 760})
-        open_trials(page, port)
+        open_trials(page, port, "demo")
         compare_plots(page, "ks")
         page.wait_for_timeout(3000)
         shots.append(page.screenshot())

@@ -40,7 +40,7 @@ def test_the_mlflow_ui_sorts_and_compares_the_runs_of_a_moved_folder(page, finis
     out, port = shutil.copytree(finished.folder.parent, tmp_path / "moved"), free_port()
     trials = finished.trials.query("arm == 'ks_tuned'")
     with serving([*WORKBENCH, "ui", "--out", out, "--port", port], port):
-        open_trials(page, port)
+        open_trials(page, port, "loans")
         expect(page.locator(".ag-row[row-index='0']").get_by_role("link").first).to_have_text(
             f"ks trial {trials.number[trials.val_ks.idxmax()]}"
         )

@@ -62,7 +62,7 @@ class RunPlots:
     def images(self, curves: Curves, title: str) -> dict[str, Image.Image]:
         at, bad, good = curves["peak"]
         self._gap.set_data([at, at], [bad, good])
-        self._gap_label.set(position=(min(at + 0.02, 0.8), (bad + good) / 2), text=f"KS {good - bad:.3f}")
+        self._gap_label.set_text(f"KS {good - bad:.3f}")
         for name in ("good", "bad"):
             self._cumulative[name].set_data(ROW_SHARES, curves[name])
             self._histograms[name].set_data(curves[f"{name}_histogram"])
@@ -77,7 +77,7 @@ class RunPlots:
             for name, colour, dashes in (("good", GOOD, "-"), ("bad", BAD, "--"))
         }
         (self._gap,) = ax.plot([], [], color=INK, marker="_")
-        self._gap_label = ax.text(0, 0, "", va="center")
+        self._gap_label = ax.text(0.97, 0.04, "", ha="right", fontsize=13)
         ax.legend(loc="upper left", frameon=False)
         return [*self._cumulative.values(), self._gap, self._gap_label]
 
