@@ -3,6 +3,7 @@
 multiprocessing would import the user's script again, which needs a `__main__` guard and fails in notebooks.
 """
 
+import gc
 import os
 import pickle
 import queue
@@ -82,6 +83,7 @@ def _apply(function: Callable[..., Any], args: tuple[Any, ...]) -> Any:
 
 
 def serve() -> None:
+    gc.set_threshold(20_000)  # At the default, collections take a fifth of the time spent importing.
     replies = os.fdopen(os.dup(1), "wb")
     os.dup2(2, 1)  # What libraries print must not mix with the replies.
     requests: queue.SimpleQueue[Any] = queue.SimpleQueue()

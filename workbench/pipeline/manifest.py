@@ -52,7 +52,7 @@ def describe(workspace: Workspace) -> dict[str, Any]:
         "versions": {"ks-workbench": __version__, "python": platform.python_version()}
         | {package: installed_version(package) for package in packages},
     }
-    manifest = json.loads(json.dumps(manifest, default=str))
+    manifest = dict(json.loads(json.dumps(manifest, default=str)))  # As it will be read back.
     return manifest | {"identity": _digest(json.dumps(_decisive(manifest), sort_keys=True).encode())}
 
 

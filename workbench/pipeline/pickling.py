@@ -12,8 +12,9 @@ import scipy.special
 class _Pickler(cloudpickle.Pickler):  # type: ignore[misc]
     def reducer_override(self, value: Any) -> Any:
         # SciPy's ufuncs name no module, so pickle may place `expit` in the script that imported it.
-        if isinstance(value, np.ufunc) and getattr(scipy.special, value.__name__, None) is value:
-            return pkgutil.resolve_name, (f"scipy.special:{value.__name__}",)
+        name = value.__name__ if isinstance(value, np.ufunc) else None
+        if name and getattr(scipy.special, name, None) is value:
+            return pkgutil.resolve_name, (f"scipy.special:{name}",)
         return super().reducer_override(value)
 
 

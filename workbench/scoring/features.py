@@ -33,7 +33,7 @@ def recode(codes: NDArray[Any], old: Sequence[str], new: Sequence[str]) -> NDArr
     """Codes into `old` as codes into `new`. Unknown labels, like −1, become missing."""
     position = {level: code for code, level in enumerate(new)}
     lookup = np.array([*(position.get(level, np.nan) for level in old), np.nan], np.float32)
-    return lookup[codes]
+    return np.asarray(lookup[codes])
 
 
 def encode(
