@@ -9,6 +9,7 @@ import sys
 import tempfile
 import time
 from collections import Counter
+from collections.abc import Callable
 from contextlib import closing, suppress
 from pathlib import Path
 from typing import Any
@@ -62,19 +63,29 @@ def alive(processes: list[psutil.Process]) -> list[psutil.Process]:
     return living
 
 
-def stage(out: Path) -> str:
-    if not (out / "loans" / "results.db").exists():
-        return "1 starting"
-    if not (out / "mlflow.db").exists():
-        return "2 creating the stores"
-    if (out / "loans" / "model").exists():
-        return "5 sending the last runs"
-    with closing(sqlite3.connect(out / "optuna.db")) as db:
-        return (
-            "3 training"
-            if db.execute("SELECT count(*) FROM trials").fetchone()[0] < 2 * TRIALS
-            else "4 final arms and report"
-        )
+def count(database: Path, query: str) -> int:
+    """0 while the file or the table is not there yet."""
+    with (
+        suppress(sqlite3.OperationalError),
+        closing(sqlite3.connect(f"file:{database}?mode=rw", uri=True)) as db,
+    ):
+        return db.execute(f"SELECT count(*) FROM {query}").fetchone()[0]
+    return 0
+
+
+# Each stage: how to tell that it has begun, and about how many seconds it lasts. Evenly spread
+# moments would nearly all fall in start-up, which every resumed run repeats.
+STAGES: dict[str, tuple[Callable[[Path], Any], float]] = {
+    "creating the ledger and Optuna's store": (lambda out: (out / "loans" / "results.db").exists(), 0.6),
+    "creating MLflow's store": (lambda out: any(out.glob("*mlflow.db*")), 1.5),
+    "training": (lambda out: count(out / "loans" / "results.db", "records") > 2, 1.0),
+    "logging runs": (lambda out: count(out / "mlflow.db", "runs") > 1, 1.0),
+    "writing the report": (
+        lambda out: count(out / "loans" / "results.db", "items WHERE name = 'evaluations'"),
+        3.0,
+    ),
+    "saving the model and the last runs": (lambda out: (out / "loans" / "summary.json").exists(), 0.4),
+}
 
 
 class Bench:
@@ -85,9 +96,7 @@ class Bench:
         simulate_portfolio(2000, bad_rate=0.2).drop(columns=NOT_FEATURES).to_csv(
             folder / "loans.csv", index=False
         )
-        started = time.monotonic()
         self.complete(folder / "reference")
-        self.seconds = time.monotonic() - started
         self.expected = outcome(folder / "reference", "loans"), stores(folder / "reference")
 
     def start(self, out: Path, jobs: int = 2) -> psutil.Popen:
@@ -102,19 +111,22 @@ class Bench:
         errors = process.communicate()[1]
         assert process.returncode == 0 and "MLflow" not in errors, errors
 
-    def kill(self, out: Path, share: float) -> str | None:
-        """Kill the coordinator after this share of a whole run's time. Returns its stage, if it was running."""
-        process = self.start(out)
-        with suppress(psutil.TimeoutExpired):
-            assert process.wait(share * self.seconds) == 0, process.communicate()[1]
-            process.communicate()
-            return None
+    def kill(self, out: Path, stage: str, share: float) -> bool:
+        """Kill the coordinator this far into a stage. False if the run ended first."""
+        (begun, seconds), process = STAGES[stage], self.start(out)
+        while process.poll() is None and not begun(out):
+            time.sleep(0.02)
+        time.sleep(share * seconds)
+        if process.poll() is not None:
+            errors = process.communicate()[1]
+            assert process.returncode == 0, errors
+            return False
         children = process.children(recursive=True)
         process.kill()
         process.communicate(timeout=20)
         time.sleep(0.2)
         assert not alive(children), "a worker outlived its coordinator"
-        return stage(out)
+        return True
 
     def check(self, out: Path) -> None:
         self.complete(out, jobs=1)
@@ -132,10 +144,8 @@ def main() -> None:
     with tempfile.TemporaryDirectory() as scratch:
         bench, out = Bench(Path(scratch)), Path(scratch, "killed")
         while len(stages) < args.kills:
-            # Later kills land in runs that are recovering from the first.
-            stages += filter(
-                None, [bench.kill(out, rng.uniform(0.08, most)) for most in (0.9, 0.6, 0.5, 0.5, 0.5)]
-            )
+            # Later kills land in runs that are recovering from the earlier ones.
+            stages += [stage for stage in STAGES if bench.kill(out, stage, rng.random())]
             bench.check(out)
             shutil.rmtree(out)
             studies += 1
@@ -144,14 +154,11 @@ def main() -> None:
         args.reports / "kill_points.md",
         "Surviving kill -9",
         "python -m experiments.kill_points",
-        f"{len(stages)} kills at random moments in {studies} studies, up to five in each. "
+        f"{len(stages)} kills at random moments in {studies} studies, one in each stage of each. "
         "Every study then completed with "
         "the undisturbed run's trials, scores, verdict and model, and the same Optuna trials, MLflow runs, "
         "statuses, metrics, plots and logged models. No worker outlived its coordinator.",
-        pd.DataFrame(
-            [(name[2:], count) for name, count in sorted(Counter(stages).items())],
-            columns=["Stage reached", "Kills"],
-        ),
+        pd.DataFrame(Counter(stages).items(), columns=["At a random delay after the start of", "Kills"]),
     )
 
 

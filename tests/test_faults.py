@@ -32,10 +32,10 @@ def finished_jobs(out):
 
 def test_a_study_survives_kill_9(bench, tmp_path):
     rng = random.Random(1)
-    stages = [bench.kill(tmp_path, rng.uniform(0.15, 0.6)) for _ in range(3)]
+    for stage in ("creating MLflow's store", "training", "writing the report"):
+        assert bench.kill(tmp_path, stage, rng.uniform(0, 0.5))
     kept = finished_jobs(tmp_path)
     bench.check(tmp_path)
-    assert stages[0] is not None
     assert finished_jobs(tmp_path)[: len(kept)] == kept
 
 
