@@ -1,5 +1,6 @@
 """The script that a user writes without the workbench: hscredit's loss, Optuna, MLflow and pyplot."""
 
+import os
 from pathlib import Path
 from typing import Any
 
@@ -19,6 +20,7 @@ def study(
 ) -> float:
     """Returns the best validation KS."""
     mlflow.set_tracking_uri(f"sqlite:///{out}/mlflow.db")
+    del os.environ["MLFLOW_TRACKING_URI"]  # MLflow exports it, and the workbench's side would follow it.
     mlflow.set_experiment(experiment_id=mlflow.create_experiment("glue", (out / "artifacts").as_uri()))
 
     def objective(trial: optuna.Trial) -> float:
