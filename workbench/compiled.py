@@ -1,19 +1,21 @@
-"""How the hot loops are compiled."""
+"""How the hot loops are compiled.
+
+Never with `fastmath`: it lets the order of a sum depend on the CPU, and even on whether the code came from
+the cache, and trees turn a last-digit difference into another model.
+"""
 
 from collections.abc import Callable
 from typing import Any, TypeVar, cast
 
 import numba
+from numba.extending import intrinsic
 from numpy.typing import NDArray
 
 Array = NDArray[Any]
 Function = TypeVar("Function", bound=Callable[..., Any])
 
-# Enough freedom to vectorise sums, but NaN and infinity keep their meaning.
-_VECTOR_MATH = {"reassoc", "contract", "arcp", "nsz"}
 
-
-def _compile(function: Function, **options: Any) -> Function:
+def compiled(function: Function, **options: Any) -> Function:
     options |= {"nogil": True, "error_model": "numpy"}
     try:
         return cast(Function, numba.njit(cache=True, **options)(function))
@@ -21,16 +23,15 @@ def _compile(function: Function, **options: Any) -> Function:
         return cast(Function, numba.njit(**options)(function))
 
 
-def exact(function: Function) -> Function:
-    """Compile with IEEE arithmetic."""
-    return _compile(function)
-
-
-def vectorised(function: Function) -> Function:
-    """Compile with leave to reorder arithmetic."""
-    return _compile(function, fastmath=_VECTOR_MATH)
-
-
 def inlined(function: Function) -> Function:
     """Compile into each caller, whose loop can then be vectorised."""
-    return _compile(function, inline="always")
+    return compiled(function, inline="always")
+
+
+def _fma(_typing: Any, a: Any, b: Any, c: Any) -> Any:
+    single = numba.float32
+    return single(single, single, single), lambda _context, builder, _signature, terms: builder.fma(*terms)
+
+
+fma: Callable[[Any, Any, Any], Any] = intrinsic(_fma)
+"""a·b + c in float32, rounded once as IEEE 754 prescribes. For compiled code only."""

@@ -110,7 +110,7 @@ class KSFocusedLoss(Loss):
             raise WorkbenchError("The KS loss needs one label and one margin a row. Use a binary target.")
         gradient, curvature, valid_labels = fused_terms(
             np.ascontiguousarray(y, np.float32),
-            np.ascontiguousarray(margin),
+            np.ascontiguousarray(margin, np.float32),
             None if w is None else np.ascontiguousarray(w, np.float32),
             float(self.ks_weight),
             float(self.bce_weight),

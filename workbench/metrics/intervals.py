@@ -7,7 +7,7 @@ import numpy as np
 from scipy.stats import norm
 from scipy.stats import t as student
 
-from ..compiled import Array, exact
+from ..compiled import Array, compiled
 from .calibration import row_log_loss
 from .inputs import or_ones
 
@@ -76,7 +76,7 @@ def corrected_t_interval(differences: Array, held_out_over_development: float) -
     return Interval(mean, mean - half, mean + half, error)
 
 
-@exact
+@compiled
 def _metrics(
     drawn: Array, unit: Array, weight: Array, y: Array, ends: Array, log_loss: Array, brier: Array, kept: int
 ) -> tuple[float, float, float, float, float]:

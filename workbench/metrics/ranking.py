@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import ArrayLike
 
-from ..compiled import Array, exact
+from ..compiled import Array, compiled
 from ..errors import WorkbenchError
 from .inputs import checked, or_ones
 
@@ -85,7 +85,7 @@ def gap_at(y: Array, above: Array, weight: Array | None = None) -> float:
     return float(np.average(above[y], weights=weights[y]) - np.average(above[~y], weights=weights[~y]))
 
 
-@exact
+@compiled
 def _split(y: Array, score: Array) -> tuple[Array, Array]:
     bads = np.count_nonzero(y)
     good, bad = np.empty(y.size - bads + 1, score.dtype), np.empty(bads + 1, score.dtype)
@@ -96,7 +96,7 @@ def _split(y: Array, score: Array) -> tuple[Array, Array]:
     return good[:-1], bad[:-1]
 
 
-@exact
+@compiled
 def _merge(good: Array, bad: Array) -> tuple[float, float, float, float]:
     """Walk the distinct bad scores: the gap peaks just before one and dips just after."""
     highest = lowest = pairs = below = seen = 0
