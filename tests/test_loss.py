@@ -63,8 +63,8 @@ def test_whole_weights_equal_repeated_rows(seed):
 @pytest.mark.parametrize("seed", range(4))
 def test_kernel_matches_float64(seed, weighted, bad_rate):
     rng = np.random.default_rng(seed)
-    loss, y, margin = random_loss(rng), rng.random(5001) < bad_rate, rng.normal(-1, 3, 5001).clip(-14, 14)
-    w, p = rng.uniform(0.1, 3, 5001) if weighted else np.ones(5001), expit(margin)
+    loss, y, margin = random_loss(rng), rng.random(40_001) < bad_rate, rng.normal(-1, 3, 40_001).clip(-14, 14)
+    w, p = rng.uniform(0.1, 3, 40_001) if weighted else np.ones(40_001), expit(margin)
     gradient, curvature = loss.boosting_terms(y, margin, w if weighted else None)
     assert_allclose(gradient, loss.gradient(y, p, w) * p * (1 - p), rtol=1e-4, atol=2e-4)
 
@@ -108,3 +108,20 @@ def test_compiled_code_works_where_nothing_can_be_cached(tmp_path):
         [sys.executable, "-c", script], cwd=tmp_path, env=os.environ | nowhere, text=True
     )
     assert printed.split() == [str(copy / "__init__.py"), "1.0"]
+
+
+def test_kernel_gives_the_same_bits_fresh_cached_and_on_another_cpu(tmp_path):
+    script = """
+import hashlib, numpy as np, workbench
+rng = np.random.default_rng(0)
+y, margin = rng.random(40_003) < 0.2, rng.normal(size=40_003)
+for w in (None, rng.random(40_003)):
+    print(hashlib.sha256(np.array(workbench.KSFocusedLoss().boosting_terms(y, margin, w))).hexdigest())
+"""
+    fresh, cached, generic = (
+        subprocess.check_output(
+            [sys.executable, "-c", script], env=os.environ | {"NUMBA_CACHE_DIR": str(tmp_path)} | cpu
+        )
+        for cpu in ({}, {}, {"NUMBA_CPU_NAME": "generic"})
+    )
+    assert fresh == cached == generic

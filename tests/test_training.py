@@ -153,8 +153,17 @@ def test_proposals_do_not_depend_on_the_order_of_finishing(table, seed):
 def test_pruning_spares_a_slow_learner_and_stops_a_plateau():
     pruner = CannotReach(bar=0.8, warm_up=40)
     assert not pruner({10: 0.6, 20: 0.6, 30: 0.6})
-    assert not pruner({10: 0.66, 20: 0.7, 30: 0.73, 40: 0.75})
+    assert not pruner({10: 0.66, 20: 0.7, 30: 0.73, 40: 0.76})
     assert pruner({10: 0.76, 20: 0.77, 30: 0.772, 40: 0.771})
+
+
+def test_the_pruning_bar_is_the_best_complete_trial():
+    earlier = [
+        Record("s", "trial", "ks_tuned", 0, {}, state, 0, 0, score, {"rounds": rounds})
+        for state, score, rounds in [("complete", 0.7, 100), ("pruned", 0.9, 30), ("complete", 0.8, 300)]
+    ]
+    assert CannotReach.after(earlier[:2]) is None
+    assert CannotReach.after(earlier) == CannotReach(bar=0.8, warm_up=50)
 
 
 def test_pareto_and_joint_studies(table, tmp_path):

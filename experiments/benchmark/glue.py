@@ -1,6 +1,6 @@
 """The script that a user writes without the workbench: hscredit's loss, Optuna, MLflow and pyplot."""
 
-import os
+import time
 from pathlib import Path
 from typing import Any
 
@@ -17,10 +17,8 @@ from sklearn.metrics import brier_score_loss, log_loss, roc_auc_score, roc_curve
 
 def study(
     X: np.ndarray, y: np.ndarray, folds: Any, params: dict[str, Any], rounds: int, trials: int, out: Path
-) -> float:
-    """Returns the best validation KS."""
+) -> dict[str, float]:
     mlflow.set_tracking_uri(f"sqlite:///{out}/mlflow.db")
-    del os.environ["MLFLOW_TRACKING_URI"]  # MLflow exports it, and the workbench's side would follow it.
     mlflow.set_experiment(experiment_id=mlflow.create_experiment("glue", (out / "artifacts").as_uri()))
 
     def objective(trial: optuna.Trial) -> float:
@@ -58,8 +56,9 @@ def study(
     sampler = optuna.samplers.TPESampler(seed=0)
     search = optuna.create_study(direction="maximize", sampler=sampler, storage=f"sqlite:///{out}/optuna.db")
     with mlflow.start_run():
+        started = time.perf_counter()
         search.optimize(objective, trials)
-    return search.best_value
+        return {"seconds": time.perf_counter() - started, "ks": search.best_value}
 
 
 def log_plots(y: np.ndarray, p: np.ndarray) -> None:

@@ -75,7 +75,13 @@ def _class_sums(y: Array, margin: Array, w: Array | None, smaller: Array) -> tup
 
 @compiled
 def _own_terms(
-    y: Array, margin: Array, w: Array | None, smaller: Array, gradient: Array, curvature: Array, constants: Any
+    y: Array,
+    margin: Array,
+    w: Array | None,
+    smaller: Array,
+    gradient: Array,
+    curvature: Array,
+    constants: Any,
 ) -> float:
     """Each row's effect through its own probability. Returns Σ w·focus·k′·BCE."""
     bce_weight, focus, middle, decay, steepness, offsets, spreads, dampings = constants
@@ -134,7 +140,10 @@ def fused_terms(
         f32((mean_bad + mean_good) / 2),
         f32(-precision * _LOG2_E / 2),
         f32(-precision * focus),
-        (f32(scale_good * (ks_weight - spread * mean_good)), f32(scale_bad * (-ks_weight - spread * mean_bad))),
+        (
+            f32(scale_good * (ks_weight - spread * mean_good)),
+            f32(scale_bad * (-ks_weight - spread * mean_bad)),
+        ),
         (f32(scale_good * spread), f32(scale_bad * spread)),
         (f32(scale_good * damping), f32(scale_bad * damping)),
     )

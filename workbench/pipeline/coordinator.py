@@ -8,7 +8,6 @@ from ..models.training import Pruner
 from ..store.ledger import Ledger
 from ..store.records import Job, Record
 from ..tuning.search import Search
-from ..tuning.space import make_spaces
 from .executors import Executor
 from .tasks import Workspace
 
@@ -18,11 +17,10 @@ class Coordinator:
         self, workspace: Workspace, ledger: Ledger, arms: Sequence[str] = ARMS, ablate: bool = True
     ) -> None:
         self.workspace, self.ledger, self.arms, self.ablate = workspace, ledger, arms, ablate
-        self.spaces = make_spaces(workspace.experiment, workspace.loss)
         self.searches = {
             (split.name, arm): Search(split.name, arm, space, workspace.experiment)
             for split in workspace.splits
-            for arm, space in self.spaces.items()
+            for arm, space in workspace.spaces.items()
             if arm in arms
         }
         self._finals: set[str] = set()
@@ -58,7 +56,7 @@ class Coordinator:
         for split in [only] if only else [split.name for split in splits]:
             for arm in self.arms:
                 if (search := self.searches.get((split, arm))) is None:
-                    params = {} if arm == "bce" else self.spaces["ks_tuned"].first_trials[0]
+                    params = {} if arm == "bce" else self.workspace.spaces["ks_tuned"].first_trials[0]
                     yield Job(split, "arm", arm, 0, params)
                 elif search.finished:
                     winner = search.winner()

@@ -20,7 +20,7 @@ from ..losses.ks_focused import KSFocusedLoss
 from ..metrics.inputs import take
 from ..store.evaluation import EXPERIMENT
 from ..store.ledger import Ledger
-from ..tuning.space import make_spaces, parameters
+from ..tuning.space import parameters
 from ..tuning.studies import importances
 from ..version import __version__, installed_version
 from .coordinator import Coordinator
@@ -32,7 +32,6 @@ _FREE_TO_CHANGE = {*Reading.model_fields, "data", "test", "name", "trials"}
 
 def describe(workspace: Workspace) -> dict[str, Any]:
     dataset, experiment, loss = workspace.dataset, workspace.experiment, workspace.loss
-    spaces = make_spaces(experiment, loss)
     packages = (experiment.booster, "numpy", "pandas", "scipy", "numba", "optuna", "mlflow")
     manifest: dict[str, Any] = {
         "settings": experiment.stored(),
@@ -46,7 +45,7 @@ def describe(workspace: Workspace) -> dict[str, Any]:
         },
         "ranges": {
             arm: {name: asdict(bounds) for name, bounds in space.ranges.items()}
-            for arm, space in spaces.items()
+            for arm, space in workspace.spaces.items()
         },
         "splits": [_describe_split(dataset, split) for split in workspace.splits],
         "versions": {"ks-workbench": __version__, "python": platform.python_version()}

@@ -12,7 +12,6 @@ from ..metrics.summary import Curves
 from ..store.records import Job, Record
 from ..tracking.outbox import NotSent, Outbox
 from ..tuning.own_study import OwnTrial
-from ..tuning.space import make_spaces
 from .folder import disk_errors
 from .manifest import describe
 from .prepare import prepare
@@ -28,7 +27,7 @@ _THE_STUDYS_OWN = ("trials", "pruning", "pareto", "window", "storage", "schedule
 class TrackedObjective:
     def __init__(self, workspace: Workspace) -> None:
         self._workspace = workspace
-        self._space = make_spaces(workspace.experiment, workspace.loss)["ks_tuned"]
+        self._space = workspace.spaces["ks_tuned"]
         with disk_errors(workspace.experiment.out):
             workspace.experiment.out.mkdir(parents=True, exist_ok=True)
         # The user's study may be new or resumed, so each objective gets a parent run of its own.

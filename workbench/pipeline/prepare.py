@@ -20,7 +20,7 @@ def prepare(source: Any, loss: Loss | None = None, **options: Any) -> Workspace:
         raise WorkbenchError(
             "loss must be an instance of a @dataclass(frozen=True) subclass of workbench.Loss."
         )
-    make_spaces(experiment, loss)
+    make_spaces(experiment, loss)  # A bad range is reported before a large file is read.
     dataset = load_dataset(data, experiment, test)
     monotone_directions(dataset.features, experiment.boosting.monotone)
     return Workspace(dataset, make_splits(dataset, experiment), experiment, loss)

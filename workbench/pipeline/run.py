@@ -12,7 +12,7 @@ from ..store.ledger import Ledger
 from ..store.records import Record
 from ..tuning.storage import StudyMirror
 from .coordinator import Coordinator
-from .executors import make_executor
+from .executors import Executor, InProcess, make_executor
 from .folder import held, looks_by_neighbours, require_ours, sigterm_interrupts
 from .manifest import begin, describe, record_evaluation
 from .prepare import prepare
@@ -68,7 +68,9 @@ def run_prepared(
             closing(Tracker(experiment, manifest, not coordinator.finished, notify))
         )
         try:
-            train_missing(coordinator, mirror, on_progress, notify)
+            executor = InProcess(workspace) if coordinator.finished else make_executor(workspace, notify)
+            with closing(executor):
+                train_missing(coordinator, executor, mirror, on_progress)
             record_evaluation(coordinator, looks_by_neighbours(folder, manifest))
             _publish(ledger, folder, tracker)
             tracker.finish()
@@ -79,10 +81,7 @@ def run_prepared(
 
 
 def train_missing(
-    coordinator: Coordinator,
-    mirror: StudyMirror,
-    on_progress: Callable[[Progress], None],
-    notify: Callable[[str], None],
+    coordinator: Coordinator, executor: Executor, mirror: StudyMirror, on_progress: Callable[[Progress], None]
 ) -> None:
     searches = coordinator.searches.values()
     done, best = 0, None
@@ -104,9 +103,7 @@ def train_missing(
         for record in search.records.values():
             count(record)
     advance()
-    if not coordinator.finished:
-        with closing(make_executor(coordinator.workspace, notify)) as executor:
-            coordinator.run(executor, advance)
+    coordinator.run(executor, advance)
 
 
 def _keep_earlier_trials(workspace: Workspace, ledger: Ledger, notify: Callable[[str], None]) -> None:

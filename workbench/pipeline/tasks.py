@@ -4,6 +4,7 @@ import threading
 import time
 from collections.abc import Sequence
 from dataclasses import asdict, dataclass, field, replace
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -21,7 +22,7 @@ from ..models.boosters import TrainingFailure
 from ..models.training import Folds, Pruner, Trained, require_splits, train
 from ..scoring.model import Model
 from ..store.records import Job, Record
-from ..tuning.space import make_recipe
+from ..tuning.space import Space, make_recipe, make_spaces
 from ..version import __version__
 
 Outcome = tuple[Record, dict[str, Any]]
@@ -43,6 +44,10 @@ class Workspace:
     def __reduce__(self) -> tuple[Any, ...]:
         without_secrets = Experiment.of(**self.experiment.stored())
         return Workspace, (self.dataset, self.splits, without_secrets, self.loss, self.threads)
+
+    @cached_property
+    def spaces(self) -> dict[str, Space]:
+        return make_spaces(self.experiment, self.loss)
 
     def folds(self, split: Split) -> Folds:
         """Each thread keeps the bins of the split that it last worked on."""

@@ -22,7 +22,7 @@ def blocks(findings: Findings) -> list[Block]:
         for arm, rows in held_out.items()
     }
     return [
-        *decision.first_screen(findings, findings.summary()),
+        *decision.first_screen(findings, findings.summary),
         *decision.comparison(findings),
         *performance.discrimination(findings, held_out, curves),
         *performance.calibration(held_out, curves),
@@ -46,6 +46,5 @@ def write_report(evaluation: Evaluation, folder: Path) -> dict[str, Any]:
         )
     with replacing(folder / "scores.parquet") as draft:
         evaluation.scores.to_parquet(draft, index=False)
-    summary = findings.summary()
-    write_text(folder / "summary.json", json.dumps(summary, indent=1, allow_nan=False) + "\n")
-    return summary
+    write_text(folder / "summary.json", json.dumps(findings.summary, indent=1, allow_nan=False) + "\n")
+    return findings.summary

@@ -1,6 +1,7 @@
 """The paired comparisons, the verdict and the recommended arm."""
 
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -123,6 +124,7 @@ class Findings:
             np.mean([self.evaluation.final(arm, split).metrics[metric] for split in self.evaluation.tested])
         )
 
+    @cached_property
     def summary(self) -> dict[str, Any]:
         evaluation = self.evaluation
         first = evaluation.final("bce", evaluation.tested[0]).metrics
