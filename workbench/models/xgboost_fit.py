@@ -59,7 +59,13 @@ class _XGBoostFit(Fit):
         self.rounds = 0
 
     def _grow_one(self) -> None:
-        self.booster.update(self.fold.training, self.rounds, None if self.loss is None else self._terms)
+        rows = self.fold.training
+        if self.loss is None:
+            self.booster.update(rows, self.rounds)
+        else:  # `update` would do the same, and compare the features three times a round.
+            margin = self.booster.predict(rows, output_margin=True, training=True, validate_features=False)
+            gradient, curvature = self._terms(margin)
+            self.booster.boost(rows, self.rounds, grad=gradient, hess=curvature)
         self.rounds += 1
 
     def validation_margin(self) -> Array:
