@@ -17,14 +17,18 @@ from .common import PUBLIC_SETS, parser, public_workspace, publish, run_steps
 
 LOSS, ROUNDS = KSFocusedLoss(), 200
 BUILT_IN, OURS = "built-in BCE", "the workbench's"
-CANDIDATES = (BUILT_IN, OURS, "exact, floored at 1e-6", "max(exact, p(1−p))", "(1 + focus_weight·k)·p(1−p)")
+NO_FLOOR, FOCUS_ONLY = "the same without its floor", "(1 + focus_weight·k)·p(1−p)"
+CANDIDATES = (BUILT_IN, OURS, NO_FLOOR, FOCUS_ONLY, "exact, floored at 1e-6", "max(exact, p(1−p))")
 
 
 def objective(candidate: str, margin: np.ndarray, dataset: Any) -> tuple[np.ndarray, np.ndarray]:
     y, p = dataset.get_label(), expit(margin.astype(float))
     gradient, slope = LOSS.boosting_terms(y, margin, None)[0], p * (1 - p)
-    if "exact" not in candidate:
-        return gradient, KSFocusedLoss(ks_weight=0, var_weight=0).boosting_terms(y, margin, None)[1]
+    if candidate in (NO_FLOOR, FOCUS_ONLY):
+        middle = (p[y == 1].mean() + p[y == 0].mean()) / 2
+        emphasis = 1 + LOSS.focus_weight * np.exp(-0.5 * ((p - middle) / LOSS.bandwidth) ** 2)
+        damping = (LOSS.ks_weight + LOSS.var_weight) / (2 * np.where(y == 1, y.mean(), 1 - y.mean()))
+        return gradient, slope * (emphasis + damping if candidate == NO_FLOOR else emphasis)
     exact = LOSS.hessian(y, p) * slope**2 + gradient * (1 - 2 * p)
     return gradient, np.maximum(exact, slope if "max" in candidate else 1e-6)
 

@@ -9,6 +9,7 @@ import pandas as pd
 from scipy.special import expit
 
 from workbench import KSFocusedLoss
+from workbench.losses.kernel import FLOOR_SHARE
 
 from .common import PUBLIC_SETS, evaluate, mean_with_error, parser, public_workspace, publish, run_steps
 
@@ -20,11 +21,13 @@ class CentredOnBadRate(KSFocusedLoss):
     def boosting_terms(self, y, margin, w):
         rest = KSFocusedLoss(self.ks_weight, self.bce_weight, self.var_weight, 0)
         gradient, curvature = rest.boosting_terms(y, margin, w)
-        p = expit(margin)
-        distance = (p - np.average(y, weights=w)) / self.bandwidth
-        focus = self.bce_weight * self.focus_weight * np.exp(-0.5 * distance**2) * (1 if w is None else w)
+        p, rate = expit(margin), np.average(y, weights=w)
+        distance = (p - rate) / self.bandwidth
+        strength = self.bce_weight * self.focus_weight * (1 if w is None else w)
+        focus = strength * np.exp(-0.5 * distance**2)
         bce, slope = -np.log(np.where(y == 1, p, 1 - p)), p * (1 - p)
-        return gradient + focus * (p - y - distance / self.bandwidth * bce * slope), curvature + focus * slope
+        gradient = gradient + focus * (p - y - distance / self.bandwidth * bce * slope)
+        return gradient, curvature + focus * slope + strength * FLOOR_SHARE * rate * (1 - rate)
 
 
 LOSSES = {

@@ -72,7 +72,8 @@ def test_kernel_matches_float64(seed, weighted, bad_rate):
     k = np.exp(-0.5 * ((p - np.mean(means)) / loss.bandwidth) ** 2)
     scale = w.sum() / np.where(y, w[y].sum(), w[~y].sum())
     factor = loss.bce_weight * (1 + loss.focus_weight * k) + (loss.ks_weight + loss.var_weight) * scale / 2
-    assert_allclose(curvature, w * p * (1 - p) * factor, rtol=1e-4)
+    rate, extra = w[y].sum() / w.sum(), loss.bce_weight * loss.focus_weight + loss.ks_weight + loss.var_weight
+    assert_allclose(curvature, w * (p * (1 - p) * factor + 0.06 * rate * (1 - rate) * extra), rtol=1e-4)
 
 
 def test_kernel_is_finite_and_positive_at_extreme_margins():

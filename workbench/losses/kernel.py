@@ -16,6 +16,7 @@ _LOG2_E = 1.4426950408889634
 # Tiny terms are cut off here, because their products would be subnormal and slow.
 _LOWEST_EXPONENT = f32(-43)
 _LEAST_CURVATURE = f32(1e-16)
+FLOOR_SHARE = 0.06  # Of BCE's curvature at the bad rate, for each unit of the three extra weights.
 _ROUNDER = f32(1.5 * 2**23 + 127)  # Adding it leaves a rounded, biased exponent in the lowest bits.
 _LANES = 512
 _SPAN = 64 * _LANES  # Rows summed in float32 before the sum moves to float64.
@@ -84,7 +85,7 @@ def _own_terms(
     constants: Any,
 ) -> float:
     """Each row's effect through its own probability. Returns Σ w·focus·k′·BCE."""
-    bce_weight, focus, middle, decay, steepness, offsets, spreads, dampings = constants
+    bce_weight, focus, middle, decay, steepness, offsets, spreads, dampings, floor = constants
     lanes, coupling = np.zeros(_LANES, f32), 0.0
     for start in range(0, y.size, _LANES):
         for lane in range(min(_LANES, y.size - start)):
@@ -101,7 +102,7 @@ def _own_terms(
             miss = larger if wrong else s
             class_term = fma(spreads[1] if bad else spreads[0], p, offsets[1] if bad else offsets[0])
             own = fma(slope, moved + class_term, emphasis * (-miss if bad else miss))
-            bend = slope * (emphasis + (dampings[1] if bad else dampings[0]))
+            bend = fma(slope, emphasis + (dampings[1] if bad else dampings[0]), floor)
             if w is not None:
                 own, bend, moved = w[i] * own, w[i] * bend, w[i] * moved
             gradient[i] = own
@@ -146,6 +147,7 @@ def fused_terms(
         ),
         (f32(scale_good * spread), f32(scale_bad * spread)),
         (f32(scale_good * damping), f32(scale_bad * damping)),
+        f32(FLOOR_SHARE * (ks_weight + var_weight + focus) * bad * good / (bad + good) ** 2),
     )
     coupling = _own_terms(y, margin, w, smaller, gradient, curvature, constants)
 

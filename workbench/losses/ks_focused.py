@@ -102,9 +102,10 @@ class KSFocusedLoss(Loss):
         )
 
     def boosting_terms(self, y: Array, margin: Array, w: Array | None) -> tuple[Array, Array]:
-        """The exact gradient in margin space, and the curvature
+        """The exact gradient in margin space, and this curvature, where r is the bad rate:
 
-        w·p(1 − p)·(bce_weight·(1 + focus_weight·k) + (ks_weight + var_weight)·W / (2·W_class)).
+        w·p(1 − p)·(bce_weight·(1 + focus_weight·k) + (ks_weight + var_weight)·W / (2·W_class))
+        + w·0.06·r(1 − r)·(bce_weight·focus_weight + ks_weight + var_weight)
         """
         if len(y) != len(margin) or (w is not None and len(w) != len(margin)):
             raise WorkbenchError("The KS loss needs one label and one margin a row. Use a binary target.")
