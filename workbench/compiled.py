@@ -33,5 +33,5 @@ def _fma(_typing: Any, a: Any, b: Any, c: Any) -> Any:
     return single(single, single, single), lambda _context, builder, _signature, terms: builder.fma(*terms)
 
 
-fma: Callable[[Any, Any, Any], Any] = intrinsic(_fma)
+fma = cast(Callable[[Any, Any, Any], Any], intrinsic(_fma))
 """a·b + c in float32, rounded once as IEEE 754 prescribes. For compiled code only."""
