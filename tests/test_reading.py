@@ -1,4 +1,5 @@
 import gzip
+import zipfile
 
 import numpy as np
 import pandas as pd
@@ -46,6 +47,8 @@ SPELLINGS = {
     "quoted decimal commas": text(decimal=","),
     "BOM and CRLF": "\ufeff" + text(lineterminator="\r\n"),
     "title rows": 'Loan book\n"Exported, 2024",,,,,,\n\n' + text(),
+    "titles with commas": "Loans, March\nby me, you\n" + text(sep=";", decimal=","),
+    "no-break spaces": text().replace("a, b", "a,\u00a0b"),
     "title rows and CRLF": "Loan book\r\n\r\n\r\n" + text(lineterminator="\r\n"),
     "empty rows": text().replace("\n", "\n\n,,,,,,\n  \n", 5) + "\n\n",
     "empty columns": text().replace("\n", ",,\n"),
@@ -97,20 +100,30 @@ def test_the_fingerprint_sees_one_cell():
 @pytest.mark.parametrize(
     "spelling",
     ["%Y/%m/%d", "%Y%m%d", "%d/%m/%Y", "%m/%d/%Y", "%d.%m.%Y", "%m/%d/%y", "%d/%m/%y", "%d-%b-%Y", "%d%b%Y", "%d-%b-%y",
-     "%B %d, %Y", "%Y-%m-%dT00:00:00Z", "%d/%m/%Y 00:00", "%Y年%m月%d日", "%d%m%Y"],
+     "%B %d, %Y", "%Y-%m-%dT00:00:00Z", "%d/%m/%Y 00:00", "%Y年%m月%d日", "%d%m%Y", "%d%m%y",
+     "%m%d%y", "%m%d%Y"],
 )  # fmt: skip
 def test_day_spellings(spelling):
     cells = pa.array(CLEAN.opened.dt.strftime(spelling))
     assert (pd.to_datetime(read_times(cells, "t", None).values, unit="s") == CLEAN.opened).all()
 
 
-@pytest.mark.parametrize("spelling", ["%Y-%m", "%Y%m", "%b-%Y", "%b-%y", "%m/%Y", "%B %Y", "%Y.%m", "%m.%Y"])
+@pytest.mark.parametrize(
+    "spelling", ["%Y-%m", "%Y%m", "%b-%Y", "%b-%y", "%m/%Y", "%B %Y", "%Y.%m", "%m.%Y", "%m%Y"]
+)
 def test_month_spellings(spelling):
     months = CLEAN.opened.dt.to_period("M").dt.start_time
     assert (
         pd.to_datetime(read_times(pa.array(months.dt.strftime(spelling)), "t", None).values, unit="s")
         == months
     ).all()
+
+
+@pytest.mark.parametrize(("spelling", "kind"), [("%Y.%m", float), ("%Y%m", float), ("%m%Y", int)])
+def test_months_stored_as_numbers(spelling, kind):
+    months = CLEAN.opened.dt.to_period("M").dt.start_time
+    times = read_times(pa.array(months.dt.strftime(spelling).astype(kind)), "t", None)
+    assert (pd.to_datetime(times.values, unit="s") == months).all()
 
 
 def test_day_and_month_in_doubt():
@@ -149,6 +162,15 @@ def with_cell(column, value):
         (with_cell("bad", None), {}, "missing in 1 rows, first in data row 251"),
         (with_cell("bad", "unsure"), {}, r"has 3: .*'unsure' \(1 rows\)"),
         (with_cell("opened", "soon"), {}, "'soon' in data row 251"),
+        (with_cell("opened", "9999-12-31"), {}, "'9999-12-31' in data row 251"),
+        (
+            text(CLEAN.assign(opened=CLEAN.opened.dt.strftime("%d%m%Y").mask(CLEAN.index == 9, "0"))),
+            {},
+            "'0' in",
+        ),
+        (text(CLEAN.assign(opened=CLEAN.opened.dt.strftime("%m.%y"))), {}, "a month and a year"),
+        (text(CLEAN.assign(opened=CLEAN.opened.dt.strftime("%m%y").astype(int))), {}, "a month and a year"),
+        (text(CLEAN.assign(opened=CLEAN.opened.dt.strftime("%y-%b-%d"))), {}, "--date-order ymd"),
         (with_cell("rate", -1), {"weight": "rate"}, "negative"),
         (with_cell("région", None), {"group": "région"}, "Give every row a group"),
         (text(CLEAN.assign(bad=0)), {}, "one class"),
@@ -162,11 +184,68 @@ def with_cell(column, value):
         (text(CLEAN[:0]), {}, "no data rows"),
         ("", {}, "empty"),
     ],
-    ids=range(16),
+    ids=range(21),
 )
 def test_bad_input_names_the_cause(tmp_path, content, settings, message):
     with pytest.raises(WorkbenchError, match=message):
         read(saved(tmp_path, content), **settings)
+
+
+@pytest.mark.parametrize("order", [["ratio", "bad", "note"], ["ratio", "note", "bad"]])
+@pytest.mark.parametrize("rows", [[250], [250, 251], [100, 280]])
+def test_a_stray_quote_never_swallows_rows(tmp_path, order, rows):
+    notes = np.where(CLEAN.index.isin(rows), "QUOTEurgent", "two\nlines" if len(rows) == 1 else "fine")
+    content = text(CLEAN.assign(note=notes)[order])
+    assert len(read(saved(tmp_path, content), time=None).y) == 300
+    with pytest.raises(WorkbenchError, match="quote"):
+        read(saved(tmp_path, content.replace("QUOTE", '"').replace('"two\nlines"', "fine")), time=None)
+
+
+def test_year_first_with_a_named_month_and_plain_numbers():
+    cells = pa.array(CLEAN.opened.dt.strftime("%y-%b-%d"))
+    assert (pd.to_datetime(read_times(cells, "t", "ymd").values, unit="s") == CLEAN.opened).all()
+    for numbers in (
+        range(1, 40),
+        range(100, 400),
+        range(2015, 2025),
+        range(44_927, 45_300, 30),
+        range(10**5, 10**6, 7001),
+    ):
+        times = read_times(pa.array(numbers), "t", None)
+        assert not times.are_dates and list(times.values) == list(numbers)
+
+
+def test_another_column_never_scales_a_feature_by_1000(tmp_path):
+    frame = pd.DataFrame({"ratio": CLEAN.rate.map("{:.3f}".format), "products": "1,2", "bad": CLEAN.bad})
+    for data in (saved(tmp_path, text(frame)), frame):
+        assert read(data, time=None, drop="products").matrix.max() < 26
+    with pytest.raises(WorkbenchError, match="'ratio' is ambiguous"):
+        read(tmp_path / "loans.csv", time=None)
+    with pytest.raises(WorkbenchError, match="'ratio' is ambiguous"):
+        read(frame.assign(ratio=frame.ratio + " €"), time=None, drop="products")
+
+
+def test_a_test_file_must_not_repeat_the_training_rows():
+    reading = Reading.of(target="bad")
+    assert load_dataset(CLEAN[:200], reading, CLEAN[200:]).test_rows == 100
+    few_kinds = CLEAN[["owner", "région", "bad"]]
+    assert load_dataset(few_kinds[:200], reading, few_kinds[200:]).test_rows == 100
+    with pytest.raises(WorkbenchError, match="--test: most of its rows"):
+        load_dataset(CLEAN, reading, CLEAN[200:])
+
+
+def test_long_group_numbers_match_as_integers_and_floats():
+    frame = CLEAN.assign(customer=10**12 + CLEAN.index % 50)
+    reading = Reading.of(target="bad", group="customer")
+    assert load_dataset(frame[:200], reading, frame[200:].astype({"customer": float})).group.max() == 49
+
+
+def test_a_zip_with_a_password(tmp_path):
+    with zipfile.ZipFile(tmp_path / "a.zip", "w") as archive:
+        archive.writestr("a.csv", text())
+        archive.infolist()[0].flag_bits |= 1
+    with pytest.raises(WorkbenchError, match="Unzip it"):
+        read(tmp_path / "a.zip")
 
 
 def test_damaged_files(tmp_path):
@@ -181,6 +260,8 @@ def test_declared_missing_codes():
     assert read(coded).fingerprint != read(CLEAN).fingerprint
     for missing in ([-9, -99999], {"Ratio": [-99999]}):
         assert read(coded, missing=missing).fingerprint == read(CLEAN).fingerprint
+    narrow = CLEAN.assign(ratio=CLEAN.ratio.fillna(-999.9).astype("float32"))
+    assert read(narrow, missing=[-999.9]).fingerprint == read(CLEAN).fingerprint
 
 
 def test_identifiers_are_left_out_of_a_file_sorted_by_class():
@@ -192,10 +273,22 @@ def test_identifiers_are_left_out_of_a_file_sorted_by_class():
         customer_id=np.arange(300) // 2,
         account=rng.integers(10**9, 10**10, 300),
         country="DE",
+        booked=CLEAN.opened.dt.strftime("%Y%m%d").astype(int),
+        quarter=CLEAN.opened.dt.to_period("Q"),
         closed=CLEAN.opened.astype(str),
         income=rng.lognormal(11, 1, 300).astype(int),
     )
-    left_out = {"counter", "serial", "reference", "customer_id", "account", "country", "closed"}
+    left_out = {
+        "counter",
+        "serial",
+        "reference",
+        "customer_id",
+        "account",
+        "country",
+        "booked",
+        "quarter",
+        "closed",
+    }
     assert set(read(frame).dropped) == left_out
     by_income = (
         frame.drop(columns="serial").rename(columns={"income": "amount_paid"}).sort_values("amount_paid")

@@ -13,6 +13,9 @@ from ..errors import WorkbenchError
 from ..scoring.cells import NO_LABEL, as_text, is_text
 
 _MONTH = r"(?:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*\.?"
+_YEAR, _MM, _DD = r"(?:19|20)\d\d", r"(?:0[1-9]|1[0-2])", r"(?:0[1-9]|[12]\d|3[01])"
+_M, _D = r"(?:0?[1-9]|1[0-2])", r"(?:0?[1-9]|[12]\d|3[01])"  # As a number, a date loses its leading 0.
+_NAMED_MONTH = r"^(\d\d?)[- /]?([A-Za-z]{3,})[- /]?(\d\d)(\b.*)$"
 _THREE_NUMBERS = r"^(\d{1,2})[-/.](\d{1,2})[-/.](\d{4}|\d{2})(\b.*)$"
 _DATE = re.compile(
     rf"(?:\d{{4}}[-/.年]\d\d?[-/.月]\d\d?日?|\d\d?[-/.]\d\d?[-/.]\d\d(?:\d\d)?|\d\d?[- ]?{_MONTH}[- ]?\d{{2,4}}"
@@ -20,8 +23,16 @@ _DATE = re.compile(
     r"|(?:19|20)\d\d[- ]?q[1-4]",
     re.IGNORECASE,
 )
+# Dates in digits alone: what nearly every cell must match, and the same with separators. The first that fits wins.
+_COMPACT = (
+    (rf"({_YEAR})({_MM})({_DD})", r"\1-\2-\3"),
+    (rf"({_YEAR})({_MM})", r"\1-\2"),
+    (rf"({_YEAR})\.({_M})", r"\1-\2"),
+    (rf"({_D})({_DD})({_YEAR})", r"\1/\2/\3"),
+    (rf"({_M})\.?({_YEAR})", r"\2-\1"),
+    (rf"(\d\d?)({_DD})(\d\d)", r"\1/\2/\3"),
+)
 _REWRITES = (
-    (r"^(\d{4})(\d\d)$", r"\1-\2"),
     (r"^(\d{4})年(\d+)月(\d+)日?", r"\1-\2-\3"),
     (r"^(\d{4})[年.](\d\d?)月?$", r"\1-\2"),
     (r"^(\d\d?)[-/.](\d{4})$", r"\2-\1"),
@@ -41,11 +52,19 @@ class Times(NamedTuple):
 def looks_like_dates(column: Any) -> bool:
     if pa.types.is_temporal(column.type):
         return not pa.types.is_duration(column.type)
-    if not is_text(column):
+    if getattr(column.type, "extension_name", None) == "pandas.period":
+        return True
+    if not (is_text(column) or pa.types.is_integer(column.type) or pa.types.is_floating(column.type)):
         return False
-    cells = (cell.strip() for cell in pc.unique(column.slice(0, 2000)).drop_null().to_pylist()[:200])
-    matches = [bool(_DATE.fullmatch(cell)) for cell in cells if cell.lower() not in NO_LABEL]
-    return bool(matches) and sum(matches) >= 0.9 * len(matches)
+    distinct = as_text(pc.unique(column.slice(0, 2000)).drop_null()[:200], "").to_pylist()
+    cells = [cell.strip() for cell in distinct if cell.strip().lower() not in NO_LABEL]
+    # One or two amounts may look like 202401 by chance.
+    compact = [
+        cell for cell in cells if re.fullmatch(rf"{_YEAR}{_MM}{_DD}?(?:\.0)?", cell) and len(cells) > 2
+    ]
+    return bool(cells) and len(compact) + sum(bool(_DATE.fullmatch(cell)) for cell in cells) >= 0.9 * len(
+        cells
+    )
 
 
 def read_times(column: Any, name: str, order: str | None) -> Times:
@@ -53,12 +72,16 @@ def read_times(column: Any, name: str, order: str | None) -> Times:
     distinct = pc.unique(text)
     rows = np.asarray(pc.index_in(text, distinct))
     cells = pd.Series(distinct.to_pylist(), dtype=object).fillna("").str.strip()
-    numbers = pd.to_numeric(cells, errors="coerce")
-    plain = 2 * numbers.notna().sum() > len(cells) and not _are_dates_without_separators(cells)
+    separated = _with_separators(cells, np.bincount(rows))
+    numbers = pd.to_numeric(separated, errors="coerce")
+    plain = 2 * numbers.notna().sum() > len(cells)
     if plain:
+        _refuse_months_before_years(cells, name)
         values = numbers.to_numpy(np.float64)
     else:
-        stamps = _parse(cells.where(~cells.str.lower().isin([*NO_LABEL, "now", "today"]), ""), name, order)
+        stamps = _parse(
+            separated.where(~cells.str.lower().isin([*NO_LABEL, "now", "today"]), ""), name, order
+        )
         values = (stamps - pd.Timestamp(0, tz="UTC")).dt.total_seconds().to_numpy(np.float64)
     if (unread := ~np.isfinite(values[rows])).any():
         row = int(unread.argmax())
@@ -69,15 +92,42 @@ def read_times(column: Any, name: str, order: str | None) -> Times:
     return Times(values[rows], not plain)
 
 
-def _are_dates_without_separators(cells: Any) -> bool:
-    year, day, month = r"(?:19|20)\d\d", r"(?:0[1-9]|[12]\d|3[01])", r"(?:0[1-9]|1[0-2])"
-    spellings = (rf"{year}{month}{day}?", rf"{year}\.{month}", rf"\d?\d\.{year}", rf"[0-3]?\d{day}{year}")
-    return any(cells.str.fullmatch(spelling).all() for spelling in spellings)
+def _with_separators(cells: Any, counts: Array) -> Any:
+    """Dates in digits alone, spelled out. A few cells that are none, such as 0, become blank."""
+    digits = cells.str.removesuffix(".0")
+    if digits.str.fullmatch(r"\d{0,5}").all() and not digits.str.fullmatch(_M + _YEAR).all():
+        return cells  # Period numbers, or a spreadsheet's day numbers.
+    if digits.str.fullmatch(rf"{_YEAR}\.0\d").any():  # As a number, 2023.10 loses its last 0.
+        digits = digits.str.replace(r"\.1$", ".10", regex=True)
+    for pattern, spelled in _COMPACT:
+        fits = digits.str.fullmatch(pattern)
+        if max(fits.mean(), np.average(fits, weights=counts)) >= 0.9:
+            return digits.str.replace(f"^{pattern}$", spelled, regex=True).where(fits, "")
+    return cells
+
+
+def _refuse_months_before_years(cells: Any, name: str) -> None:
+    """As numbers, 1222 and 0123 would be in the wrong order."""
+    if cells.str.fullmatch(rf"{_M}(?:\.?\d\d|\.\d)").all():
+        numbers = pd.to_numeric(cells)
+        months, years = divmod((numbers.where(numbers >= 100, numbers * 100)).round(), 100)
+        if months.nunique() > 2 and 0 < years.max() - years.min() <= 30:
+            raise WorkbenchError(
+                f"The time column {name!r} is ambiguous: {cells[0]!r} could be a month and a year, or a plain "
+                "number. Write dates as YYYY-MM, or number the periods 1, 2, 3."
+            )
 
 
 def _parse(cells: Any, name: str, order: str | None) -> Any:
-    if not cells.str.fullmatch(r"(?:19|20)\d\d[01]\d[0-3]\d").all():
-        cells = cells.str.replace(r"^(\d\d?)(\d\d)(\d{4})$", r"\1/\2/\3", regex=True)
+    named = cells.str.extract(_NAMED_MONTH).dropna()
+    last = named[2].astype(int)
+    if order == "ymd":
+        cells = cells.str.replace(_NAMED_MONTH, r"\3 \2 \1\4", regex=True)
+    elif order is None and last.max() <= 31 and last.isin([1, 30, 31]).any():  # More like days than years.
+        raise WorkbenchError(
+            f"The time column {name!r} is ambiguous: in {cells[named.index[0]]!r}, which is the day and which "
+            "the year? Say with --date-order dmy or --date-order ymd."
+        )
     for pattern, replacement in _REWRITES:
         cells = cells.str.replace(pattern, replacement, regex=True)
     parts = cells.str.extract(_THREE_NUMBERS).dropna()
@@ -90,7 +140,8 @@ def _parse(cells: Any, name: str, order: str | None) -> Any:
         written = full_year + "-" + month.str.zfill(2) + "-" + day.str.zfill(2) + parts[3]
         cells[parts.index] = written.where(month.astype(int) <= 12, "")
     stamps = pd.to_datetime(cells, format="mixed", utc=True, errors="coerce")
-    return stamps.where(stamps.dt.year >= 1900)  # A bare month name parses as year 1.
+    # A bare month name parses as year 1, and 9999-12-31 stands for "none".
+    return stamps.where(stamps.dt.year.between(1900, 2200))
 
 
 def _infer_order(parts: Any, name: str, example: str) -> str:

@@ -12,13 +12,14 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 import pyarrow as pa
+import pyarrow.compute as pc
 import pyarrow.csv
 
 from ..errors import WorkbenchError, listing
 from ..scoring.names import folded
 
 _DELIMITERS = "\t;|,"
-_HEAD_LINES = 200
+_HEAD_LINES, _TITLE_ROWS = 200, 20
 
 
 class Layout(NamedTuple):
@@ -55,9 +56,11 @@ def read_layout(path: Path, encoding: str, expected: Sequence[str]) -> Layout:
         reader = csv.reader(lines, delimiter=delimiter)
         return [(row, reader.line_num) for row in reader]
 
-    def agreement(delimiter: str) -> int:
-        widths = Counter(len(row) for row, _ in split(delimiter) if len(row) > 1)
-        return max(widths.values(), default=0)
+    def agreement(delimiter: str) -> tuple[int, int]:
+        """How many expected names one row shows, and how many rows share a width."""
+        rows, wanted = [row for row, _ in split(delimiter) if len(row) > 1], set(map(folded, expected))
+        named = (len(wanted.intersection(map(folded, row))) for row in rows[:_TITLE_ROWS])
+        return max(named, default=0), max(Counter(map(len, rows)).values(), default=0)
 
     delimiter = max(_DELIMITERS, key=agreement)
     rows = split(delimiter)
@@ -94,6 +97,7 @@ def read_batches(path: Path, encoding: str, layout: Layout) -> Iterator[Any]:
                 pyarrow.csv.ConvertOptions(column_types=dict.fromkeys(slots, pa.string())),
             )
             for batch in reader:
+                _require_closed_quotes(batch, path, layout.delimiter)
                 yield pa.table(batch.columns, names=layout.header)
     except (pa.ArrowInvalid, UnicodeError) as error:
         if ragged:
@@ -107,6 +111,20 @@ def read_batches(path: Path, encoding: str, layout: Layout) -> Iterator[Any]:
             raise
 
 
+def _require_closed_quotes(batch: Any, path: Path, delimiter: str) -> None:
+    """A lone quote swallows the rows after it. The cell then holds the end of a row and the start of the next."""
+    last = batch.num_columns - 1
+    for position, column in enumerate(batch.columns):
+        for cell in column.filter(pc.match_substring(column, "\n")).to_pylist():
+            lines = [line for line in cell.split("\n") if line.strip()][:2]
+            counts = [line.count(delimiter) for line in lines]
+            if len(lines) == 2 and counts[0] >= last - position and counts[1] in (position, last):
+                raise WorkbenchError(
+                    f"{path}: the quote before {lines[0][:40]!r} is not closed, and takes in the rows after it. "
+                    "Close or remove it."
+                )
+
+
 def _open(path: Path) -> Any:
     if path.suffix.lower() == ".xz":
         return lzma.open(path)
@@ -118,7 +136,12 @@ def _open(path: Path) -> Any:
             raise WorkbenchError(
                 f"{path} holds {len(members)} files ({listing(members)}). Zip just the table."
             )
-        return archive.open(members[0])
+        try:
+            return archive.open(members[0])
+        except RuntimeError:
+            raise WorkbenchError(
+                f"{path} has a password or an unusual compression. Unzip it, and give the table itself."
+            ) from None
 
 
 def _wrong_encoding(path: Path, encoding: str) -> WorkbenchError:

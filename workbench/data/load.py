@@ -11,12 +11,20 @@ import pyarrow as pa
 from ..compiled import Array
 from ..config import Reading
 from ..errors import WorkbenchError, listing
-from ..scoring.cells import Decimals, has_percent_sign, looks_numeric, to_labels, to_numbers
-from ..scoring.features import Feature, encode, to_float32
+from ..scoring.cells import (
+    Decimals,
+    detect_decimals,
+    has_percent_sign,
+    is_text,
+    looks_numeric,
+    to_labels,
+    to_numbers,
+)
+from ..scoring.features import Feature, decimals_for, encode, mostly_fractions, to_float32
 from ..scoring.names import Columns
 from .dataset import Dataset
 from .dates import Times, looks_like_dates, read_times
-from .screening import LEAK_KS, ks_alone, leak_sample, reason_to_drop
+from .screening import LEAK_KS, ks_alone, leak_sample, reason_to_drop, repeats_training_rows
 from .source import Source
 from .target import read_target
 
@@ -46,6 +54,9 @@ def load_dataset(data: Any, reading: Reading, test: Any = None) -> Dataset:
     target = read_target(table.column(roles["target"]), columns.names[roles["target"]], reading.bad)
     missing = _missing_codes(columns, reading)
     candidates = [at for at in range(table.num_columns) if at not in special]
+    numbers = [at for at in candidates if at not in marked["drop"] | marked["categorical"]]
+    numbers += [roles["weight"]] if reading.weight else []
+    decimals = detect_decimals(map(table.column, numbers), source.decimals)
     matrix = np.empty((table.num_rows, len(candidates)), np.float32, order="F")
     features: list[Feature] = []
     dropped, leaks, halves = {}, {}, leak_sample(target.y)
@@ -56,9 +67,7 @@ def load_dataset(data: Any, reading: Reading, test: Any = None) -> Dataset:
         elif not kept and at not in marked["categorical"] and looks_like_dates(column):
             dropped[name] = "date (use it with --time, or derive an age from it)"
         else:
-            feature, values = read_feature(
-                column, name, source.decimals, missing[at], at in marked["categorical"]
-            )
+            feature, values = read_feature(column, name, decimals, missing[at], at in marked["categorical"])
             categorical = feature.levels is not None
             if not kept and (reason := reason_to_drop(name, values, categorical)):
                 # A spreadsheet's unused columns are not worth listing.
@@ -79,7 +88,7 @@ def load_dataset(data: Any, reading: Reading, test: Any = None) -> Dataset:
         raise WorkbenchError(f"No feature is left in {source.title} ({why}). Add some, or use --keep NAME.")
 
     parts = [_role_columns(table, roles)]
-    weights = [_read_weight(parts[0], reading, source.decimals)]
+    weights = [_read_weight(parts[0], reading, decimals)]
     del table, column
     pa.default_memory_pool().release_unused()
     dataset = Dataset(
@@ -95,8 +104,9 @@ def load_dataset(data: Any, reading: Reading, test: Any = None) -> Dataset:
             parts.append(
                 _role_columns(test_table, _role_positions(Columns(test_table.column_names), reading))
             )
-            weights.append(_read_weight(parts[1], reading, test_source.decimals))
-            dataset = _with_test_rows(dataset, test_table, parts[1]["target"], reading, test_source.decimals)
+            decimals = decimals_for(test_table, features, test_source.decimals)
+            weights.append(_read_weight(parts[1], reading, decimals))
+            dataset = _with_test_rows(dataset, test_table, parts[1]["target"], reading, decimals)
         except WorkbenchError as error:
             raise WorkbenchError(f"--test: {error}") from None
     return replace(
@@ -115,8 +125,8 @@ def read_feature(
         codes, levels = to_labels(column, name, missing)
         return Feature(name, levels, missing), np.where(codes < 0, np.nan, codes)
     values = to_numbers(column, name, decimals, missing)
-    fraction = bool(np.mean(np.abs(values) > 1) < 0.05) and not has_percent_sign(column)
-    return Feature(name, None, missing, fraction), values
+    percent, comma = has_percent_sign(column), is_text(column) and decimals.mark == ","
+    return Feature(name, None, missing, not percent and mostly_fractions(values), percent, comma), values
 
 
 def _role_positions(columns: Columns, reading: Reading) -> dict[str, int]:
@@ -149,6 +159,11 @@ def _with_test_rows(
             f"{listing(dataset.labels.values())}. Use the same labels in both."
         )
     matrix = np.concatenate([dataset.matrix, encode(table, dataset.features, decimals)])
+    if repeats_training_rows(matrix, table.num_rows):
+        raise WorkbenchError(
+            "most of its rows are in the training data too, which would flatter the model that overfits most. "
+            "Remove them from the training data, or leave out --test."
+        )
     return replace(dataset, matrix=matrix, y=np.r_[dataset.y, target.y], test_rows=table.num_rows)
 
 

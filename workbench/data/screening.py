@@ -1,8 +1,9 @@
-"""Columns that must not become features: identifiers, constants, and leaks of the target."""
+"""What must not be learnt from: identifiers, constants, leaks of the target, and the test rows."""
 
 import re
 
 import numpy as np
+import pandas as pd
 
 from ..compiled import Array
 from ..metrics.ranking import rank
@@ -50,6 +51,13 @@ def reason_to_drop(name: str, values: Array, categorical: bool) -> str | None:
     if unique and (in_sequence or too_dense or fixed_width or _WEAK_NAME.search(name)):
         return "identifier"
     return "identifier" if in_sequence and distinct.size > 0.9 * filled.size else None
+
+
+def repeats_training_rows(matrix: Array, test_rows: int) -> bool:
+    """Whether the last rows copy earlier ones far more often than the earlier ones copy each other."""
+    rows = pd.util.hash_pandas_object(pd.DataFrame(matrix, copy=False), index=False)
+    training, test = rows[:-test_rows], rows[-test_rows:]
+    return bool(test.isin(training).mean() > 0.5 + training.duplicated(keep=False).mean())
 
 
 def leak_sample(y: Array) -> tuple[Array, Array]:

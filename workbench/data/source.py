@@ -18,7 +18,7 @@ from python_calamine import CalamineError
 
 from ..config import PACKAGED, FileFormat
 from ..errors import WorkbenchError, import_extra
-from ..scoring.cells import Decimals, detect_decimals, is_text, table_from_frame
+from ..scoring.cells import Decimals, is_text, table_from_frame
 from . import delimited, excel
 
 MOST_COLUMNS = 10_000
@@ -30,7 +30,7 @@ _DAMAGE = (OSError, EOFError, csv.Error, lzma.LZMAError, zipfile.BadZipFile, zli
 
 @dataclass
 class Source:
-    """Reads once, a batch at a time. `decimals` follows what the batches so far have shown."""
+    """Reads once, a batch at a time. `decimals` is then what the format and the settings suggest."""
 
     data: Any
     format: FileFormat
@@ -56,8 +56,6 @@ class Source:
                     continue
                 if self.format.decimal:
                     self.decimals = Decimals(self.format.decimal, sure=True, declared=True)
-                elif not rows or not self.decimals.sure:
-                    self.decimals = detect_decimals(batch, self.decimals)
                 rows += batch.num_rows
                 yield batch
         except (*_DAMAGE, pa.ArrowException, CalamineError) as error:

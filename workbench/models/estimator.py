@@ -145,7 +145,7 @@ class KSFocusedClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         if isinstance(X, pd.DataFrame):
             validate_data(self, X, y, skip_check_array=True)
             table = table_from_frame(X)
-            decimals = detect_decimals(table, Decimals())
+            decimals = detect_decimals(table.columns, Decimals())
             read = [
                 read_feature(table.column(at), name, decimals) for at, name in enumerate(table.column_names)
             ]

@@ -16,8 +16,8 @@ from ..compiled import Array
 from ..config import FileFormat
 from ..data.source import Source
 from ..errors import WorkbenchError
-from ..scoring.cells import is_text
-from ..scoring.features import encode
+from ..scoring.cells import Decimals, is_text
+from ..scoring.features import decimals_for, encode
 from ..scoring.model import Model, load_model
 from ..scoring.names import Columns
 from ..store.files import replacing
@@ -85,13 +85,19 @@ def predict_file(
 
 
 def _scored(model: Model, source: Source, scorecard: Scorecard | None) -> Iterator[Any]:
-    rows = 0
+    rows, decimals, features = 0, Decimals(), Columns(feature.name for feature in model.features)
     for batch in source.batches():
-        margin = model.margin_of(encode(batch, model.features, source.decimals, rows))
+        if not decimals.sure:
+            decimals = decimals_for(batch, model.features, source.decimals)
+        margin = model.margin_of(encode(batch, model.features, decimals, rows))
         added = {"pd": model.calibrator(margin)}
         if scorecard is not None:
             added["points"] = scorecard.points(model.calibrator.calibrated_log_odds(margin))
         for name, values in added.items():
+            if features.find(name) is not None:  # The user cannot rename what the model reads.
+                titles = batch.column_names
+                titles[Columns(titles).require(name, "predict")] += "_input"
+                batch = batch.rename_columns(titles)
             if Columns(batch.column_names).find(name) is not None:
                 raise WorkbenchError(
                     f"{source.title} already has a column {name!r}. Rename it, so that it is not lost."

@@ -2,7 +2,7 @@
 
 import re
 import unicodedata
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -23,6 +23,7 @@ _NUMBER = r"^[+-]?(?:(?:" + _WHOLE + r"(?:%(d)s\d*)?|%(d)s\d+)(?:e[+-]?\d+)?|inf
 _PATTERNS = {".": _NUMBER % {"d": r"\.", "g": ","}, ",": _NUMBER % {"d": ",", "g": r"\."}}
 _OTHER = {".": ",", ",": "."}
 _SAMPLE = 2000
+_TICKS_PER_SECOND = {"s": 1, "ms": 1e3, "us": 1e6, "ns": 1e9}
 
 
 class Decimals(NamedTuple):
@@ -57,6 +58,12 @@ def table_from_frame(frame: Any) -> Any:
 
 def as_text(column: Any, name: str) -> Any:
     try:
+        if pa.types.is_dictionary(column.type):
+            column = pc.cast(column, column.type.value_type)
+        if pa.types.is_floating(column.type):  # Arrow would write a long whole number as 1e+10.
+            whole = pc.and_(pc.equal(pc.floor(column), column), pc.less(pc.abs(column), 1e18))
+            digits = pc.cast(pc.cast(pc.if_else(whole, column, None), pa.int64()), pa.string())
+            return pc.coalesce(digits, pc.cast(column, pa.string()))
         return column if is_text(column) else pc.cast(column, pa.string())
     except pa.ArrowException:
         raise WorkbenchError(
@@ -64,12 +71,12 @@ def as_text(column: Any, name: str) -> Any:
         ) from None
 
 
-def detect_decimals(table: Any, default: Decimals) -> Decimals:
-    """Take the mark from the columns that can be read only one way."""
+def detect_decimals(columns: Iterable[Any], default: Decimals) -> Decimals:
+    """Take the mark from those of the columns in use that can be read only one way."""
     if default.declared:
         return default
     votes = set()
-    for column in table.slice(0, _SAMPLE).columns:
+    for column in (whole.slice(0, _SAMPLE) for whole in columns):
         if is_text(column):
             bare = _undecorated(column)
             fits = [mark for mark in _PATTERNS if not _read(bare, mark).stray.any()]
@@ -77,9 +84,11 @@ def detect_decimals(table: Any, default: Decimals) -> Decimals:
                 votes.add(fits[0])
             elif fits and _any_match(column, r"[$£].*\d,\d{3}"):
                 votes.add(".")
-    if not votes:
+    if len(votes) != 1:
         return default
-    return Decimals(votes.pop(), sure=True) if len(votes) == 1 else default
+    mark = votes.pop()
+    # In a comma-separated file, a cell such as "1,2" raises a doubt, but does not turn 8.228 into 8228.
+    return Decimals(mark, sure=mark == default.mark or not default.sure)
 
 
 def has_percent_sign(column: Any) -> bool:
@@ -107,7 +116,10 @@ def to_numbers(
 ) -> NDArray[np.float64]:
     """Read a column of numbers. Missing cells become NaN; any other non-number is an error."""
     kind = column.type
-    if pa.types.is_integer(kind) or pa.types.is_floating(kind) or pa.types.is_boolean(kind):
+    if pa.types.is_duration(kind):  # In days, whatever unit the column is stored in.
+        ticks = _to_numpy(pc.cast(pc.cast(column, pa.int64()), pa.float64(), safe=False))
+        values = ticks / _TICKS_PER_SECOND[kind.unit] / 86_400
+    elif pa.types.is_integer(kind) or pa.types.is_floating(kind) or pa.types.is_boolean(kind):
         values = _to_numpy(pc.cast(column, pa.float64(), safe=False))
     else:
         text = as_text(column, name)
@@ -123,7 +135,9 @@ def to_numbers(
     if not missing:
         return values
     codes = _read(_undecorated(pa.array(missing, pa.string())), ".").values
-    return np.where(np.isin(values, codes), np.nan, values)
+    return np.where(
+        np.isin(values, codes.astype(np.float32) if kind == pa.float32() else codes), np.nan, values
+    )
 
 
 def to_labels(column: Any, name: str, missing: Sequence[str] = ()) -> tuple[NDArray[np.int64], list[str]]:
@@ -132,7 +146,8 @@ def to_labels(column: Any, name: str, missing: Sequence[str] = ()) -> tuple[NDAr
     distinct = pc.unique(text)
     absent = {*NO_LABEL, *(label(code).casefold() for code in missing)}
     spelled = [None if cell is None else label(cell) for cell in distinct.to_pylist()]
-    kept = [None if cell is None or cell.casefold() in absent else cell for cell in spelled]
+    # pandas reads the word None as missing, and a file must score alike with and without pandas.
+    kept = [None if cell is None or cell == "None" or cell.casefold() in absent else cell for cell in spelled]
     codes, levels = pd.factorize(np.array(kept, dtype=object), sort=True)
     return codes[np.asarray(pc.index_in(text, distinct))], list(levels)
 
@@ -140,6 +155,7 @@ def to_labels(column: Any, name: str, missing: Sequence[str] = ()) -> tuple[NDAr
 def label(cell: str) -> str:
     """One spelling for a label, whether it was read as text, an integer, a float or a boolean."""
     text = unicodedata.normalize("NFC", cell.strip(_SPACE)).replace("\r\n", "\n")
+    text = text.replace("\u00a0", " ").replace("\u202f", " ")
     if whole := re.fullmatch(r"(-?)0*(\d+)(?:[.,]0{1,2}|\.0+)?", text):
         return whole[1] + whole[2]
     if re.fullmatch(r"-?\d+,\d{1,2}", text):
@@ -164,11 +180,11 @@ def _parse(text: Any, name: str, decimals: Decimals, missing: Sequence[str]) -> 
         return min(first, second, key=lambda numbers: numbers.stray.sum())
     differs = (first.values != second.values) & ~np.isnan(first.values)
     # 1.234 is the plain way to write a number, so it is in doubt only where commas are expected.
-    if differs.any() and (decimals.mark == "," or _any_match(bare, ",")):
+    if differs.any() and (decimals.mark == "," or _any_match(text, "[,€]")):
         row = int(differs.argmax())
         raise WorkbenchError(
             f"Column {name!r} is ambiguous: {text[row].as_py()!r} could be {first.values[row]:g} or "
-            f"{second.values[row]:g}. Give the decimal mark: --decimal . or --decimal ,"
+            f"{second.values[row]:g}. Give the decimal mark (--decimal . or --decimal ,), or pass numbers, not text."
         )
     return first
 

@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ..errors import WorkbenchError
-from .cells import Decimals, has_percent_sign, to_labels, to_numbers
+from .cells import Decimals, detect_decimals, has_percent_sign, to_labels, to_numbers
 from .names import Columns
 
 _LARGEST = 1e37  # Boosters refuse infinity, and halfway points between values must fit in float32.
@@ -22,7 +22,16 @@ class Feature:
     missing: Sequence[str] = ()
     """Special values that mean missing."""
     fraction: bool = False
-    """Trained on plain values within ±1, so that a cell such as 13.5% would be on another scale."""
+    """Trained on plain values mostly within ±1, so that a cell such as 13.5% would be on another scale."""
+    percent: bool = False
+    """Trained on cells such as 13.5%, so that 0.135 would be on another scale."""
+    decimal_comma: bool = False
+    """Trained on text with decimal commas, so that 1.234 or 1,234 is in doubt without another clue."""
+
+
+def mostly_fractions(values: NDArray[np.float64]) -> bool:
+    sizes = np.abs(values)
+    return bool(np.count_nonzero((sizes > 0) & (sizes <= 1)) > np.count_nonzero(sizes > 1))
 
 
 def to_float32(values: NDArray[np.float64]) -> NDArray[np.float32]:
@@ -36,6 +45,15 @@ def recode(codes: NDArray[Any], old: Sequence[str], new: Sequence[str]) -> NDArr
     return np.asarray(lookup[codes])
 
 
+def decimals_for(table: Any, features: Sequence[Feature], default: Decimals) -> Decimals:
+    """The table's decimal mark. Columns that the model does not read as numbers have no say."""
+    if not default.declared and any(feature.decimal_comma for feature in features):
+        default = Decimals(",")
+    positions = Columns(table.column_names).require_all([feature.name for feature in features])
+    pairs = zip(features, positions, strict=True)
+    return detect_decimals((table.column(at) for feature, at in pairs if feature.levels is None), default)
+
+
 def encode(
     table: Any, features: Sequence[Feature], decimals: Decimals, first_row: int = 0
 ) -> NDArray[np.float32]:
@@ -45,13 +63,21 @@ def encode(
         column = table.column(position)
         if feature.levels is not None:
             matrix[:, index] = recode(*to_labels(column, feature.name, feature.missing), feature.levels)
-        elif feature.fraction and has_percent_sign(column):
-            raise WorkbenchError(
-                f"Column {feature.name!r} has percent signs, but the model was trained on plain values "
-                "within ±1. Write it as in the training data, such as 0.135 for 13.5%."
-            )
         else:
-            matrix[:, index] = to_float32(
-                to_numbers(column, feature.name, decimals, feature.missing, first_row)
-            )
+            values = to_numbers(column, feature.name, decimals, feature.missing, first_row)
+            _require_same_scale(feature, column, values)
+            matrix[:, index] = to_float32(values)
     return matrix
+
+
+def _require_same_scale(feature: Feature, column: Any, values: NDArray[np.float64]) -> None:
+    if feature.fraction and has_percent_sign(column):
+        raise WorkbenchError(
+            f"Column {feature.name!r} has percent signs, but the model was trained on plain values "
+            "within ±1. Write it as in the training data, such as 0.135 for 13.5%."
+        )
+    if feature.percent and not has_percent_sign(column) and mostly_fractions(values):
+        raise WorkbenchError(
+            f"Column {feature.name!r} has plain values within ±1, but the model was trained on percentages. "
+            "Write it as in the training data, as text such as 13.5% for 0.135."
+        )

@@ -13,8 +13,8 @@ from numpy.typing import NDArray
 
 from ..errors import WorkbenchError, require_format
 from .calibrator import Calibrator
-from .cells import Decimals, detect_decimals, table_from_frame
-from .features import Feature, encode
+from .cells import Decimals, table_from_frame
+from .features import Feature, decimals_for, encode
 
 FORMAT_VERSION = 1
 DESCRIPTION = "model.json"
@@ -49,7 +49,7 @@ class Model:
         if not isinstance(data, pd.DataFrame):
             raise WorkbenchError("Pass a pandas DataFrame, so that columns are matched by name.")
         table = table_from_frame(data)
-        return self.margin_of(encode(table, self.features, detect_decimals(table, Decimals())))
+        return self.margin_of(encode(table, self.features, decimals_for(table, self.features, Decimals())))
 
     def margin_of(self, matrix: NDArray[np.float32], threads: int = 0) -> NDArray[np.float64]:
         """Margins for rows that are already encoded."""
