@@ -40,6 +40,7 @@ def test_a_study_survives_kill_9(bench, tmp_path):
 
 
 def test_ctrl_c_a_second_process_sigterm_and_dead_workers_in_turn(bench, tmp_path):
+    signal.signal(signal.SIGINT, signal.default_int_handler)  # Under `&`, children would inherit "ignore".
     for interruption in (signal.SIGINT, signal.SIGTERM):
         before, process = len(finished_jobs(tmp_path)), bench.start(tmp_path)
         wait_for(lambda: len(finished_jobs(tmp_path)) > before)  # noqa: B023

@@ -19,6 +19,7 @@ from experiments.kill_points import outcome, stores
 from workbench import KSFocusedLoss, WorkbenchError, load_model, load_results, run
 from workbench.config import ARMS
 from workbench.store.files import sqlite_url
+from workbench.store.ledger import Ledger
 
 from .support import QUICK
 
@@ -82,6 +83,7 @@ def test_looks_under_another_name_are_counted(table, copy):
     [
         ({"seed": 1}, "seed was 0 and is now 1"),
         ({"drop": "x5"}, r"fingerprint was .*drop was \[\] and is now \['x5'\]"),
+        ({"missing": -99999}, r"missing was \[\] and is now \['-99999'\]"),
         ({"ranges": {"ks_weight": [0, 1]}}, "ranges.ks_weight"),
         ({"loss": KSFocusedLoss(bce_weight=2)}, "bce_weight was 1.0 and is now 2"),
     ],
@@ -101,6 +103,17 @@ def test_an_old_optuna_study_or_a_foreign_folder_is_never_mixed_in(table, copy):
     (copy / "mine" / "report.md").write_text("mine")
     with pytest.raises(WorkbenchError, match="not an experiment's"):
         run(table, **SETTINGS | {"name": "mine"}, out=copy)
+
+
+def test_training_under_other_versions_is_reported(table, copy):
+    with closing(Ledger(copy / "loans")) as ledger:
+        manifest = ledger.get("experiment", "manifest")
+        now, manifest["versions"]["lightgbm"] = manifest["versions"]["lightgbm"], "0.1"
+        ledger.put("experiment", {"manifest": manifest})
+    notices = []
+    results = run(table, **SETTINGS | {"trials": 11}, out=copy, on_notice=notices.append)
+    assert "other versions of lightgbm." in notices[0]
+    assert f"lightgbm 0.1 then {now}" in results.report.read_text("utf-8")
 
 
 def test_newer_formats_are_refused(copy):
@@ -124,7 +137,8 @@ def test_format_1_still_opens_scores_and_resumes(tmp_path, booster):
     assert_allclose(
         load_model(tmp_path / booster / "model").predict_pd(loans.iloc[rows.row]), rows.pd, atol=1e-9
     )
-    resumed = run(loans, **stored.summary["settings"] | {"data": None, "trials": 4}, jobs=1, out=tmp_path)
+    settings = stored.summary["settings"] | {"data": None, "trials": 4}
+    resumed = run(loans, **settings, jobs=1, out=tmp_path, on_notice=print)
     pd.testing.assert_frame_equal(resumed.trials.query("number < 3").reset_index(drop=True), stored.trials)
     assert len(resumed.trials) == 8
 

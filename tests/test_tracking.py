@@ -95,3 +95,20 @@ def test_the_objective_serves_a_users_own_study(table, tmp_path):
     assert len(runs_in(tmp_path, "mine")[1]) == 8 and len(both.best_trials[0].values) == 2
     with pytest.raises(WorkbenchError, match="maximize"):
         optuna.create_study().optimize(objective, n_trials=1)
+
+
+def test_the_parent_follows_an_experiment_that_was_deleted_and_run_again(table, finished, tmp_path):
+    out = Path(shutil.copytree(finished.folder.parent, tmp_path / "moved"))
+    shutil.rmtree(out / "loans")
+    again = run(table, **QUICK | {"trials": 1}, segment="region", name="loans", out=out)
+    (parent,) = (logged for logged in runs_in(out, "loans")[1] if logged.data.tags["kind"] == "parent")
+    assert parent.data.metrics["trials"] == 1
+    assert parent.data.metrics["delta_ks_estimate"] == pytest.approx(again.delta_ks["estimate"])
+
+
+@pytest.mark.parametrize("password", ["Secret#x", "Secret/x", "Secret?x", "my Secret", "a@Secret", "/Secret"])
+@pytest.mark.parametrize("setting", ["tracking_uri", "storage"])
+def test_a_password_that_would_break_its_url_is_refused_unseen(table, tmp_path, setting, password):
+    with pytest.raises(WorkbenchError, match="Percent-encode") as refusal:
+        run(table, **QUICK, out=tmp_path, **{setting: f"http://u:{password}@127.0.0.1:{free_port()}"})
+    assert "Secret" not in str(refusal.value)

@@ -142,6 +142,8 @@ class Experiment(Reading):
     @model_validator(mode="after")
     def _nothing_is_ignored(self) -> Self:
         check_name(self.name)
+        for setting in ("scheduler", "storage", "tracking_uri"):
+            check_address(getattr(self, setting), setting)
         self.boosting.check_for(self.booster)
         clashes = (
             (self.test and self.outer_folds, "--test and --outer-folds both choose the held-out rows"),
@@ -171,6 +173,15 @@ def check_name(name: str) -> str:
     if not re.fullmatch(r"\w(?:[\w .+()-]{0,98}[\w)+-])?", name) or _RESERVED_NAMES.fullmatch(name):
         raise WorkbenchError(f"--name: {name!r} cannot name a folder here. Use letters, digits, - and _.")
     return name
+
+
+def check_address(address: str | None, setting: str) -> None:
+    """A library that cannot parse a password prints pieces of it, where no pattern could hide them."""
+    password = re.match(r"[^:]+://[^/:]*:(?!\d+/[^@]*=)(.*)@", address or "", re.DOTALL)
+    if password and re.search(r"[\s/?#@\[\]\\]", password[1]):
+        raise WorkbenchError(
+            f"{setting}: the password has a special character. Percent-encode it, such as %23 for # and %40 for @"
+        )
 
 
 def name_from(path: str | Path) -> str:

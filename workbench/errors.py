@@ -27,7 +27,7 @@ def listing(names: Iterable[str], most: int = 8) -> str:
 def redact(text: str) -> str:
     """Hide the credentials of every URL in `text`."""
     text = re.sub(r"(\w\w:/+)\S*@", r"\1***@", text)
-    return re.sub(r"(?i)\b(password|passwd|pwd|token)=[^&\s]+", r"\1=***", text)
+    return re.sub(r"(?i)(password|passwd|pwd|token)=[^&\s]+", r"\1=***", text)
 
 
 def import_extra(module: str, extra: str) -> ModuleType:

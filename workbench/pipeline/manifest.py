@@ -3,6 +3,7 @@
 import hashlib
 import json
 import platform
+from collections.abc import Mapping
 from dataclasses import asdict
 from datetime import UTC, datetime
 from typing import Any
@@ -27,7 +28,8 @@ from .coordinator import Coordinator
 from .tasks import Workspace
 
 # How a file is read shows in the data's fingerprint, and more trials only extend a study.
-_FREE_TO_CHANGE = {*Reading.model_fields, "data", "test", "name", "trials"}
+# Missing codes also go into the model, even those that this data lacks.
+_FREE_TO_CHANGE = {*Reading.model_fields, "data", "test", "name", "trials"} - {"missing"}
 
 
 def describe(workspace: Workspace) -> dict[str, Any]:
@@ -78,6 +80,17 @@ def begin(ledger: Ledger, workspace: Workspace, manifest: dict[str, Any]) -> dic
     return manifest
 
 
+def note_upgrades(ledger: Ledger, versions: Mapping[str, str]) -> dict[str, str]:
+    """Keep, for the report, each version that trains part of an experiment begun under another."""
+    stored = ledger.get(EXPERIMENT, "manifest")
+    known = {name: listed.split(" then ") for name, listed in stored["versions"].items()}
+    new = {name: version for name, version in versions.items() if version not in known.get(name, [])}
+    if new:
+        stored["versions"] |= {name: " then ".join([*known.get(name, []), new[name]]) for name in new}
+        ledger.put(EXPERIMENT, {"manifest": stored})
+    return new
+
+
 def record_evaluation(coordinator: Coordinator, elsewhere: dict[str, int] | None = None) -> None:
     """Note one look at the held-out rows, unless this one is noted already."""
     ledger, trials = coordinator.ledger, coordinator.workspace.experiment.trials
@@ -110,7 +123,7 @@ def _require_same(stored: dict[str, Any], current: dict[str, Any]) -> None:
             "rows": current["data"]["rows"]
         }
         changed += [key for key in ("rows", *Reading.model_fields) if before[key] != now[key]]
-    shown = [key for key in changed if not key.startswith("searched.")] or changed
+    shown = [key for key in dict.fromkeys(changed) if not key.startswith("searched.")] or changed
     titles = {"data": "the data's fingerprint"}
     differences = "; ".join(
         f"{titles.get(key, key)} was {before.get(key)} and is now {now.get(key)}" for key in shown

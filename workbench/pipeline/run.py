@@ -14,7 +14,7 @@ from ..tuning.storage import StudyMirror
 from .coordinator import Coordinator
 from .executors import Executor, InProcess, make_executor
 from .folder import held, looks_by_neighbours, require_ours, sigterm_interrupts
-from .manifest import begin, describe, record_evaluation
+from .manifest import begin, describe, note_upgrades, record_evaluation
 from .prepare import prepare
 from .results import Results
 from .tasks import Workspace
@@ -59,9 +59,15 @@ def run_prepared(
     folder = experiment.out / experiment.name
     require_ours(folder)
     with held(folder), closing(Ledger(folder)) as ledger, ExitStack() as stack:
-        manifest = begin(ledger, workspace, describe(workspace))
+        current = describe(workspace)
+        manifest = begin(ledger, workspace, current)
         _keep_earlier_trials(workspace, ledger, notify)
         coordinator = Coordinator(workspace, ledger)
+        if not coordinator.finished and (new := note_upgrades(ledger, current["versions"])):
+            notify(
+                f"This experiment began under other versions of {', '.join(new)}. It goes on, and its report "
+                "lists both; use --name for one that a rerun would repeat exactly."
+            )
         mirror = stack.enter_context(closing(StudyMirror(experiment.out, experiment.storage)))
         mirror.attach(list(coordinator.searches.values()), experiment.name, manifest["identity"])
         tracker = stack.enter_context(

@@ -9,7 +9,7 @@ from collections.abc import Callable, Mapping
 from contextlib import suppress
 from typing import Any
 
-from ..config import Experiment
+from ..config import Experiment, check_address
 from ..store.records import Record
 from ..tracking import ENVIRONMENT
 from ..tracking.outbox import NotSent, Outbox
@@ -20,6 +20,7 @@ _IDLE_SECONDS, _RETRY_SECONDS, _STOP_SECONDS = 0.25, 2.0, 2.5
 
 def start_outbox(experiment: Experiment, manifest: Mapping[str, Any]) -> Helper:
     uri = experiment.tracking_uri or os.environ.get("MLFLOW_TRACKING_URI") or None
+    check_address(uri, "MLFLOW_TRACKING_URI")
     return Helper(Outbox, experiment.out.resolve(), uri, manifest, environment=ENVIRONMENT)
 
 

@@ -61,12 +61,14 @@ class Outbox:
 
     def send_verdict(self) -> None:
         with self._connected() as log:
-            if log.evaluation_sent < len(self.ledger.get(EXPERIMENT, "evaluations")):
+            # A count would not do: an experiment whose folder was deleted counts from 1 again.
+            stamp = "{trials} trials, {time}".format(**self.ledger.get(EXPERIMENT, "evaluations")[-1])
+            if log.evaluation_sent != stamp:
                 evaluation = Evaluation.read(self.ledger)
                 summary = json.loads((self.folder / "summary.json").read_bytes())
                 rows = evaluation.columns(summary["recommended"])
                 log.send_evaluation(
-                    len(evaluation.looks),
+                    stamp,
                     summary,
                     evaluation.final(summary["recommended"]),
                     set(evaluation.looks[-1]["finals"]),

@@ -14,11 +14,13 @@ from ..plots.run_plots import RunPlots
 from ..scoring.model import Model
 from ..store.files import remove_drafts, replacing, sqlite_url, store_lock
 from ..store.records import Record
+from ..version import __version__
 from . import FILE_NAME
 from .export import save_mlflow_model
 from .relocation import ROOT_TAG, artifact_root, relocate
 
 _IDENTITY, _KEY, _EVALUATION = "workbench.identity", "workbench.key", "workbench.evaluation"
+_STEP = "workbench.step"
 _PARENT = "parent"
 _STATUS = {"complete": "FINISHED", "pruned": "KILLED", "failed": "FAILED"}
 _plots = cache(RunPlots)
@@ -48,13 +50,14 @@ class RunLog:
             _IDENTITY: manifest["identity"],
             "booster": settings["booster"],
             "fingerprint": manifest["data"]["fingerprint"],
-            "version": manifest["versions"]["ks-workbench"],
+            "version": __version__,
             "loss": manifest["loss"]["class"],
         }
         self.experiment = self._experiment(settings["name"], None if uri else artifact_root(out))
         self.run_ids: dict[str, str] = {}
         self.sent: set[str] = set()
-        self.evaluation_sent, self.status = 0, "RUNNING"
+        self.evaluation_sent, self.status = "", "RUNNING"
+        self._next_step = 0
         self._parent_has_params = False
         self._survey()
         if _PARENT not in self.run_ids:
@@ -101,30 +104,30 @@ class RunLog:
 
     def send_evaluation(
         self,
-        number: int,
+        stamp: str,
         summary: Mapping[str, Any],
         shipped: Record,
         finals: set[str],
         curves: Curves,
         folder: Path,
     ) -> None:
-        """The parent shows the recommended arm. An extended study adds a step."""
-        parent, arm = self.run_ids[_PARENT], summary["recommended"]
+        """The parent shows the recommended arm. Each new evaluation, told by its `stamp`, adds a step."""
+        parent, arm, step = self.run_ids[_PARENT], summary["recommended"], self._next_step
         metrics = shipped.metrics | {f"heldout_{name}": value for name, value in summary["arms"][arm].items()}
         metrics |= {f"delta_ks_{name}": summary["delta_ks"][name] for name in ("estimate", "low", "high")}
         metrics |= {f"best_{name}": float(value) for name, value in summary["best_params"].items()}
         self._log(
-            parent, metrics | {"trials": summary["settings"]["trials"]}, {}, _ms(shipped.finished), number - 1
+            parent, metrics | {"trials": summary["settings"]["trials"]}, {}, _ms(shipped.finished), step
         )
-        self._log_plots(parent, curves, f"{arm}, recommended (held out)", number - 1, repairing=True)
+        self._log_plots(parent, curves, f"{arm}, recommended (held out)", step, repairing=True)
         for name in ("report.html", "summary.json"):
             self.client.log_artifact(parent, str(folder / name))
         for key, run_id in self.run_ids.items():
-            if "/arm/" in key and key not in finals:
-                self.client.set_tag(run_id, "superseded", "true")
-        tags = {"verdict": summary["verdict"], "recommended": arm, _EVALUATION: str(number)}
+            if "/arm/" in key and (step or key not in finals):
+                self.client.set_tag(run_id, "superseded", str(key not in finals).lower())
+        tags = {"verdict": summary["verdict"], "recommended": arm, _EVALUATION: stamp, _STEP: str(step)}
         self.client.log_batch(parent, tags=[RunTag(name, value) for name, value in tags.items()])
-        self.evaluation_sent = number
+        self.evaluation_sent, self._next_step = stamp, step + 1
 
     def send_best(self, record: Record, curves: Curves, step: int) -> None:
         """For a study with no verdict, the parent shows the best trial so far."""
@@ -157,10 +160,8 @@ class RunLog:
             for run in page:
                 key, deleted = run.data.tags[_KEY], run.info.lifecycle_stage == "deleted"
                 if key == _PARENT:
-                    self.status, self.evaluation_sent = (
-                        run.info.status,
-                        int(run.data.tags.get(_EVALUATION, 0)),
-                    )
+                    self.status, self.evaluation_sent = run.info.status, run.data.tags.get(_EVALUATION, "")
+                    self._next_step = int(run.data.tags.get(_STEP, -1)) + 1
                     self._parent_has_params = bool(run.data.params)
                     if deleted:
                         self.client.restore_run(run.info.run_id)
