@@ -42,6 +42,11 @@ def search(findings: Findings) -> Iterator[Block]:
         else ""
     )
     yield f"Each of the two studies had {len(trials)} trials, ranked by mean {metric} on the inner folds.{which}"
+    if (trials.state == "pruned").any():
+        yield (
+            "A pruned trial was stopped once it was unlikely to catch up with the best, and shows the score that it "
+            "had by then. To map the whole space, set pruning = false."
+        )
     yield Picture("history", plots.history(studies, metric), "Validation score by trial")
     scales = {name: bounds["log"] for name, bounds in ranges["ks_tuned"].items()}
     winner = evaluation.final("ks_tuned").number
@@ -140,7 +145,8 @@ def _proxy_and_ks(trials: Any) -> Iterator[Block]:
         )
         return
     rho = complete.val_proxy_value.corr(complete.val_ks, method="spearman")
-    reading = "Yes" if rho < -0.3 else "No, with a lower KS" if rho > 0.3 else "Not clearly"
+    chance = max(0.3, 1.96 / math.sqrt(len(complete) - 1))  # A few trials correlate by luck.
+    reading = "Yes" if rho < -chance else "No, with a lower KS" if rho > chance else "Not clearly"
     yield (
         f"{reading}: over {len(complete)} complete trials the rank correlation is {rho:+.2f}, where a faithful proxy "
         "would give −1. Every trial's out-of-fold scores are valued at the default weights, so that they compare."
