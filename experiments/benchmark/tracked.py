@@ -1,6 +1,7 @@
 """Our side of the study rows: `run`, with the loss's study alone."""
 
 import time
+from collections.abc import Iterator
 from contextlib import ExitStack, closing
 from pathlib import Path
 from typing import Any
@@ -20,6 +21,13 @@ from workbench.tuning.storage import StudyMirror
 from ..kill_points import count
 
 TAIWAN = {"target": "default.payment.next.month"}
+
+
+class TrialsOnly(Coordinator):
+    """The script trains and logs no final model, so neither does this."""
+
+    def final_jobs(self, only: str | None = None) -> Iterator[Job]:
+        return iter(())
 
 
 def cpu_seconds(*processes: psutil.Process) -> float:
@@ -44,7 +52,7 @@ def study(data: Path, settings: dict[str, Any], trials: int, out: Path) -> dict[
         (out / experiment.name).mkdir()
         ledger = stack.enter_context(closing(Ledger(out / experiment.name)))
         manifest = begin(ledger, workspace, describe(workspace))
-        coordinator = Coordinator(workspace, ledger, ["ks_tuned"], ablate=False)
+        coordinator = TrialsOnly(workspace, ledger, ["ks_tuned"])
         tracker = stack.enter_context(closing(Tracker(experiment, manifest, True, print)))
         (sender,) = me.children()
         mirror = stack.enter_context(closing(StudyMirror(out, None)))
@@ -59,8 +67,8 @@ def study(data: Path, settings: dict[str, Any], trials: int, out: Path) -> dict[
         tracker.finish(verdict=False)
         seconds = time.perf_counter() - started
 
-        assert len(list(out.glob("mlartifacts/**/*.png"))) >= 3 * trials
-        complete = [r for r in ledger.records() if r.kind == "trial" and r.state == "complete"]
+        assert len(list(out.glob("mlartifacts/**/*.png"))) == 3 * trials
+        complete = [record for record in ledger.records() if record.state == "complete"]
         return {
             "seconds": seconds,
             "ks": max(record.metrics["val_ks"] for record in complete),
