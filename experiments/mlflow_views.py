@@ -63,7 +63,7 @@ def main() -> None:
     port, shots = arguments.parse_args().port, []
     with sync_playwright() as playwright:
         browser = playwright.chromium.launch(executable_path=shutil.which("chromium"))
-        page = browser.new_page(viewport={"width": 1400, "height": 760})
+        page = browser.new_page(viewport={"width": 1800, "height": 1050})
         open_trials(page, port, "demo")
         compare_plots(page, "ks")
         page.wait_for_timeout(3000)
@@ -72,9 +72,9 @@ def main() -> None:
         parallel_coordinates(page)
         page.wait_for_timeout(1000)
         shots.append(page.screenshot())
-    both = Image.new("RGB", (1400, 1520))
+    both = Image.new("RGB", (1800, 2100))
     for place, shot in enumerate(shots):
-        both.paste(Image.open(io.BytesIO(shot)), (0, 760 * place))
+        both.paste(Image.open(io.BytesIO(shot)), (0, 1050 * place))
     both.save(ROOT / "docs" / "mlflow.png", optimize=True)
 
 
