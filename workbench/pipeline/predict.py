@@ -63,7 +63,7 @@ def predict_file(
     if output.is_dir() or (output.exists() and data.exists() and output.samefile(data)):
         raise WorkbenchError(f"-o: {output} is the input or a folder. Give the output a name of its own.")
     model = load_model(model_folder)
-    source = Source(data, file_format, [feature.name for feature in model.features], most_cells=math.inf)
+    source = Source(str(data), file_format, [feature.name for feature in model.features], most_cells=math.inf)
     source.check_format_applies()
     batches = _scored(model, source, scorecard)
     if suffix != ".parquet":
