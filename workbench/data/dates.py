@@ -19,10 +19,11 @@ _NAMED_MONTH = r"^(\d\d?)[- /]?([A-Za-z]{3,})[- /]?(\d\d)(\b.*)$"
 _THREE_NUMBERS = r"^(\d{1,2})[-/.](\d{1,2})[-/.](\d{4}|\d{2})(\b.*)$"
 _DATE = re.compile(
     rf"(?:\d{{4}}[-/.年]\d\d?[-/.月]\d\d?日?|\d\d?[-/.]\d\d?[-/.]\d\d(?:\d\d)?|\d\d?[- ]?{_MONTH}[- ]?\d{{2,4}}"
-    rf"|{_MONTH} \d\d?,? \d{{4}})(?:[ t].*)?|{_MONTH}[- ]\d{{2,4}}|(?:19|20)\d\d[-/]\d\d|\d\d?/(?:19|20)\d\d"
-    r"|(?:19|20)\d\d[- ]?q[1-4]",
+    rf"|{_MONTH} \d\d?,? \d{{4}})(?:[ t].*)?|{_MONTH}[- ]\d{{2,4}}|{_YEAR}[-/]\d\d|\d\d?/{_YEAR}"
+    rf"|{_YEAR}[- ]?q[1-4]",
     re.IGNORECASE,
 )
+_DIGITS_DATE = re.compile(rf"{_YEAR}{_MM}{_DD}?(?:\.0)?")
 # Dates in digits alone: what nearly every cell must match, and the same with separators. The first that fits wins.
 _COMPACT = (
     (rf"({_YEAR})({_MM})({_DD})", r"\1-\2-\3"),
@@ -59,12 +60,9 @@ def looks_like_dates(column: Any) -> bool:
     distinct = as_text(pc.unique(column.slice(0, 2000)).drop_null()[:200], "").to_pylist()
     cells = [cell.strip() for cell in distinct if cell.strip().lower() not in NO_LABEL]
     # One or two amounts may look like 202401 by chance.
-    compact = [
-        cell for cell in cells if re.fullmatch(rf"{_YEAR}{_MM}{_DD}?(?:\.0)?", cell) and len(cells) > 2
-    ]
-    return bool(cells) and len(compact) + sum(bool(_DATE.fullmatch(cell)) for cell in cells) >= 0.9 * len(
-        cells
-    )
+    spellings = (_DATE, _DIGITS_DATE) if len(cells) > 2 else (_DATE,)
+    dates = sum(any(spelling.fullmatch(cell) for spelling in spellings) for cell in cells)
+    return bool(cells) and dates >= 0.9 * len(cells)
 
 
 def read_times(column: Any, name: str, order: str | None) -> Times:

@@ -29,13 +29,17 @@ class Layout(NamedTuple):
     bytes_per_row: float
 
 
+def _count_named(row: Sequence[str], wanted: set[str]) -> int:
+    return len(wanted.intersection(map(folded, row)))
+
+
 def find_header(rows: Sequence[Sequence[str]], expected: Sequence[str]) -> int:
     """The row that names most of the expected columns, else the first that is more than half filled."""
-    wanted = {folded(name) for name in expected}
+    wanted = set(map(folded, expected))
     filled = [[cell for cell in row if cell.strip()] for row in rows]
     widest = max(map(len, filled))
     wide = [index for index, cells in enumerate(filled) if 2 * len(cells) > widest] or [0]
-    return max(wide, key=lambda index: len(wanted.intersection(map(folded, filled[index]))))
+    return max(wide, key=lambda index: _count_named(filled[index], wanted))
 
 
 def read_layout(path: Path, encoding: str, expected: Sequence[str]) -> Layout:
@@ -51,6 +55,7 @@ def read_layout(path: Path, encoding: str, expected: Sequence[str]) -> Layout:
     if not any(line.strip() for line in lines):
         raise WorkbenchError(f"{path} is empty. Give a table with a header row.")
     lines[0] = lines[0].removeprefix("\ufeff")
+    wanted = set(map(folded, expected))
 
     def split(delimiter: str) -> list[tuple[list[str], int]]:
         reader = csv.reader(lines, delimiter=delimiter)
@@ -58,8 +63,8 @@ def read_layout(path: Path, encoding: str, expected: Sequence[str]) -> Layout:
 
     def agreement(delimiter: str) -> tuple[int, int]:
         """How many expected names one row shows, and how many rows share a width."""
-        rows, wanted = [row for row, _ in split(delimiter) if len(row) > 1], set(map(folded, expected))
-        named = (len(wanted.intersection(map(folded, row))) for row in rows[:_TITLE_ROWS])
+        rows = [row for row, _ in split(delimiter) if len(row) > 1]
+        named = (_count_named(row, wanted) for row in rows[:_TITLE_ROWS])
         return max(named, default=0), max(Counter(map(len, rows)).values(), default=0)
 
     delimiter = max(_DELIMITERS, key=agreement)

@@ -45,22 +45,24 @@ def recode(codes: NDArray[Any], old: Sequence[str], new: Sequence[str]) -> NDArr
     return np.asarray(lookup[codes])
 
 
+def _with_columns(table: Any, features: Sequence[Feature]) -> list[tuple[Feature, Any]]:
+    positions = Columns(table.column_names).require_all([feature.name for feature in features])
+    return [(feature, table.column(at)) for feature, at in zip(features, positions, strict=True)]
+
+
 def decimals_for(table: Any, features: Sequence[Feature], default: Decimals) -> Decimals:
     """The table's decimal mark. Columns that the model does not read as numbers have no say."""
     if not default.declared and any(feature.decimal_comma for feature in features):
         default = Decimals(",")
-    positions = Columns(table.column_names).require_all([feature.name for feature in features])
-    pairs = zip(features, positions, strict=True)
-    return detect_decimals((table.column(at) for feature, at in pairs if feature.levels is None), default)
+    numbers = [column for feature, column in _with_columns(table, features) if feature.levels is None]
+    return detect_decimals(numbers, default)
 
 
 def encode(
     table: Any, features: Sequence[Feature], decimals: Decimals, first_row: int = 0
 ) -> NDArray[np.float32]:
-    positions = Columns(table.column_names).require_all([feature.name for feature in features])
     matrix = np.empty((table.num_rows, len(features)), np.float32)
-    for index, (feature, position) in enumerate(zip(features, positions, strict=True)):
-        column = table.column(position)
+    for index, (feature, column) in enumerate(_with_columns(table, features)):
         if feature.levels is not None:
             matrix[:, index] = recode(*to_labels(column, feature.name, feature.missing), feature.levels)
         else:
