@@ -1,12 +1,12 @@
 """What the experiment scripts share."""
 
 import argparse
-import json
 import os
+import pickle
 import platform
 import re
 import sys
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import replace
 from importlib import import_module
 from pathlib import Path
@@ -15,18 +15,18 @@ from typing import Any
 import joblib
 import pandas as pd
 
-from workbench.config import ARMS, PACKAGED, read_experiment_file
-from workbench.pipeline.coordinator import Coordinator
-from workbench.pipeline.executors import InProcess
-from workbench.pipeline.manifest import begin, describe, record_evaluation
-from workbench.pipeline.prepare import prepare
-from workbench.pipeline.tasks import Workspace
-from workbench.report.tables import markdown_table, signed
-from workbench.store.evaluation import Evaluation
-from workbench.store.ledger import Ledger
+from workbench.config.settings import PACKAGED
+from workbench.config.sources import read_experiment_file
+from workbench.experiment.prepare import prepare
+from workbench.experiment.workspace import Workspace
+from workbench.report.cells import markdown_table, signed
+from workbench.store.files import replacing
 
 ROOT = Path(__file__).parents[1]
-PUBLIC_SETS = ("taiwan", "polish", "german", "bank", "lending_club", "credit_data")
+SMALL_SETS = ("taiwan", "polish", "german", "bank", "lending_club", "credit_data")
+CHOSEN_ON = (*SMALL_SETS, "pakdd2010")
+"""The sets that the defaults were chosen on."""
+PUBLIC_SETS = (*CHOSEN_ON, "gmsc", "lc_2018", "mortgage_panel")
 Rows = list[dict[str, Any]]
 NOT_FEATURES = ["vintage", "customer", "true_pd"]
 
@@ -55,40 +55,33 @@ def public_set(name: str, folder: Path) -> tuple[Path, str]:
 
 def public_workspace(name: str, folder: Path, **options: Any) -> Workspace:
     file, data = public_set(name, folder)
-    workspace = prepare(file, data=data, **options)
-    return without_shipping(workspace)
+    return prepare(file, data=data, **options)
 
 
-def without_shipping(workspace: Workspace) -> Workspace:
-    return replace(workspace, splits=[split for split in workspace.splits if len(split.held_out)])
+def cut_down(workspace: Workspace, arms: Sequence[str], shipping: bool = False) -> Workspace:
+    """Only these arms, and by default only the splits that are tested."""
+    splits = [split for split in workspace.splits if shipping or len(split.held_out)]
+    return replace(workspace, splits=splits, arms=[arm for arm in workspace.arms if arm.name in arms])
 
 
-def evaluate(workspace: Workspace, arms: Sequence[str] = ARMS, ledger: Ledger | None = None) -> Evaluation:
-    """The product's own comparison, in memory: no MLflow, Optuna storage or report."""
-    ledger = ledger or Ledger()
-    begin(ledger, workspace, describe(workspace))
-    coordinator = Coordinator(workspace, ledger, arms, ablate=False)
-    coordinator.run(InProcess(workspace))
-    record_evaluation(coordinator)
-    return Evaluation.read(ledger)
-
-
-def run_steps(
-    step: Callable[..., Rows], cases: Iterable[tuple[Any, ...]], folder: Path, *shared: Any
-) -> pd.DataFrame:
-    """Run `step(*shared, *case)` for each case, a core each. Finished cases stay in `folder`, to resume from."""
+def keep_steps(step: Callable[..., Any], cases: Iterable[tuple[Any, ...]], folder: Path, *shared: Any) -> Iterator[Any]:
+    """`step(*shared, *case)` for each case, a core each. Finished cases stay in `folder`, to resume from."""
     # Workers can import the script under its real name, but not as __main__.
     step = getattr(import_module(sys.modules[step.__module__].__spec__.name), step.__name__)
     folder.mkdir(parents=True, exist_ok=True)
-    files = {case: folder / (re.sub(r"[^\w.]+", "-", " ".join(map(str, case))) + ".json") for case in cases}
+    files = {case: folder / (re.sub(r"[^\w.]+", "-", " ".join(map(str, case))) + ".pickle") for case in cases}
     waiting = [case for case, file in files.items() if not file.exists()]
-    results = joblib.Parallel(-1, return_as="generator")(
-        joblib.delayed(step)(*shared, *case) for case in waiting
-    )
-    for case, rows in zip(waiting, results, strict=True):
-        files[case].write_text(json.dumps(rows))
+    results = joblib.Parallel(-1, return_as="generator")(joblib.delayed(step)(*shared, *case) for case in waiting)
+    for case, result in zip(waiting, results, strict=True):
+        with replacing(files[case]) as draft:
+            draft.write_bytes(pickle.dumps(result))
         print("finished", *case, flush=True)
-    return pd.DataFrame([row for file in files.values() for row in json.loads(file.read_text())])
+    return (pickle.loads(file.read_bytes()) for file in files.values())
+
+
+def run_steps(step: Callable[..., Rows], cases: Iterable[tuple[Any, ...]], folder: Path, *shared: Any) -> pd.DataFrame:
+    """The same for steps that return rows, as one table."""
+    return pd.DataFrame([row for rows in keep_steps(step, cases, folder, *shared) for row in rows])
 
 
 def hardware() -> str:
@@ -101,7 +94,7 @@ def hardware() -> str:
 
 
 def publish(path: Path, title: str, command: str, *parts: str | pd.DataFrame) -> None:
-    body = [part if isinstance(part, str) else markdown_table(part) for part in parts]
+    body = [part if isinstance(part, str) else markdown_table(part.to_dict("records")) for part in parts]
     text = "\n\n".join([f"# {title}", f"Written by `{command}` on {hardware()}.", *body]) + "\n"
     path.parent.mkdir(parents=True, exist_ok=True)
     path.write_text(text, "utf-8")

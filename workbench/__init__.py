@@ -7,35 +7,50 @@ from .errors import WorkbenchError
 from .version import __version__
 
 if TYPE_CHECKING:
+    from .api.backtest import backtest
+    from .api.estimator import KSFocusedClassifier
+    from .api.objective import tracked_objective
+    from .api.results import Results, load_results
+    from .api.run import run
     from .data.simulate import simulate_portfolio
     from .losses.adapters import KSMetric
+    from .losses.auc import AUCLoss
     from .losses.base import Loss
     from .losses.check import check_derivatives
+    from .losses.focal import FocalLoss
     from .losses.ks_focused import KSFocusedLoss
+    from .losses.smooth_ks import SmoothKSLoss
     from .metrics.ranking import ks_statistic
-    from .models.estimator import KSFocusedClassifier
-    from .pipeline.objective import tracked_objective
-    from .pipeline.results import Results, load_results
-    from .pipeline.run import run
+    from .scoring.feed import FeedWarning
     from .scoring.model import load_model
 
 # Imported on first use, so that `workbench --help` and worker processes start quickly.
 _HOMES = {
-    "KSFocusedClassifier": "models.estimator",
+    "AUCLoss": "losses.auc",
+    "FeedWarning": "scoring.feed",
+    "FocalLoss": "losses.focal",
+    "KSFocusedClassifier": "api.estimator",
     "KSFocusedLoss": "losses.ks_focused",
     "KSMetric": "losses.adapters",
     "Loss": "losses.base",
-    "Results": "pipeline.results",
+    "Results": "api.results",
+    "SmoothKSLoss": "losses.smooth_ks",
+    "backtest": "api.backtest",
     "check_derivatives": "losses.check",
     "ks_statistic": "metrics.ranking",
     "load_model": "scoring.model",
-    "load_results": "pipeline.results",
-    "run": "pipeline.run",
+    "load_results": "api.results",
+    "run": "api.run",
     "simulate_portfolio": "data.simulate",
-    "tracked_objective": "pipeline.objective",
+    "tracked_objective": "api.objective",
 }
 
 __all__ = [
+    "AUCLoss",
+    "FeedWarning",
+    "FocalLoss",
+    "SmoothKSLoss",
+    "backtest",
     "KSFocusedClassifier",
     "KSFocusedLoss",
     "KSMetric",

@@ -19,7 +19,13 @@ def suggest(name: str, known: Iterable[str]) -> str:
     return f"Choose from {listing(by_folded.values(), most=12)}."
 
 
+def counted(number: int, noun: str) -> str:
+    """A count with its noun, such as "1 row" or "1,200 rows"."""
+    return f"{number:,} {noun}{'' if number == 1 else 's'}"
+
+
 def listing(names: Iterable[str], most: int = 8) -> str:
+    """The first `most` names in quotes, and how many more there are."""
     shown = [repr(name) for name in names]
     return ", ".join(shown[:most]) + (f" and {len(shown) - most} more" if len(shown) > most else "")
 
@@ -31,6 +37,7 @@ def redact(text: str) -> str:
 
 
 def import_extra(module: str, extra: str) -> ModuleType:
+    """Import an optional package, or say which extra installs it."""
     try:
         return import_module(module)
     except ImportError:
@@ -40,6 +47,7 @@ def import_extra(module: str, extra: str) -> ModuleType:
 
 
 def require_format(found: int, supported: int, what: str) -> None:
+    """Refuse what a later release has stored."""
     if found > supported:
         raise WorkbenchError(
             f"{what} has format version {found}, and this ks-workbench reads up to version {supported}. "

@@ -1,9 +1,10 @@
 from importlib import import_module, metadata
 
-__version__ = "0.1.0"
+__version__ = "0.2.0"
 
 
 def installed_version(package: str) -> str:
+    """A package's version, without importing it if that can be helped."""
     try:
         return metadata.version(package)
     except metadata.PackageNotFoundError:  # Installed under another name, as xgboost-cpu is.

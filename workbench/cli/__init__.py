@@ -1,5 +1,6 @@
 """Options in, progress and errors out."""
 
+import gc
 import io
 import signal
 import sys
@@ -8,6 +9,8 @@ from ..errors import WorkbenchError, redact
 
 
 def main() -> None:
+    """The `workbench` command."""
+    gc.set_threshold(20_000)  # At the default, collections take a fifth of the time spent importing.
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     if isinstance(sys.stdout, io.TextIOWrapper):  # A Windows pipe may not be able to encode Δ.
         sys.stdout.reconfigure(errors="replace")
@@ -18,6 +21,8 @@ def main() -> None:
     except WorkbenchError as error:
         sys.exit(f"Error: {redact(str(error))}")
     except MemoryError:
-        sys.exit("Error: out of memory. Lower --jobs or sample the rows; finished trials are kept.")
+        sys.exit(
+            "Error: out of memory. Lower --jobs, or use fewer rows or columns; finished trials are kept."
+        )
     except KeyboardInterrupt:
         sys.exit(130)

@@ -10,7 +10,7 @@ from typing import Annotated, Any
 import typer
 from typer import Argument, Option
 
-from ..errors import WorkbenchError
+from ..errors import WorkbenchError, counted
 from ..version import __version__
 from . import options as o
 from . import output
@@ -35,6 +35,7 @@ def workbench(
 
 @app.command()
 def demo(
+    loss: o.Loss = None,
     booster: o.Booster = None,
     trials: o.Trials = None,
     jobs: o.Jobs = None,
@@ -53,6 +54,7 @@ def run(
     ],
     target: o.Target = None,
     bad: o.Bad = None,
+    good: o.Good = None,
     drop: o.Drop = None,
     keep: o.Keep = None,
     categorical: o.Categorical = None,
@@ -60,7 +62,9 @@ def run(
     group: o.Group = None,
     weight: o.Weight = None,
     segment: o.Segment = None,
+    incumbent: o.Incumbent = None,
     test: o.Test = None,
+    loss: o.Loss = None,
     booster: o.Booster = None,
     trials: o.Trials = None,
     outer_folds: o.OuterFolds = None,
@@ -73,6 +77,8 @@ def run(
     decimal: o.Decimal = None,
     date_order: o.DateOrder = None,
     sheet: o.Sheet = None,
+    loss_on_bad: o.LossOnBad = None,
+    margin_on_good: o.MarginOnGood = None,
     scheduler: o.Scheduler = None,
     storage: o.Storage = None,
     tracking_uri: o.TrackingUri = None,
@@ -86,6 +92,7 @@ def inspect(
     data: Annotated[str, Argument(metavar="DATA", help="A table or an experiment file.")],
     target: o.Target = None,
     bad: o.Bad = None,
+    good: o.Good = None,
     drop: o.Drop = None,
     keep: o.Keep = None,
     categorical: o.Categorical = None,
@@ -93,24 +100,25 @@ def inspect(
     group: o.Group = None,
     weight: o.Weight = None,
     segment: o.Segment = None,
+    incumbent: o.Incumbent = None,
     missing: o.Missing = None,
     encoding: o.Encoding = None,
     decimal: o.Decimal = None,
     date_order: o.DateOrder = None,
     sheet: o.Sheet = None,
-    as_json: Annotated[bool, Option("--json", help="Print JSON.")] = False,
+    as_json: o.Json = False,
 ) -> None:
     """Show how a file is read, without training."""
     given = {key: value for key, value in locals().items() if key not in ("data", "as_json")}
+    from ..config.sources import resolve
     from ..data.load import load_dataset
-    from ..pipeline.settings import resolve
 
-    experiment, table, test = resolve(data, given)
-    description = load_dataset(table, experiment, test).describe()
+    request = resolve(data, given)
+    description = load_dataset(request.data, request.experiment, request.test).describe()
     if as_json:
-        print(json.dumps(description, indent=1))
+        print(json.dumps(description.model_dump(), indent=1))
     else:
-        output.show_reading(description, experiment.target)
+        output.show_reading(description, request.experiment.target)
 
 
 @app.command()
@@ -120,13 +128,19 @@ def report(
     name: Annotated[
         str | None, Option("--name", metavar="NAME", help="A combined report's folder. Default: combined.")
     ] = None,
+    loss_on_bad: o.LossOnBad = None,
+    margin_on_good: o.MarginOnGood = None,
 ) -> None:
-    """Rebuild a report from stored results, or combine several experiments into one."""
-    from ..pipeline.reports import combine, rebuild
-    from ..pipeline.results import find_folder
+    """Rebuild a report and its model from stored results, or combine several experiments into one."""
+    from ..api.reports import combine, rebuild
+    from ..api.results import find_folder
 
     folders = [find_folder(one, out) for one in names]
     if len(folders) > 1:
+        if loss_on_bad is not None or margin_on_good is not None:
+            raise WorkbenchError(
+                "Prices would do nothing in a combined report. Give them for one experiment."
+            )
         into = name or "combined"
         print(combine(folders, out or _RUNS, into)["headline"])
         print(f"Report: {(out or _RUNS) / into / 'report.html'}")
@@ -135,7 +149,7 @@ def report(
             "--name would do nothing: it names a combined report. Remove it, or list more experiments."
         )
     else:
-        output.show_verdict(rebuild(folders[0]), folders[0])
+        output.show_verdict(rebuild(folders[0], loss_on_bad, margin_on_good).findings.summary, folders[0])
 
 
 @app.command()
@@ -150,61 +164,109 @@ def predict(
     ] = None,
     base_odds: Annotated[float | None, Option(help="Good-to-bad odds at the base score, such as 50.")] = None,
     pdo: Annotated[float | None, Option(help="Points to double the odds.")] = None,
+    reasons: Annotated[
+        int,
+        Option(
+            min=0, metavar="N", help="Add the N features that raise each row's risk most.", show_default=False
+        ),
+    ] = 0,
+    force: Annotated[bool, Option("--force", help="Score the file even if its feed looks broken.")] = False,
     encoding: o.Encoding = None,
     decimal: o.Decimal = None,
     sheet: o.Sheet = None,
 ) -> None:
     """Copy a file with the calibrated probability of default added as the column pd."""
-    from ..config import FileFormat
-    from ..pipeline.predict import Scorecard, predict_file
+    from ..api.predict import Scorecard, predict_file
+    from ..config.settings import FileFormat
 
     scale = [value for value in (base_score, base_odds, pdo) if value is not None]
     if len(scale) in (1, 2):
         raise WorkbenchError("Scorecard points need all of --base-score, --base-odds and --pdo.")
     file_format = FileFormat.of(encoding=encoding or "utf-8", decimal=decimal, sheet=sheet)
-    rows = predict_file(model, data, destination, file_format, Scorecard(*scale) if scale else None)
-    print(f"Scored {rows:,} row{'s' * (rows > 1)} into {destination}")
+    rows, notes = predict_file(
+        model, data, destination, file_format, Scorecard(*scale) if scale else None, reasons, force
+    )
+    output.show_lines([f"Scored {counted(rows, 'row')} into {destination}", *notes])
+
+
+@app.command()
+def backtest(
+    model: Annotated[Path, Argument(metavar="MODEL_DIR", help="Such as runs/NAME/model.")],
+    data: Annotated[
+        str, Argument(metavar="DATA", help="Later loans. Without --target, only their drift is measured.")
+    ],
+    target: o.Target = None,
+    bad: o.Bad = None,
+    good: o.Good = None,
+    time: Annotated[
+        str | None, Option(metavar="COL", help="Also report by period.", rich_help_panel="Columns")
+    ] = None,
+    segment: o.Segment = None,
+    weight: o.Weight = None,
+    name: Annotated[
+        str | None, Option("--name", metavar="NAME", help="The report's folder. Default: backtest-DATA.")
+    ] = None,
+    out: o.Out = None,
+    encoding: o.Encoding = None,
+    decimal: o.Decimal = None,
+    date_order: o.DateOrder = None,
+    sheet: o.Sheet = None,
+    tracking_uri: o.TrackingUri = None,
+    as_json: o.Json = False,
+) -> None:
+    """Judge a shipped model on later loans, with no training."""
+    given = {key: value for key, value in locals().items() if key not in ("model", "data", "as_json")}
+    from ..api.backtest import backtest as judge
+
+    result = judge(model, data, on_notice=output.notice, **given)
+    if as_json:
+        print(json.dumps(result.summary, indent=1))
+    else:
+        output.show_backtest(result.findings.summary, (out or _RUNS) / result.folder.name)
 
 
 @app.command()
 def ui(
+    name: Annotated[
+        str | None, Argument(metavar="[NAME]", help="An experiment, or its folder. Default: the latest.")
+    ] = None,
     out: o.Out = None,
     optuna: Annotated[bool, Option("--optuna", help="Open optuna-dashboard instead.")] = False,
     port: Annotated[
         int | None, Option(min=1, max=65535, help="Default: 5000, or 8080 with --optuna.")
     ] = None,
 ) -> None:
-    """Open the MLflow UI on the output folder, for this computer only."""
-    from ..pipeline.ui import serve_mlflow, serve_optuna
+    """Open the MLflow UI on an experiment's runs, for this computer only."""
+    from ..tracking.ui import locate, serve_mlflow, serve_optuna
 
     def announce(url: str) -> None:
         print(f"Serving {url} (Ctrl-C stops it)", flush=True)
         if sys.stdout.isatty():
             webbrowser.open(url)
 
+    folder, experiment = locate(name, out)
     with suppress(KeyboardInterrupt):
-        (serve_optuna if optuna else serve_mlflow)(out or _RUNS, port or (8080 if optuna else 5000), announce)
+        if optuna:
+            serve_optuna(folder, port or 8080, announce)
+        else:
+            serve_mlflow(folder, experiment, port or 5000, announce)
 
 
 def _run_all(sources: list[str], given: dict[str, Any]) -> None:
     try:
-        from ..pipeline.prepare import prepare
-        from ..pipeline.run import run_prepared
-        from ..pipeline.settings import resolve
+        from ..api.run import run_request
+        from ..config.sources import resolve
 
-        folders = [
-            experiment.out / experiment.name for experiment, *_ in (resolve(one, given) for one in sources)
-        ]
+        requests = [resolve(source, given) for source in sources]
+        folders = [request.experiment.out / request.experiment.name for request in requests]
         if len(set(folders)) < len(folders):
             raise WorkbenchError(
                 "Two of these experiments have the same name. Give each its own, and leave out --name."
             )
-        for source, folder in zip(sources, folders, strict=True):
-            workspace = prepare(source, **given)
-            output.show_start(workspace)
+        for request, folder in zip(requests, folders, strict=True):
             with output.progress_bar() as advance:
-                results = run_prepared(workspace, advance, output.notice)
-            output.show_verdict(results.summary, folder)
+                results = run_request(request, advance, output.notice, output.show_start)
+            output.show_verdict(results.findings.summary, folder)
     except KeyboardInterrupt:
         output.notice("Stopped. Finished trials are saved: run the same command again to resume.")
         raise typer.Exit(130) from None

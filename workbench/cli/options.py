@@ -10,14 +10,22 @@ def _column(help_text: str, panel: str = "Columns") -> Any:
     return Option(metavar="COL", help=help_text, rich_help_panel=panel)
 
 
-_FILE, _STUDY, _TEAM = "File format", "Study", "Team set-up"
+_FILE, _STUDY, _TEAM, _PROFIT = "File format", "Study", "Team set-up", "Profit"
 
 Target = Annotated[str | None, _column("The column that holds the outcome.")]
 Bad = Annotated[
-    str | None,
+    list[str] | None,
     Option(
         metavar="VALUE",
-        help="The target's bad value, unless it is 1, true, yes or bad.",
+        help="A bad status, unless it is 1, true, yes or bad. Repeatable.",
+        rich_help_panel="Columns",
+    ),
+]
+Good = Annotated[
+    list[str] | None,
+    Option(
+        metavar="VALUE",
+        help="A good status. Rows that are neither are left out. Repeatable.",
         rich_help_panel="Columns",
     ),
 ]
@@ -29,7 +37,8 @@ Categorical = Annotated[list[str] | None, _column("Read a column of codes as a c
 Time = Annotated[str | None, _column("Dates or period numbers. The latest rows are held out.")]
 Group = Annotated[str | None, _column("Rows that share this value, such as a customer, are never split.")]
 Weight = Annotated[str | None, _column("Sample weights.")]
-Segment = Annotated[str | None, _column("Also report KS by this column.")]
+Segment = Annotated[str | None, _column("Also report by this column.")]
+Incumbent = Annotated[str | None, _column("Today's score or grade, to be judged on the same rows.")]
 
 Missing = Annotated[
     list[str] | None,
@@ -49,14 +58,23 @@ Sheet = Annotated[str | None, Option(metavar="NAME", help="The workbook's sheet.
 Test = Annotated[
     str | None, Option(metavar="FILE", help="Hold out this file's rows.", rich_help_panel=_STUDY)
 ]
+Loss = Annotated[
+    list[str] | None,
+    Option(metavar="NAME", help="ks (default), focal, smooth_ks or auc. Repeatable.", rich_help_panel=_STUDY),
+]
 Booster = Annotated[
     str | None, Option(metavar="NAME", help="lightgbm (default) or xgboost.", rich_help_panel=_STUDY)
 ]
 Trials = Annotated[
-    int | None, Option(metavar="N", help="Trials for the loss, and as many for BCE.", rich_help_panel=_STUDY)
+    int | None, Option(metavar="N", help="Trials for each loss, and as many for BCE.", rich_help_panel=_STUDY)
 ]
 OuterFolds = Annotated[
-    int | None, Option(metavar="K", help="Nested folds in place of one holdout.", rich_help_panel=_STUDY)
+    int | None,
+    Option(
+        metavar="K",
+        help="Test every row, in K folds. Default: 4, if a holdout is too small.",
+        rich_help_panel=_STUDY,
+    ),
 ]
 Jobs = Annotated[
     int | None,
@@ -67,6 +85,14 @@ Name = Annotated[
     str | None, Option("--name", metavar="NAME", help="Default: the file's name.", rich_help_panel=_STUDY)
 ]
 Out = Annotated[Path | None, Option(metavar="DIR", help="The output folder. Default: runs.")]
+Json = Annotated[bool, Option("--json", help="Print JSON.")]
+
+LossOnBad = Annotated[
+    float | None, Option(metavar="X", help="What a bad loan loses.", rich_help_panel=_PROFIT)
+]
+MarginOnGood = Annotated[
+    float | None, Option(metavar="X", help="What a good loan earns.", rich_help_panel=_PROFIT)
+]
 
 Scheduler = Annotated[
     str | None, Option(metavar="ADDRESS", help="Train on this Dask cluster.", rich_help_panel=_TEAM)

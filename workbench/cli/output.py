@@ -2,29 +2,41 @@
 
 import re
 import time
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from rich import box, progress
+from rich import box
 from rich.console import Console
 from rich.table import Table
 
+from ..report import blocks
+
 if TYPE_CHECKING:
-    from ..pipeline.run import Progress
-    from ..pipeline.tasks import Workspace
+    from ..api.helpers import Progress
+    from ..data.dataset import DataDescription
+    from ..decision.summary import BacktestSummary, Flag, Summary
+    from ..experiment.workspace import Workspace
 
 _PLAIN: dict[str, Any] = {"markup": False, "highlight": False, "emoji": False}
 _out, _err = Console(**_PLAIN), Console(stderr=True, **_PLAIN)
-_SECONDS_BETWEEN_LINES = 10
+_SECONDS_BETWEEN_LINES, _MOST_ROWS_TO_FIT = 10, 100
+
+
+def show_lines(lines: Iterable[str], style: str | None = None) -> None:
+    """Sentences, on standard output."""
+    for line in lines:
+        _out.print(_printable(line), style=style, soft_wrap=True)
 
 
 def notice(message: str) -> None:
+    """A message, on standard error."""
     _err.print(_printable(message), soft_wrap=True)
 
 
 def show_start(workspace: "Workspace") -> None:
+    """What is about to be trained on."""
     dataset, experiment = workspace.dataset, workspace.experiment
     notice(
         f"{experiment.name}: {len(dataset.y):,} rows, {dataset.y.sum():,} bad, {len(dataset.features):,} features, "
@@ -41,6 +53,8 @@ def show_start(workspace: "Workspace") -> None:
 @contextmanager
 def progress_bar() -> Iterator[Callable[["Progress"], None]]:
     """A live bar on a terminal, and an occasional line in a log."""
+    from rich import progress
+
     columns = progress.BarColumn(), progress.TextColumn("{task.description}", markup=False)
     with progress.Progress(*columns, console=_err, transient=True, disable=not _err.is_terminal) as bar:
         task, started, printed, resumed_at = bar.add_task("Starting", total=None), time.monotonic(), 0.0, None
@@ -69,36 +83,59 @@ def progress_bar() -> Iterator[Callable[["Progress"], None]]:
         yield advance
 
 
-def show_verdict(summary: Mapping[str, Any], folder: Path) -> None:
-    from ..report.decision import arms_table, sentence
+def show_verdict(summary: "Summary", folder: Path) -> None:
+    """What to do, the arms, the flags, and where the rest is."""
+    from ..report.wording import action, advice, arms_table
 
-    _out.print()
-    _out.print(sentence(summary), style="bold", soft_wrap=True)
-    _show_table(arms_table(summary))
-    _out.print(
-        f"Verdict: {summary['verdict']}. Recommended: {summary['recommended']}, in {folder / 'model'}",
-        soft_wrap=True,
-    )
-    _out.print(f"Report: {folder / 'report.html'}", soft_wrap=True)
+    _show_findings(action(summary), arms_table(summary, narrow=True), advice(summary), summary.flags)
+    show_lines([f"Verdict: {summary.verdict}. Recommended: {summary.recommended}, in {folder / 'model'}"])
+    show_lines([f"Report: {folder / 'report.html'}"])
 
 
-def show_reading(description: Mapping[str, Any], target: str) -> None:
-    from ..report import document
-    from ..report.audit import reading
+def show_backtest(summary: "BacktestSummary", folder: Path) -> None:
+    """The same for a back-test. Its table is turned, to fit."""
+    from ..report.wording import backtest_action, backtest_table
+
+    sides = backtest_table(summary).rows
+    turned = [
+        {"": name} | {str(side["Rows of"]): side[name] for side in sides} for name in list(sides[0])[1:]
+    ]
+    _show_findings(backtest_action(summary), blocks.Table(turned, ""), summary.notes, summary.flags)
+    show_lines([f"Report: {folder / 'report.html'}"])
+
+
+def show_reading(description: "DataDescription", target: str) -> None:
+    """How a table is read."""
+    from ..report.reading import reading
 
     for block in reading(description, target):
-        if isinstance(block, document.Table):
-            _show_table(block.frame)
+        if isinstance(block, blocks.Table):
+            _show_table(block)
         else:
-            _out.print(_printable(str(block)), soft_wrap=True)
+            show_lines([str(block)])
 
 
-def _show_table(frame: Any) -> None:
+def _show_findings(lead: str, table: blocks.Table, sentences: Iterable[str], flags: Iterable["Flag"]) -> None:
+    show_lines(["", lead], style="bold")
+    _show_table(table)
+    show_lines(sentences)
+    show_lines((f"Red flag: {flag.message}" for flag in flags), style="red")
+
+
+def _show_table(block: blocks.Table) -> None:
+    cells = [
+        [_printable(str(cell)) for cell in row]
+        for row in (block.rows[0], *(row.values() for row in block.rows))
+    ]
+    if len(cells) > _MOST_ROWS_TO_FIT:  # Rich takes a millisecond a row to fit a table to the terminal.
+        widths = [max(map(len, column)) for column in zip(*cells, strict=True)]
+        print("\n".join("  ".join(map(str.ljust, row, widths)) for row in cells))
+        return
     table = Table(box=box.SIMPLE_HEAD, pad_edge=False, collapse_padding=True)
-    for title in frame.columns:
+    for title in cells[0]:
         table.add_column(title, overflow="fold")
-    for row in frame.itertuples(index=False):
-        table.add_row(*map(_printable, row))
+    for row in cells[1:]:
+        table.add_row(*row)
     _out.print(table)
 
 

@@ -5,73 +5,138 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ..compiled import Array
-from ..config import Experiment
+from ..arrays import Array
+from ..config.settings import USUAL_HOLDOUT, Experiment
 from ..errors import WorkbenchError
 from .dataset import Dataset
 
-Fold = tuple[Array, Array]
+Parts = tuple[Array, Array]
 SHIPPING = "all"
-"""After nested folds, the split that trains on every row and holds nothing out."""
+"""After outer folds, the split that trains on every row and holds nothing out."""
+_OUTER_FOLDS, _INNER_FOLDS, _MOST_SHARED = 4, 3, 5
+_RARE_ROWS_TO_DECIDE = (
+    2500  # Held out. With so many, an interval is about as wide as the smallest worthwhile gain.
+)
+_MOST_ROWS_TO_CROSS_FIT = 200_000
 _FIRST_WINDOW = 0.4  # The share of the earliest rows that rolling folds only ever train on.
 _FEWEST_INNER, _FEWEST_HELD_OUT = 2, 5
 
 
+@dataclass(frozen=True, eq=False)
+class Fit:
+    """The rows of one member model. Two splits may share it, each validating on its own part of `watched`."""
+
+    number: int
+    """It picks the member's random draws, and is the same for every arm."""
+    training: Array
+    watched: Array
+
+
+@dataclass(frozen=True)
+class Fold:
+    """An inner fold: a fit, and the rows that validate it."""
+
+    fit: Fit
+    validation: Array
+
+
 @dataclass(frozen=True)
 class Split:
+    """Rows to learn from, and rows to test on."""
+
     name: str
     development: Array
     held_out: Array
     folds: Sequence[Fold]
-    """Training and validation rows, all among the development rows."""
+    """Their rows are all among the development rows."""
     purged: int = 0
     """Rows left out of development because their group is also held out."""
+    shared: bool = False
+    """Whether the outer folds are also the inner ones, so that the splits train side by side and share fits."""
 
 
-def make_splits(dataset: Dataset, experiment: Experiment) -> list[Split]:
+def with_split_settings(experiment: Experiment, dataset: Dataset) -> Experiment:
+    """Fill in `holdout` or `outer_folds`, and `inner_folds`, where the user has left them to the data."""
+    outer, holdout = experiment.outer_folds, experiment.holdout
+    if not (outer or holdout or dataset.test_rows):
+        rare = min(dataset.y.sum(), (~dataset.y).sum())
+        enough = USUAL_HOLDOUT * rare >= _RARE_ROWS_TO_DECIDE or len(dataset.y) > _MOST_ROWS_TO_CROSS_FIT
+        outer, holdout = (None, USUAL_HOLDOUT) if enough or dataset.time else (_OUTER_FOLDS, None)
+    inner = experiment.inner_folds or (outer - 1 if outer and 3 < outer <= _MOST_SHARED else _INNER_FOLDS)
+    return experiment.model_copy(update={"outer_folds": outer, "holdout": holdout, "inner_folds": inner})
+
+
+def make_splits(dataset: Dataset, experiment: Experiment, may_share: bool = True) -> list[Split]:
+    """The splits that `with_split_settings` has chosen. The last one's models are shipped."""
+    assert experiment.inner_folds is not None
+    outer = _outer_parts(dataset, experiment)
+    shared = may_share and dataset.time is None and experiment.outer_folds == experiment.inner_folds + 1
+    common = _shared_folds([held_out for _, held_out in outer.values()][:-1]) if shared else []
+    splits = []
+    for position, (name, (candidates, held_out)) in enumerate(outer.items()):
+        development = _purged(dataset, candidates, held_out)
+        if name != SHIPPING:
+            _require_both_classes(dataset, held_out, _FEWEST_HELD_OUT, f"The held-out part ({name})")
+        _require_both_classes(dataset, development, _FEWEST_INNER, f"The development part ({name})")
+        folds = (
+            common[position]
+            if shared
+            else inner_folds(dataset, development, experiment.inner_folds, experiment.seed)
+        )
+        splits.append(Split(name, development, held_out, folds, len(candidates) - len(development), shared))
+    if dataset.group is not None:
+        _require_groups(len(np.unique(dataset.group[np.concatenate([split.held_out for split in splits])])))
+    return splits
+
+
+def inner_folds(dataset: Dataset, rows: Array, count: int, seed: int) -> list[Fold]:
+    """Folds of `rows`: rolling if there is a time column, and otherwise stratified."""
+    parts, folds = _folds(dataset, rows, count, np.random.default_rng([seed, 1])), []
+    for number, (candidates, validation) in enumerate(parts, 1):
+        training = _purged(dataset, candidates, validation)
+        _require_both_classes(dataset, validation, _FEWEST_INNER, f"Inner fold {number} of {len(parts)}")
+        _require_both_classes(dataset, training, _FEWEST_INNER, f"The training part of inner fold {number}")
+        folds.append(Fold(Fit(number, training, validation), validation))
+    return folds
+
+
+def _outer_parts(dataset: Dataset, experiment: Experiment) -> dict[str, Parts]:
     rows = np.arange(len(dataset.y), dtype=np.int32)
     rng = np.random.default_rng([experiment.seed, 0])
     if dataset.test_rows:
-        outer = {"test": (rows[: -dataset.test_rows], rows[-dataset.test_rows :])}
-    elif experiment.outer_folds:
+        return {"test": (rows[: -dataset.test_rows], rows[-dataset.test_rows :])}
+    if experiment.outer_folds:
         folds = _folds(dataset, rows, experiment.outer_folds, rng)
         if len(folds) < experiment.outer_folds:
             raise WorkbenchError(
                 f"The time column has periods for only {len(folds)} folds. Lower --outer-folds."
             )
-        outer = {f"fold-{number}": fold for number, fold in enumerate(folds, 1)} | {
-            SHIPPING: (rows, rows[:0])
-        }
-    elif dataset.time is not None:
-        outer = {"holdout": _rolling(dataset.time.values, rows, [1 - experiment.holdout])[0]}
-    else:
-        place = _dealing_order(dataset, rows, rng)
-        held = np.floor((place + 1) * experiment.holdout) > np.floor(place * experiment.holdout)
-        outer = {"holdout": (rows[~held], rows[held])}
-
-    splits = []
-    for name, (candidates, held_out) in outer.items():
-        development = _purged(dataset, candidates, held_out)
-        if name != SHIPPING:
-            _require_both_classes(dataset, held_out, _FEWEST_HELD_OUT, f"The held-out part ({name})")
-        if dataset.group is not None and not experiment.outer_folds:
-            _require_groups(len(np.unique(dataset.group[held_out])))
-        _require_both_classes(dataset, development, _FEWEST_INNER, f"The development part ({name})")
-        folds = inner_folds(dataset, development, experiment.inner_folds, experiment.seed)
-        splits.append(Split(name, development, held_out, folds, len(candidates) - len(development)))
-    return splits
+        return {f"fold-{number}": fold for number, fold in enumerate(folds, 1)} | {SHIPPING: (rows, rows[:0])}
+    assert experiment.holdout is not None
+    if dataset.time is not None:
+        return {"holdout": _rolling(dataset.time.values, rows, [1 - experiment.holdout])[0]}
+    place = _dealing_order(dataset, rows, rng)
+    held = np.floor((place + 1) * experiment.holdout) > np.floor(place * experiment.holdout)
+    return {"holdout": (rows[~held], rows[held])}
 
 
-def inner_folds(dataset: Dataset, rows: Array, count: int, seed: int) -> list[Fold]:
-    folds = _folds(dataset, rows, count, np.random.default_rng([seed, 1]))
-    folds = [(_purged(dataset, training, validation), validation) for training, validation in folds]
-    for number, (training, validation) in enumerate(folds, 1):
-        _require_both_classes(dataset, validation, _FEWEST_INNER, f"Inner fold {number} of {len(folds)}")
-        _require_both_classes(dataset, training, _FEWEST_INNER, f"The training part of inner fold {number}")
-    return folds
+def _shared_folds(parts: Sequence[Array]) -> list[list[Fold]]:
+    """Inner folds for each outer fold, and last for the shipping split, all cut from one partition.
+
+    The fit that leaves out parts i and j is validated on j for outer fold i, and on i for outer fold j.
+    """
+
+    def without(number: int, *left_out: int) -> Fit:
+        sides = ([part for at, part in enumerate(parts) if (at in left_out) == out] for out in (False, True))
+        return Fit(number, *(np.sort(np.concatenate(side)) for side in sides))
+
+    positions = range(len(parts))
+    fits = {(i, j): without(i ^ j, i, j) for j in positions for i in range(j)}
+    outer = [[Fold(fits[min(i, j), max(i, j)], parts[j]) for j in positions if j != i] for i in positions]
+    return [*outer, [Fold(without(i + 1, i), parts[i]) for i in positions]]
 
 
-def _folds(dataset: Dataset, rows: Array, count: int, rng: np.random.Generator) -> list[Fold]:
+def _folds(dataset: Dataset, rows: Array, count: int, rng: np.random.Generator) -> list[Parts]:
     if dataset.time is not None:
         return _rolling(dataset.time.values, rows, np.linspace(_FIRST_WINDOW, 1, count + 1)[:-1].tolist())
     fold = _dealing_order(dataset, rows, rng) % count
@@ -88,7 +153,7 @@ def _dealing_order(dataset: Dataset, rows: Array, rng: np.random.Generator) -> A
     return np.asarray(np.argsort(order)[unit])
 
 
-def _rolling(times: Array, rows: Array, shares: Sequence[float]) -> list[Fold]:
+def _rolling(times: Array, rows: Array, shares: Sequence[float]) -> list[Parts]:
     """Cut between distinct times, as near as possible to each share. Each part follows all that it trains on."""
     time = times[rows]
     distinct, counts = np.unique(time, return_counts=True)
@@ -115,7 +180,7 @@ def _require_groups(count: int) -> None:
     if count < _FEWEST_HELD_OUT:
         raise WorkbenchError(
             f"An interval needs at least {_FEWEST_HELD_OUT} held-out groups, and there are {count}. "
-            "Use --outer-folds, or a finer --group such as the customer."
+            "Use a finer --group, such as the customer."
         )
 
 

@@ -2,12 +2,12 @@
 
 from abc import ABC, abstractmethod
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any, ClassVar, Literal, TypeVar
+from typing import TYPE_CHECKING, Any, ClassVar, Literal
 
 import numpy as np
 from scipy.special import expit
 
-from ..compiled import Array
+from ..arrays import Array
 from ..errors import WorkbenchError
 from ..metrics.inputs import checked
 from ..metrics.ranking import rank
@@ -16,57 +16,61 @@ if TYPE_CHECKING:
     from .base import Loss
 
 Api = Literal["native", "sklearn"]
-Native = TypeVar("Native")
-Sklearn = TypeVar("Sklearn")
 
 
-def choose(api: Api, native: Native, sklearn: Sklearn) -> Native | Sklearn:
+def require_api(api: Api) -> None:
+    """Refuse an unknown `api`. Both known ones give the same adapter, which tells the API by its arguments."""
     if api not in ("native", "sklearn"):
         raise WorkbenchError(f"api must be 'native' or 'sklearn', not {api!r}.")
-    return native if api == "native" else sklearn
 
 
-def _weight_of(dataset: Any) -> Array | None:
-    """An unweighted dataset answers None in LightGBM and an empty array in XGBoost."""
-    weight = dataset.get_weight()
-    return None if weight is None or not len(weight) else np.asarray(weight)
+def _is_native(second: Any) -> bool:
+    return hasattr(second, "get_label")
 
 
-@dataclass(frozen=True)
-class NativeObjective:
-    loss: "Loss"
-
-    def __call__(self, margin: Array, dataset: Any) -> tuple[Array, Array]:
-        return self.loss.boosting_terms(dataset.get_label(), margin.ravel(), _weight_of(dataset))
+def _unpacked(first: Any, second: Any, weight: Any) -> tuple[Array, Array, Array | None]:
+    """Labels, scores and weights, from the native (scores, dataset) or from scikit-learn's (labels, scores, weights)."""
+    if _is_native(second):
+        first, second, weight = second.get_label(), first, second.get_weight()
+    # An unweighted dataset answers None in LightGBM and an empty array in XGBoost.
+    return first, second.ravel(), None if weight is None or not len(weight) else np.asarray(weight)
 
 
 @dataclass(frozen=True)
-class SklearnObjective:
+class Objective:
+    """A loss as a custom objective."""
+
     loss: "Loss"
 
-    def __call__(self, y: Array, margin: Array, sample_weight: Array | None = None) -> tuple[Array, Array]:
-        weight = sample_weight if sample_weight is not None and len(sample_weight) else None
-        return self.loss.boosting_terms(y, margin.ravel(), weight)
+    def __call__(self, first: Any, second: Any, sample_weight: Array | None = None) -> tuple[Array, Array]:
+        return self.loss.boosting_terms(*_unpacked(first, second, sample_weight))
 
 
 class Metric(ABC):
-    """`raw_score` says that the booster passes margins, which both do under a custom objective."""
+    """An evaluation metric for either booster, under either API."""
 
     name: str
     higher_is_better: ClassVar[bool]
 
     @abstractmethod
-    def evaluate(self, y: Array, score: Array, weight: Array | None, raw_score: bool) -> float: ...
+    def evaluate(self, y: Array, score: Array, weight: Array | None, raw_score: bool) -> float:
+        """The metric's value on one evaluation set."""
 
     def to_lightgbm(self, api: Api = "sklearn", raw_score: bool = False) -> "_Bound":
-        return choose(api, _LightGBMNative(self, raw_score), _LightGBMSklearn(self, raw_score))
+        """For `feval=` or `eval_metric=`. `raw_score` says that scores are margins, as under a custom objective."""
+        require_api(api)
+        return _ForLightGBM(self, raw_score)
 
     def to_xgboost(self, api: Api = "native", raw_score: bool = False) -> "_Bound":
-        return choose(api, _XGBoostNative(self, raw_score), _XGBoostSklearn(self, raw_score))
+        """For `custom_metric=` or `eval_metric=`. `raw_score` says that scores are margins."""
+        require_api(api)
+        return _ForXGBoost(self, raw_score)
 
 
 @dataclass
 class LossMetric(Metric):
+    """A loss's value."""
+
     loss: "Loss"
     name: str
     higher_is_better = False
@@ -95,26 +99,16 @@ class _Bound:
         # XGBoost names a metric after the callable, and maximises only names that it knows.
         self.__name__ = metric.name
 
-    def _value(self, y: Array, score: Array, weight: Array | None) -> float:
-        return self.metric.evaluate(y, score.ravel(), weight, self.raw_score)
+    def _value(self, first: Any, second: Any, weight: Array | None) -> float:
+        return self.metric.evaluate(*_unpacked(first, second, weight), self.raw_score)
 
 
-class _LightGBMNative(_Bound):
-    def __call__(self, score: Array, dataset: Any) -> tuple[str, float, bool]:
-        value = self._value(dataset.get_label(), score, _weight_of(dataset))
-        return self.metric.name, value, self.metric.higher_is_better
+class _ForLightGBM(_Bound):
+    def __call__(self, first: Any, second: Any, weight: Array | None = None) -> tuple[str, float, bool]:
+        return self.metric.name, self._value(first, second, weight), self.metric.higher_is_better
 
 
-class _LightGBMSklearn(_Bound):
-    def __call__(self, y: Array, score: Array, weight: Array | None = None) -> tuple[str, float, bool]:
-        return self.metric.name, self._value(y, score, weight), self.metric.higher_is_better
-
-
-class _XGBoostNative(_Bound):
-    def __call__(self, score: Array, dataset: Any) -> tuple[str, float]:
-        return self.metric.name, self._value(dataset.get_label(), score, _weight_of(dataset))
-
-
-class _XGBoostSklearn(_Bound):
-    def __call__(self, y: Array, score: Array, sample_weight: Array | None = None) -> float:
-        return self._value(y, score, sample_weight)
+class _ForXGBoost(_Bound):
+    def __call__(self, first: Any, second: Any, sample_weight: Array | None = None) -> Any:
+        value = self._value(first, second, sample_weight)
+        return (self.metric.name, value) if _is_native(second) else value

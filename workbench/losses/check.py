@@ -13,8 +13,16 @@ def check_derivatives(
 ) -> dict[str, float]:
     """Compare the gradient and Hessian with central differences, with and without sample weights.
 
-    One probability moves at a time, since a loss may couple its rows. Returns the largest relative
-    error of each derivative, and raises `WorkbenchError` if one is above `tolerance`.
+    One probability moves at a time, since a loss may couple its rows.
+
+    Args:
+        loss: the loss to check.
+        rows: how many random rows it is checked on.
+        seed: picks those rows.
+        tolerance: a relative error above this raises `WorkbenchError`.
+
+    Returns:
+        The largest relative error of the "gradient" and of the "hessian".
     """
     rng = np.random.default_rng(seed)
     y, p = np.arange(rows) % 3 == 0, rng.uniform(0.03, 0.97, rows)

@@ -1,17 +1,13 @@
-"""The KS-focused loss in readable float64. Training runs on its twin in `kernel`."""
+"""The KS-focused loss in readable float64. Training runs on its twin in `kernels`."""
 
-import math
 from collections.abc import Mapping
 from dataclasses import dataclass
-from numbers import Real
 from typing import Any, ClassVar, NamedTuple
 
 import numpy as np
 
-from ..compiled import Array
-from ..errors import WorkbenchError
-from .base import Loss
-from .kernel import fused_terms
+from ..arrays import Array
+from .base import Loss, require_parameters, run_kernel
 
 
 class _Class(NamedTuple):
@@ -39,6 +35,14 @@ class KSFocusedLoss(Loss):
 
     μ and σ² are the mean and population variance of p within a class.
 
+    Args:
+        ks_weight: pushes the class means apart.
+        bce_weight: scales the BCE term.
+        var_weight: tightens each class.
+        focus_weight: stresses the rows near m.
+        bandwidth: the width of that stress, in probability.
+        name: what the loss is called as a booster's metric.
+
     >>> round(KSFocusedLoss()([0, 0, 1, 1], [0.1, 0.3, 0.7, 0.9]), 4)
     -0.3187
     """
@@ -59,12 +63,9 @@ class KSFocusedLoss(Loss):
     plain_bce: ClassVar[Mapping[str, float]] = {"ks_weight": 0.0, "var_weight": 0.0, "focus_weight": 0.0}
 
     def __post_init__(self) -> None:
-        for name in ("ks_weight", "bce_weight", "var_weight", "focus_weight", "bandwidth"):
-            value = getattr(self, name)
-            if isinstance(value, bool) or not isinstance(value, Real) or not 0 <= float(value) < math.inf:
-                raise WorkbenchError(f"{name} must be a finite, non-negative number, not {value!r}.")
-        if self.bandwidth == 0:
-            raise WorkbenchError("bandwidth must be above 0.")
+        require_parameters(
+            self, ("ks_weight", "bce_weight", "var_weight", "focus_weight"), above_zero=("bandwidth",)
+        )
 
     def value(self, y: Array, p: Array, w: Array) -> float:
         bad, good = _moments(p, w * y), _moments(p, w * (1 - y))
@@ -107,18 +108,7 @@ class KSFocusedLoss(Loss):
         w·p(1 − p)·(bce_weight·(1 + focus_weight·k) + (ks_weight + var_weight)·W / (2·W_class))
         + w·0.06·r(1 − r)·(bce_weight·focus_weight + ks_weight + var_weight)
         """
-        if len(y) != len(margin) or (w is not None and len(w) != len(margin)):
-            raise WorkbenchError("The KS loss needs one label and one margin a row. Use a binary target.")
-        gradient, curvature, valid_labels = fused_terms(
-            np.ascontiguousarray(y, np.float32),
-            np.ascontiguousarray(margin, np.float32),
-            None if w is None else np.ascontiguousarray(w, np.float32),
-            float(self.ks_weight),
-            float(self.bce_weight),
-            float(self.var_weight),
-            float(self.focus_weight),
-            float(self.bandwidth),
-        )
-        if not valid_labels:
-            raise WorkbenchError("Labels must be 0 (good) or 1 (bad). Recode them first.")
-        return gradient, curvature
+        from .kernels.ks_focused import fused_terms
+
+        weights = self.ks_weight, self.bce_weight, self.var_weight, self.focus_weight
+        return run_kernel(fused_terms, y, margin, w, *weights, self.bandwidth)

@@ -5,8 +5,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy.special import expit, logit
 
-from ..compiled import Array
-from .inputs import or_ones
+from ..arrays import Array, or_ones
 
 _EPSILON = 1e-15
 
@@ -19,6 +18,8 @@ class Bins(NamedTuple):
     observed: Array
     rows: Array
     bad: Array
+    highest: Array
+    """The highest score in each bin."""
     effective_rows: Array
     """Kish's (Σw)² / Σw², which equals `rows` without weights."""
 
@@ -26,14 +27,18 @@ class Bins(NamedTuple):
 def quantile_edges(score: Array, weight: Array | None, bins: int) -> Array:
     """Upper edges of about equally heavy bins, the last bin's left out. Tied scores share a bin."""
     shares = np.arange(1, bins) / bins
-    edges = np.unique(np.quantile(score, shares, method="inverted_cdf", weights=weight))
+    if weight is None:  # The same quantiles, several times faster.
+        edges = np.unique(np.sort(score)[(np.arange(1, bins) * len(score) - 1) // bins])
+    else:
+        edges = np.unique(np.quantile(score, shares, method="inverted_cdf", weights=weight))
     return np.asarray(edges[edges < score.max()])
 
 
 def binned(y: Array, p: Array, weight: Array | None = None, bins: int = 10, by: Array | None = None) -> Bins:
     """Quantile bins of `p`, or of another score given as `by`."""
     score = p if by is None else by
-    member = np.searchsorted(quantile_edges(score, weight, bins), score)
+    edges = quantile_edges(score, weight, bins)
+    member = np.searchsorted(edges, score)
     w = or_ones(weight, len(y))
     filled = np.bincount(member, w) > 0
 
@@ -47,11 +52,13 @@ def binned(y: Array, p: Array, weight: Array | None = None, bins: int = 10, by: 
         total(w * y) / mass,
         total(w > 0),
         total(y & (w > 0)),
+        np.r_[edges, score.max()][filled],
         mass**2 / total(w**2),
     )
 
 
 def row_log_loss(y: Array, p: Array) -> Array:
+    """Each row's log loss."""
     return np.asarray(-np.log(np.maximum(np.where(y, p, 1 - p), _EPSILON)))
 
 

@@ -3,12 +3,10 @@
 from typing import NamedTuple
 
 import numpy as np
-from scipy.optimize import isotonic_regression
-from scipy.stats import beta
+from scipy.special import betainc, betaincinv
 
-from ..compiled import Array
+from ..arrays import Array, or_ones
 from .calibration import Bins
-from .inputs import or_ones
 
 
 class BrierParts(NamedTuple):
@@ -21,6 +19,8 @@ class BrierParts(NamedTuple):
 
 def brier_decomposition(y: Array, p: Array, weight: Array | None = None) -> BrierParts:
     """Compares p with its isotonic recalibration, and that with a constant, so it needs no bins."""
+    from scipy.optimize import isotonic_regression
+
     w = or_ones(weight, len(y))
     y, p, w = y[w > 0], p[w > 0], w[w > 0]
     tie = np.unique(p, return_inverse=True)[1]
@@ -35,18 +35,26 @@ def brier_decomposition(y: Array, p: Array, weight: Array | None = None) -> Brie
 def jeffreys(bins: Bins) -> tuple[Array, Array, Array]:
     """Each bin's 95% interval for its bad rate, and the p-value of "the predicted rate is not too low"."""
     bad = bins.observed * bins.effective_rows
-    posterior = beta(bad + 0.5, np.maximum(bins.effective_rows - bad, 0) + 0.5)
-    return posterior.ppf(0.025), posterior.ppf(0.975), posterior.cdf(bins.predicted)
+    shape = bad + 0.5, np.maximum(bins.effective_rows - bad, 0) + 0.5
+    return betaincinv(*shape, 0.025), betaincinv(*shape, 0.975), betainc(*shape, bins.predicted)
 
 
 def population_stability(expected: Array, actual: Array) -> float:
     """Σ (actual − expected)·ln(actual / expected) over bin shares. An empty bin counts as 0.01%.
+
+    Between the good and the bad rows' shares, this is a feature's information value.
 
     >>> round(population_stability(np.array([0.5, 0.5]), np.array([0.4, 0.6])), 4)
     0.0405
     """
     expected, actual = np.maximum(expected, 1e-4), np.maximum(actual, 1e-4)
     return float(np.sum((actual - expected) * np.log(actual / expected)))
+
+
+def shares_in(edges: Array, score: Array, weight: Array | None = None) -> Array:
+    """The share of the rows in each bin, given the upper edges of all but the last."""
+    mass = np.bincount(np.searchsorted(edges, score), weight, len(edges) + 1)
+    return np.asarray(mass / mass.sum())
 
 
 def approved(score: Array, rate: float, weight: Array | None = None) -> Array:

@@ -3,7 +3,7 @@
 import numpy as np
 from numpy.typing import ArrayLike
 
-from ..compiled import Array
+from ..arrays import Array
 from ..errors import WorkbenchError
 
 
@@ -26,6 +26,7 @@ def checked(y: ArrayLike, score: ArrayLike, weight: ArrayLike | None) -> tuple[A
 
 
 def checked_weight(weight: ArrayLike | None, rows: int) -> Array | None:
+    """Sample weights as float64, or None if there are none."""
     if weight is None:
         return None
     weights = np.asarray(weight, dtype=np.float64)
@@ -34,12 +35,3 @@ def checked_weight(weight: ArrayLike | None, rows: int) -> Array | None:
     if not np.isfinite(weights).all() or weights.min() < 0 or not weights.any():
         raise WorkbenchError("Sample weights must be finite, non-negative and not all zero.")
     return weights
-
-
-def take(weight: Array | None, rows: Array) -> Array | None:
-    """Select rows of an optional column."""
-    return None if weight is None else weight[rows]
-
-
-def or_ones(weight: Array | None, rows: int) -> Array:
-    return np.ones(rows) if weight is None else weight

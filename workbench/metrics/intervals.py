@@ -1,104 +1,77 @@
-"""95% intervals for differences between arms that scored the same rows."""
+"""95% intervals, from each row's part in an estimate's error."""
 
-from collections.abc import Sequence
+from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
-from scipy.stats import norm
-from scipy.stats import t as student
+from scipy.special import stdtrit
 
-from ..compiled import Array, compiled
-from .calibration import row_log_loss
-from .inputs import or_ones
-
-COMPARED = ("ks", "auc", "log_loss", "brier", "ks_at_cutoff")
-RESAMPLES = 2000
-_FEWEST_RESAMPLES, _ROW_BUDGET = 500, 2e8
+from ..arrays import Array, or_ones
 
 
-class Interval(NamedTuple):
+@dataclass(frozen=True)
+class Interval:
+    """An estimate with its 95% interval."""
+
     estimate: float
     low: float
     high: float
     standard_error: float
 
+    @property
+    def half_width(self) -> float:
+        """Half the distance from `low` to `high`."""
+        return (self.high - self.low) / 2
 
-class Scored(NamedTuple):
-    margin: Array
-    pd: Array
-    cutoff: float
+
+class Estimate(NamedTuple):
+    """A statistic, and each row's influence: its error is about the sum of these."""
+
+    value: float
+    influence: Array
+
+    def minus(self, other: "Estimate", scale: float = 1.0) -> "Estimate":
+        """The paired difference from another statistic of the same rows, times `scale`."""
+        return Estimate(scale * (self.value - other.value), scale * (self.influence - other.influence))
 
 
-def bootstrap(
-    y: Array, arms: Sequence[Scored], weight: Array | None, group: Array | None, seed: int
-) -> Array:
-    """The `COMPARED` metrics, shaped (resample, arm, metric). Resample 0 is the data as it stands.
+def mean_of(values: Array, weight: Array | None) -> Estimate:
+    """The weighted mean."""
+    share = or_ones(weight, len(values))
+    share = share / share.sum()
+    mean = float(np.sum(share * values))
+    return Estimate(mean, share * (values - mean))
 
-    All arms see the same resamples, which draw whole groups. Above 100,000 rows there are fewer of them.
+
+def class_gap(y: Array, values: Array, weight: Array | None) -> Estimate:
+    """mean(values | bad) − mean(values | good)."""
+    w = or_ones(weight, len(y))
+    return mean_of(values, w * y).minus(mean_of(values, w * ~y))
+
+
+def interval_of(
+    estimate: Estimate, group: Array | None, fold: Array | None = None, floor: float = 0.0
+) -> Interval:
+    """Student's interval around an estimate.
+
+    Args:
+        estimate: the statistic and its rows' influences.
+        group: the rows of one group, numbered from 0, count as one observation.
+        fold: each row's outer fold, if each was scored by models of its own. The interval then allows for
+            the noise of training, which shows as a spread between the folds beyond that of their rows.
+        floor: the least standard error, for two arms that agree on every row.
     """
-    unit = np.arange(len(y)) if group is None else np.unique(group, return_inverse=True)[1]
-    units, w = int(unit.max()) + 1, or_ones(weight, len(y))
-    prepared = []
-    for arm in arms:
-        order = np.argsort(arm.margin)
-        margin, bad, pd = arm.margin[order], y[order], arm.pd[order]
-        ends = np.r_[margin[1:] != margin[:-1], True]
-        kept = int(np.searchsorted(margin, arm.cutoff, "right"))
-        prepared.append((unit[order], w[order], bad, ends, row_log_loss(bad, pd), (pd - bad) ** 2, kept))
-
-    rng, drawn, results = np.random.default_rng(seed), np.ones(units, np.int32), []
-    for _ in range(1 + int(np.clip(_ROW_BUDGET / len(y), _FEWEST_RESAMPLES, RESAMPLES))):
-        results.append([_metrics(drawn, *columns) for columns in prepared])
-        drawn = np.bincount(rng.integers(units, size=units), minlength=units).astype(np.int32)
-    table: Array = np.array(results)
-    return np.asarray(
-        table[np.isfinite(table).all(axis=(1, 2))]
-    )  # A resample that lacks a class says nothing.
+    parts = estimate.influence if group is None else np.bincount(group, estimate.influence)
+    squares = parts**2
+    variance = float(squares.sum()) * len(parts) / max(1, len(parts) - 1)
+    # A few heavy rows or groups make the variance itself uncertain (Satterthwaite).
+    freedom = min(len(parts) - 1, 2 * variance**2 / max(float(squares.var()) * len(parts), 1e-300))
+    if fold is not None and (count := int(fold.max()) + 1) > 1:
+        between = count * float(np.bincount(fold, estimate.influence).var(ddof=1))
+        variance += max(0.0, between - variance) * _TRUST_IN_FOLDS
+    error = max(variance**0.5, floor)
+    half = float(stdtrit(max(freedom, 2.0) if variance else 1000, 0.975)) * error
+    return Interval(estimate.value, estimate.value - half, estimate.value + half, error)
 
 
-def percentile_interval(differences: Array, units: int) -> Interval:
-    """From one column of `bootstrap` minus another, stretched as Student's t asks when few units are drawn."""
-    estimate, few = float(differences[0]), np.sqrt(units / (units - 1))
-    stretch = few * student.ppf(0.975, units - 1) / norm.ppf(0.975)
-    low, high = estimate + stretch * (np.quantile(differences[1:], [0.025, 0.975]) - estimate)
-    return Interval(estimate, float(low), float(high), float(stretch * differences[1:].std()))
-
-
-def corrected_t_interval(differences: Array, held_out_over_development: float) -> Interval:
-    """Nadeau and Bengio's interval: folds share training rows, so 1/K grows by n_test / n_train.
-
-    >>> round(corrected_t_interval(np.array([0.0, 0.01, 0.02]), 0.5).standard_error, 5)
-    0.00913
-    """
-    folds, mean = len(differences), float(np.mean(differences))
-    error = float(np.sqrt((1 / folds + held_out_over_development) * np.var(differences, ddof=1)))
-    half = float(student.ppf(0.975, folds - 1)) * error
-    return Interval(mean, mean - half, mean + half, error)
-
-
-@compiled
-def _metrics(
-    drawn: Array, unit: Array, weight: Array, y: Array, ends: Array, log_loss: Array, brier: Array, kept: int
-) -> tuple[float, float, float, float, float]:
-    """Rows come sorted by margin. `ends` marks the last of each tie, and `kept` rows are under the cut-off."""
-    w = np.empty(y.size)
-    bads = goods = total_log_loss = total_brier = 0.0
-    for i in range(y.size):
-        w[i] = drawn[unit[i]] * weight[i]
-        bads += w[i] * y[i]
-        goods += w[i] * (1 - y[i])
-        total_log_loss += w[i] * log_loss[i]
-        total_brier += w[i] * brier[i]
-    bad = good = bad_before = good_before = widest = pairs = at_cutoff = 0.0
-    for i in range(y.size):
-        bad += w[i] * y[i]
-        good += w[i] * (1 - y[i])
-        if ends[i]:
-            gap = good * bads - bad * goods
-            widest = max(widest, gap)
-            pairs += (bad - bad_before) * (good + good_before) / 2
-            bad_before, good_before = bad, good
-            if i + 1 == kept:
-                at_cutoff = gap
-    both, total = bads * goods, bads + goods
-    return widest / both, pairs / both, total_log_loss / total, total_brier / total, at_cutoff / both
+_TRUST_IN_FOLDS = 0.5

@@ -5,12 +5,14 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import ArrayLike
 
-from ..compiled import Array, compiled
+from ..arrays import Array, or_ones
 from ..errors import WorkbenchError
-from .inputs import checked, or_ones
+from .inputs import checked
 
 
 class Ranking(NamedTuple):
+    """How well one score ranks."""
+
     ks: float
     """max(TPR − FPR): one-sided, so a reversed model scores 0."""
     reversed_ks: float
@@ -31,6 +33,14 @@ class Cumulative(NamedTuple):
 def ks_statistic(y: ArrayLike, score: ArrayLike, sample_weight: ArrayLike | None = None) -> float:
     """The largest gap between the two classes' cumulative score distributions, in either direction.
 
+    Args:
+        y: labels, 0 for good and 1 for bad.
+        score: a finite score for each row. Tied scores move together.
+        sample_weight: a weight for each row.
+
+    Returns:
+        KS, between 0 and 1.
+
     >>> ks_statistic([0, 0, 1, 1], [0.1, 0.4, 0.4, 0.9])
     0.5
     """
@@ -45,11 +55,7 @@ def ks_statistic(y: ArrayLike, score: ArrayLike, sample_weight: ArrayLike | None
 def rank(y: Array, score: Array, weight: Array | None = None) -> Ranking:
     """KS and AUC from one sort. Unchecked: `y` is boolean with both classes, and scores are finite."""
     if weight is None:
-        # Sorting values is several times faster than sorting indices.
-        good, bad = _split(y, score)
-        good.sort()
-        bad.sort()
-        return Ranking(*_merge(good, bad))
+        return _rank_unweighted(y, score)
     curve = cumulative(y, score, weight)
     gap = curve.good - curve.bad
     auc = 1 - np.trapezoid(np.r_[0, curve.bad], np.r_[0, curve.good])
@@ -57,6 +63,7 @@ def rank(y: Array, score: Array, weight: Array | None = None) -> Ranking:
 
 
 def cumulative(y: Array, score: Array, weight: Array | None = None) -> Cumulative:
+    """The two classes' cumulative distributions."""
     order = np.argsort(score)
     ordered, weights = score[order], or_ones(weight, len(y))[order]
     last_of_tie = np.r_[ordered[1:] != ordered[:-1], True]
@@ -72,48 +79,24 @@ def smoothed_ks(y: Array, score: Array, weight: Array | None = None) -> float:
     return float(np.convolve(gap, np.full(21, 1 / 21), "valid").max())
 
 
-def selection_score(metric: str, y: Array, score: Array, weight: Array | None) -> float:
-    if metric == "smoothed_ks":
-        return smoothed_ks(y, score, weight)
-    ranking = rank(y, score, weight)
-    return ranking.auc if metric == "auc" else ranking.ks
-
-
 def gap_at(y: Array, above: Array, weight: Array | None = None) -> float:
     """TPR − FPR of a rule that was fixed beforehand."""
     weights = or_ones(weight, len(y))
     return float(np.average(above[y], weights=weights[y]) - np.average(above[~y], weights=weights[~y]))
 
 
-@compiled
-def _split(y: Array, score: Array) -> tuple[Array, Array]:
-    bads = np.count_nonzero(y)
-    good, bad = np.empty(y.size - bads + 1, score.dtype), np.empty(bads + 1, score.dtype)
-    seen = 0
-    for i in range(y.size):  # Writing to both sides avoids a branch that cannot be predicted.
-        good[i - seen] = bad[seen] = score[i]
-        seen += y[i]
-    return good[:-1], bad[:-1]
-
-
-@compiled
-def _merge(good: Array, bad: Array) -> tuple[float, float, float, float]:
-    """Walk the distinct bad scores: the gap peaks just before one and dips just after."""
-    highest = lowest = pairs = below = seen = 0
-    cutoff = max(good[-1], bad[-1])
-    while seen < bad.size:
-        value, before = bad[seen], seen
-        while below < good.size and good[below] < value:
-            below += 1
-        if below * bad.size - before * good.size > highest:
-            highest, cutoff = below * bad.size - before * good.size, good[below - 1]
-        strictly_below = below
-        while below < good.size and good[below] == value:
-            below += 1
-        seen += 1
-        while seen < bad.size and bad[seen] == value:
-            seen += 1
-        lowest = min(lowest, below * bad.size - seen * good.size)
-        pairs += (seen - before) * (strictly_below + below)
-    total = good.size * bad.size
-    return highest / total, -lowest / total, pairs / (2 * total), float(cutoff)
+def _rank_unweighted(y: Array, score: Array) -> Ranking:
+    """The gap peaks just before a bad score and dips just after. Sorting values is far faster than sorting indices."""
+    good, bad = score.compress(~y), score.compress(y)
+    good.sort()
+    bad.sort()
+    below = good.searchsorted(bad)
+    tied = (good[np.minimum(below, len(good) - 1)] == bad).any()
+    up_to = good.searchsorted(bad, "right") if tied else below
+    before, pairs = np.arange(len(bad)) * len(good), len(good) * len(bad)
+    peak = int((below * len(bad) - before).argmax())
+    highest = int(below[peak] * len(bad) - before[peak])
+    lowest = int((up_to * len(bad) - before).min()) - len(good)
+    cutoff = good[below[peak] - 1] if highest > 0 else max(good[-1], bad[-1])
+    auc = int(below.sum() + up_to.sum()) / (2 * pairs)
+    return Ranking(highest / pairs, max(0, -lowest) / pairs, auc, float(cutoff))

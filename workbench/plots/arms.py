@@ -3,97 +3,152 @@
 from collections.abc import Mapping, Sequence
 
 import numpy as np
+from matplotlib.axes import Axes
 
-from ..compiled import Array
-from ..metrics.summary import ROW_SHARES, SCORE_EDGES, Curves
-from .run_plots import calibration_axes, distribution_axes, ks_axes
-from .style import ARM_COLOURS, FAINT, Plot, arm_line, panels, share_axes
+from ..decision.grades import Grade
+from ..learners.training import Check
+from ..metrics.curves import ROW_SHARES, Curves
+from .run_plots import CALIBRATION_LABELS, KS_LABELS, SCORE_LABEL, Frame, density_axes, outlines
+from .style import (
+    BAD,
+    FAINT,
+    GOOD,
+    INK,
+    Lines,
+    Plot,
+    calibration_axes,
+    drawable,
+    label,
+    legend_beside,
+    panels,
+    share_axis,
+)
 
-_WIDE = (9.6, 3.9)
+_LEGEND = 1.65
+Runs = Mapping[str, Curves]
 
 
-def ks_overlay(arms: Mapping[str, Curves]) -> Plot:
-    figure, (both, gap) = panels(2, size=_WIDE)
-    for arm, curves in arms.items():
-        at, bad, good = curves["peak"]
-        both.plot(ROW_SHARES, curves["good"], **arm_line(arm))
-        both.plot(ROW_SHARES, curves["bad"], **arm_line(arm, label=""))
-        both.plot([at, at], [bad, good], color=ARM_COLOURS[arm], linewidth=1)
-        gap.plot(ROW_SHARES, np.subtract(curves["good"], curves["bad"]), **arm_line(arm))
-        gap.plot(at, good - bad, "o", color=ARM_COLOURS[arm])
-    ks_axes(both)
-    both.set_title("Good rows (upper curves) and bad rows (lower)")
-    both.legend(frameon=False)
-    gap.xaxis.set_major_formatter("{x:.0%}")
-    gap.set(xlim=(0, 1), xlabel=both.get_xlabel(), ylabel="TPR − FPR", title="The gap; the dot is KS")
+def ks_overlay(arms: Runs, lines: Lines, main: str) -> Plot:
+    """One arm's two cumulative curves, and every arm's gap between its own."""
+    figure, (both, gap) = panels(2, size=(3.1, 2.8), right=_LEGEND)
+    at, bad, good = arms[main].peak
+    both.plot(ROW_SHARES, arms[main].good, color=GOOD, label="good")
+    both.plot(ROW_SHARES, arms[main].bad, "--", color=BAD, label="bad")
+    both.plot([at, at], [bad, good], color=INK, marker="_")
+    share_axis(both, "xy")
+    label(both, *KS_LABELS, f"{drawable(main, 'The model')}: KS {arms[main].ks:.3f}")
+    both.legend(frameon=False, loc="upper left")
+    _gaps(gap, arms, lines)
+    legend_beside(gap)
     return figure
 
 
-def roc_overlay(arms: Mapping[str, Curves]) -> Plot:
-    figure, (ax,) = panels(size=(4.8, 3.9))
+def roc_overlay(arms: Runs, lines: Lines) -> Plot:
+    """ROC curves."""
+    figure, (ax,) = panels(size=(3.4, 3.0), above=0.15, right=_LEGEND)
     ax.plot([0, 1], [0, 1], color=FAINT, linewidth=1)
     for arm, curves in arms.items():
-        ax.plot(1 - np.array(curves["good"]), 1 - np.array(curves["bad"]), **arm_line(arm))
-    share_axes(ax, "Good rows rejected (FPR)", "Bad rows rejected (TPR)")
-    ax.legend(frameon=False, loc="lower right")
+        ax.plot(1 - np.array(curves.good), 1 - np.array(curves.bad), linewidth=1.2, **lines[arm])
+    share_axis(ax, "xy")
+    label(ax, "Good rows rejected (FPR)", "Bad rows rejected (TPR)")
+    legend_beside(ax)
     return figure
 
 
-def calibration_overlay(arms: Mapping[str, Curves]) -> Plot:
-    figure, axes = panels(2, size=_WIDE)
-    top = _headroom(max(np.max(curves[stage]) for curves in arms.values() for stage in ("raw", "calibrated")))
+def calibration_overlay(arms: Runs, lines: Lines) -> Plot:
+    """Observed against predicted by decile, before and after calibration."""
+    figure, axes = panels(2, size=(3.1, 2.9), right=_LEGEND)
     for ax, stage in zip(axes, ("raw", "calibrated"), strict=True):
-        calibration_axes(ax, top)
-        ax.set_title(stage.capitalize())
-        for arm, curves in arms.items():
-            ax.plot(*curves[stage], marker="o", markersize=3, **arm_line(arm))
-    axes[0].legend(frameon=False)
+        _reliability(ax, arms, lines, stage)
+    legend_beside(axes[1])
     return figure
 
 
-def reliability_bands(arms: Mapping[str, Mapping[str, Array]]) -> Plot:
-    """Each arm gives `raw`, `calibrated`, `observed`, `low` and `high`, by grade."""
-    figure, axes = panels(len(arms), 2, size=(9.6, 5.2), sharex=True, sharey=True)
-    top = _headroom(max(np.max(list(grades.values())) for grades in arms.values()))
-    cells = [(stage, arm) for stage in ("raw", "calibrated") for arm in arms]
-    for ax, (stage, arm) in zip(axes, cells, strict=True):
-        grades = arms[arm]
+def reliability_bands(arms: Mapping[str, Sequence[Grade]], lines: Lines) -> Plot:
+    """Calibrated probabilities by grade, with the 95% band of each grade's bad rate."""
+    figure, axes = panels(len(arms), size=(2.4, 2.4))
+    top = min(
+        1.0, 1.1 * max(max(grade.high, grade.predicted) for grades in arms.values() for grade in grades)
+    )
+    for ax, (arm, grades) in zip(axes, arms.items(), strict=True):
+        predicted, observed, low, high = np.sqrt([(g.predicted, g.observed, g.low, g.high) for g in grades]).T
         calibration_axes(ax, top)
-        ax.fill_between(
-            grades[stage], grades["low"], grades["high"], color=ARM_COLOURS[arm], alpha=0.25, linewidth=0
+        ax.fill_between(predicted, low, high, color=lines[arm]["color"], alpha=0.25, linewidth=0)
+        ax.plot(predicted, observed, "o-", color=lines[arm]["color"], markersize=3)
+        ax.tick_params(labelsize=7.5)
+        label(ax, *CALIBRATION_LABELS, drawable(arm, ""), y_at=0.45)
+    return figure
+
+
+def distributions(arms: Runs) -> Plot:
+    """Good against bad, a panel an arm, on one axis."""
+    columns = 3 if len(arms) in (5, 6, 9) else 4
+    figure, axes = panels(len(arms), columns, size=(9.3 / columns - 0.25, 1.45), left=0.25)
+    frame = Frame.around(arms.values())
+    for place, (ax, (arm, curves)) in enumerate(zip(axes, arms.items(), strict=True)):
+        _densities(ax, curves, frame, legend=place == 0)
+        label(
+            ax, SCORE_LABEL if place >= len(arms) - columns else "", title=drawable(arm, f"arm {place + 1}")
         )
-        ax.plot(grades[stage], grades["observed"], "o-", color=ARM_COLOURS[arm], markersize=3)
-        ax.set_title(f"{arm}, {stage}", fontsize=10)
-        ax.tick_params(labelsize=7)
-        ax.tick_params(axis="x", rotation=90)
-        ax.label_outer()
-    return figure
-
-
-def distribution_overlay(arms: Mapping[str, Curves]) -> Plot:
-    figure, axes = panels(2, size=_WIDE)
-    top = _headroom(max(max(c["good_histogram"] + c["bad_histogram"]) for c in arms.values()))
-    for ax, name in zip(axes, ("good", "bad"), strict=True):
-        for arm, curves in arms.items():
-            ax.stairs(curves[f"{name}_histogram"], SCORE_EDGES, linewidth=1.5, **arm_line(arm))
-        distribution_axes(ax, top)
-        ax.set_title(f"{name.capitalize()} rows")
-    axes[0].legend(frameon=False)
+        ax.xaxis.label.set_fontsize(9)
     return figure
 
 
 def learning_curves(
-    histories: Mapping[str, Sequence[Sequence[float]]], chosen: Mapping[str, float], metric: str
+    histories: Mapping[str, Sequence[Check]], chosen: Mapping[str, float], lines: Lines, metric: str
 ) -> Plot:
-    figure, (ax,) = panels(size=(6.4, 3.4))
+    """The validation score by round, with a dot at each arm's `chosen` round."""
+    figure, (ax,) = panels(size=(5.2, 2.6), above=0.15, left=0.9, right=_LEGEND)
     for arm, history in histories.items():
-        rounds, scores = np.transpose(history)
-        ax.plot(rounds, scores, **arm_line(arm))
-        ax.plot(chosen[arm], scores[rounds == chosen[arm]], "o", color=ARM_COLOURS[arm])
-    ax.set(xlabel="Round; the dot is where the arm stopped", ylabel=f"Validation {metric}")
-    ax.legend(frameon=False)
+        rounds, scores = np.array([check[:2] for check in history]).T
+        ax.plot(rounds, scores, linewidth=1.2, **lines[arm])
+        ax.plot(chosen[arm], scores[rounds == chosen[arm]], "o", color=lines[arm]["color"], markersize=5)
+    label(ax, "Round; the dot is where the arm stopped", f"Validation {metric}", y_at=0.65)
+    legend_beside(ax)
     return figure
 
 
-def _headroom(highest: float) -> float:
-    return min(1.0, 1.2 * float(highest))
+def beside_baseline(arms: Runs, lines: Lines) -> Plot:
+    """KS, raw calibration and the score distribution of two runs, for a notebook."""
+    figure, (gap, calibration, *densities) = panels(4, size=(2.35, 2.35), left=0.72)
+    _gaps(gap, arms, lines)
+    gap.legend(
+        [*gap.lines[::2]],
+        [f"{arm}: KS {curves.ks:.3f}" for arm, curves in arms.items()],
+        frameon=False,
+        loc="lower center",
+        fontsize=9,
+    )
+    _reliability(calibration, arms, lines, "raw")
+    calibration.tick_params(labelsize=8)
+    frame = Frame.around(arms.values())
+    for place, (ax, (arm, curves)) in enumerate(zip(densities, arms.items(), strict=True)):
+        _densities(ax, curves, frame, legend=place == 0)
+        label(ax, SCORE_LABEL, title=f"Scores: {arm}")
+    return figure
+
+
+def _gaps(ax: Axes, arms: Runs, lines: Lines) -> None:
+    for arm, curves in arms.items():
+        at, bad, good = curves.peak
+        ax.plot(ROW_SHARES, np.subtract(curves.good, curves.bad), linewidth=1.2, **lines[arm])
+        ax.plot(at, good - bad, "o", color=lines[arm]["color"], markersize=4)
+    share_axis(ax, "x")
+    ax.set_ylim(bottom=0)
+    label(ax, KS_LABELS[0], "TPR − FPR", "The gap; KS is its peak", y_at=0.5)
+
+
+def _reliability(ax: Axes, arms: Runs, lines: Lines, stage: str) -> None:
+    calibration_axes(ax, Frame.around(arms.values()).top)
+    label(ax, *CALIBRATION_LABELS, f"{stage.capitalize()} probabilities", y_at=0.5)
+    for arm, curves in arms.items():
+        ax.plot(*np.sqrt(getattr(curves, stage)), marker="o", markersize=2.5, linewidth=1.2, **lines[arm])
+
+
+def _densities(ax: Axes, curves: Curves, frame: Frame, legend: bool) -> None:
+    shapes = density_axes(ax, frame, most_ticks=5)
+    for shape, outline in zip(shapes, outlines(curves), strict=True):
+        shape.set_xy(outline)
+    ax.tick_params(labelsize=8.5)
+    if legend:
+        ax.legend(handles=shapes, frameon=False, loc="upper right", fontsize=9, handlelength=1)

@@ -1,103 +1,170 @@
-"""The three plots of every run. Their axes are fixed, so that any two runs compare side by side."""
+"""The three plots of every run. Runs of one experiment share their axes, so that any two compare side by side."""
 
-from collections.abc import Callable
+import io
+from collections.abc import Callable, Iterable
+from typing import NamedTuple
 
 import numpy as np
 from matplotlib.artist import Artist
 from matplotlib.axes import Axes
 from matplotlib.backends.backend_agg import FigureCanvasAgg
+from matplotlib.patches import Polygon
 from PIL import Image
 
-from ..metrics.summary import ROW_SHARES, SCORE_EDGES, Curves
-from .style import BAD, FAINT, GOOD, INK, panels, root_scale, share_axes
+from ..arrays import Array
+from ..metrics.curves import ROW_SHARES, Curves
+from .style import (
+    BAD,
+    GOOD,
+    INK,
+    calibration_axes,
+    drawable,
+    label,
+    palette_of,
+    panels,
+    score_axis,
+    share_axis,
+    with_palette,
+)
 
-KEYS = ("ks", "calibration", "score_distribution")
+FILES = ("ks.png", "calibration.png", "score_distribution.png")
+KS_LABELS = "Rows, from the safest score up", "Cumulative share of the class"
+CALIBRATION_LABELS = "Predicted bad rate", "Observed bad rate"
+SCORE_LABEL = "Raw score, before calibration"
+_DPI = 150
 
 
-def ks_axes(ax: Axes) -> None:
-    share_axes(ax, "Rows, from the safest score up", "Cumulative share of the class")
+class Frame(NamedTuple):
+    """The limits of the axes that depend on the data."""
+
+    low: float
+    high: float
+    """Of the margins."""
+    top: float
+    """Of the bad rates."""
+
+    @classmethod
+    def around(cls, runs: Iterable[Curves], room: float = 0.0) -> "Frame":
+        """The frame that these runs fill, with a share of `room` to spare for runs yet to come."""
+        runs = list(runs)
+        low, high = min(run.margins[0] for run in runs), max(run.margins[1] for run in runs)
+        highest = max(np.max([*run.raw, *run.calibrated][part]) for run in runs for part in range(4))
+        return cls(
+            low - room * (high - low),
+            high + room * (high - low),
+            min(1.0, (1.15 + 5 * room) * float(highest)),
+        )
 
 
-def calibration_axes(ax: Axes, top: float = 1.0) -> None:
-    ax.plot([0, 1], [0, 1], color=FAINT, linewidth=1)
-    root_scale(ax, "xy", top)
-    ax.set(xlabel="Predicted bad rate", ylabel="Observed bad rate")
+def outlines(curves: Curves) -> list[Array]:
+    """The good and the bad rows' densities as polygons, with the taller at a height of 1."""
+    x, peak = (
+        np.linspace(*curves.margins, len(curves.good_density)),
+        max(curves.good_density + curves.bad_density),
+    )
+    x = np.r_[x[0], x, x[-1]]
+    return [
+        np.column_stack([x, np.r_[0, density, 0] / peak])
+        for density in (curves.good_density, curves.bad_density)
+    ]
 
 
-def distribution_axes(ax: Axes, top: float = 1.0) -> None:
-    root_scale(ax, "x")
-    root_scale(ax, "y", top)
-    ax.set(xlabel="Raw score, before calibration", ylabel="Share of the class")
+def density_axes(ax: Axes, frame: Frame, most_ticks: int = 7) -> list[Polygon]:
+    """Set up a panel of good against bad. Returns its two shapes, to be given `outlines`."""
+    score_axis(ax, frame.low, frame.high, most_ticks)
+    ax.set_ylim(0, 1.2)
+    shapes = [
+        Polygon([(0, 0)], closed=False, facecolor=f"{colour}55", edgecolor=colour, linewidth=1.6, label=name)
+        for name, colour in (("good", GOOD), ("bad", BAD))
+    ]
+    for shape in shapes:
+        ax.add_artist(shape)
+    return shapes
 
 
 class _Template:
     """Axes, ticks and legend are drawn once. Each run then paints only its own lines over them."""
 
     def __init__(self, set_up: Callable[[Axes], list[Artist]]) -> None:
-        self.figure, (self.ax,) = panels(size=(4.8, 3.8))
-        self.artists = [*set_up(self.ax), self.ax.set_title("Title", fontsize=11, parse_math=False)]
-        self.canvas = FigureCanvasAgg(self.figure)
-        self.canvas.draw()
-        self.figure.set_layout_engine("none")
-        self.ax.title.set_text("")
+        self.figure, (self.ax,) = panels(size=(3.75, 2.85))
+        self.figure.set_dpi(_DPI)
+        self.artists = set_up(self.ax)
         for artist in self.artists:
             artist.set_animated(True)
+        self.canvas = FigureCanvasAgg(self.figure)
         self.canvas.draw()
         self.background = self.canvas.copy_from_bbox(self.figure.bbox)
+        self._palette: Image.Image | None = None
 
-    def paint(self, title: str) -> Image.Image:
-        self.ax.title.set_text(title)
+    def paint(self) -> Array:
         self.canvas.restore_region(self.background)
         for artist in self.artists:
             self.ax.draw_artist(artist)
-        return Image.fromarray(np.asarray(self.canvas.buffer_rgba())).convert("RGB")
+        return np.asarray(self.canvas.buffer_rgba())
+
+    def encode(self, pixels: Array) -> bytes:
+        image, buffer = (
+            Image.frombuffer("RGBX", pixels.shape[1::-1], pixels, "raw", "RGBX", 0, 1).convert("RGB"),
+            io.BytesIO(),
+        )
+        self._palette = self._palette or palette_of(image)
+        with_palette(image, self._palette).save(buffer, "png", compress_level=1)
+        return buffer.getvalue()
 
 
 class RunPlots:
     """Reuse one instance for many runs, from one thread."""
 
-    def __init__(self) -> None:
+    def __init__(self, frame: Frame) -> None:
+        self._frame = frame
         self._templates = [_Template(set_up) for set_up in (self._ks, self._calibration, self._distribution)]
 
-    def images(self, curves: Curves, title: str) -> dict[str, Image.Image]:
-        at, bad, good = curves["peak"]
+    def files(self, curves: Curves, title: str) -> dict[str, bytes]:
+        """A run's plots as PNG, by file name."""
+        at, bad, good = curves.peak
         self._gap.set_data([at, at], [bad, good])
-        self._gap_label.set_text(f"KS {good - bad:.3f}")
-        for name in ("good", "bad"):
-            self._cumulative[name].set_data(ROW_SHARES, curves[name])
-            self._histograms[name].set_data(curves[f"{name}_histogram"])
-        for name, line in self._reliability.items():
-            line.set_data(*curves[name])
-        return {key: template.paint(title) for key, template in zip(KEYS, self._templates, strict=True)}
+        self._gap_label.set_text(f"KS {curves.ks:.3f}")
+        self._title.set_text(drawable(title, "", 52))
+        for line, shares in zip(self._cumulative, (curves.good, curves.bad), strict=True):
+            line.set_data(ROW_SHARES, shares)
+        for line, points in zip(self._reliability, (curves.raw, curves.calibrated), strict=True):
+            line.set_data(*np.sqrt(points))
+        for shape, outline in zip(self._shapes, outlines(curves), strict=True):
+            shape.set_xy(outline)
+        first, *others = images = [template.paint() for template in self._templates]
+        strip = int(0.28 * _DPI)
+        for image in others:  # Text is slow to draw, so the title is copied.
+            image[:strip] = first[:strip]
+        return {
+            name: template.encode(image)
+            for name, template, image in zip(FILES, self._templates, images, strict=True)
+        }
 
     def _ks(self, ax: Axes) -> list[Artist]:
-        ks_axes(ax)
-        self._cumulative = {
-            name: ax.plot([], [], dashes, color=colour, label=name, linewidth=2)[0]
+        share_axis(ax, "xy")
+        label(ax, *KS_LABELS)
+        self._cumulative = [
+            ax.plot([], [], dashes, color=colour, label=name, linewidth=2)[0]
             for name, colour, dashes in (("good", GOOD, "-"), ("bad", BAD, "--"))
-        }
+        ]
         (self._gap,) = ax.plot([], [], color=INK, marker="_")
-        self._gap_label = ax.text(0.97, 0.04, "", ha="right", fontsize=13)
+        self._gap_label = ax.text(0.97, 0.04, "", ha="right", fontsize=14)
+        self._title = ax.text(0.45, 1.04, "", ha="center", fontsize=10.5, parse_math=False)
         ax.legend(loc="upper left", frameon=False)
-        return [*self._cumulative.values(), self._gap, self._gap_label]
+        return [*self._cumulative, self._gap, self._gap_label, self._title]
 
     def _calibration(self, ax: Axes) -> list[Artist]:
-        calibration_axes(ax)
-        self._reliability = {
-            "raw": ax.plot(
-                [], [], "o--", color="#777777", markerfacecolor="white", markersize=5, label="raw"
-            )[0],
-            "calibrated": ax.plot([], [], "o-", color=INK, markersize=4, label="calibrated")[0],
-        }
+        calibration_axes(ax, self._frame.top)
+        label(ax, *CALIBRATION_LABELS)
+        self._reliability = [
+            ax.plot([], [], "o--", color="#777777", markerfacecolor="white", markersize=5, label="raw")[0],
+            ax.plot([], [], "o-", color=INK, markersize=4, label="calibrated")[0],
+        ]
         ax.legend(loc="upper left", frameon=False)
-        return list(self._reliability.values())
+        return [*self._reliability]
 
     def _distribution(self, ax: Axes) -> list[Artist]:
-        empty = np.zeros(len(SCORE_EDGES) - 1)
-        self._histograms = {
-            "good": ax.stairs(empty, SCORE_EDGES, color=GOOD, fill=True, alpha=0.45, label="good"),
-            "bad": ax.stairs(empty, SCORE_EDGES, color=BAD, linewidth=2, label="bad"),
-        }
-        distribution_axes(ax)
-        ax.legend(loc="upper right", frameon=False)
-        return list(self._histograms.values())
+        self._shapes = density_axes(ax, self._frame)
+        label(ax, SCORE_LABEL, "Density within the class", y_at=0.1)
+        ax.legend(handles=self._shapes, loc="upper right", frameon=False, ncols=2)
+        return [*self._shapes]

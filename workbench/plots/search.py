@@ -1,66 +1,68 @@
 """What a study tried. Each function takes a table of trials with the columns number, state and score."""
 
-import math
 from collections.abc import Mapping
 from typing import Any
 
+import numpy as np
 from matplotlib.axes import Axes
-from matplotlib.ticker import LogLocator, MaxNLocator, NullFormatter
+from matplotlib.ticker import MaxNLocator
 
-from .style import ARM_COLOURS, INK, Plot, arm_line, panels
-
-_PROXY = ARM_COLOURS["ks_tuned"]
+from .style import INK, Lines, Plot, drawable, label, legend_beside, panels
 
 
-def history(studies: Mapping[str, Any], metric: str) -> Plot:
-    figure, (ax,) = panels(size=(9.6, 3.4))
+def history(studies: Mapping[str, Any], lines: Lines, metric: str) -> Plot:
+    """Each trial's score, and the best so far among those that can win."""
+    figure, (ax,) = panels(size=(6.6, 2.6), left=0.9, above=0.15, right=1.65)
     for arm, trials in studies.items():
-        _dots(ax, trials, "number", "score", ARM_COLOURS[arm])
-        best = trials.score.where(trials.state == "complete").cummax().ffill()
-        ax.step(trials.number, best, where="post", **arm_line(arm, "{}, best so far"))
+        _dots(ax, trials, trials.number, trials.score, lines[arm]["color"])
+        ax.step(
+            trials.number, trials.score.where(trials.can_win).cummax().ffill(), where="post", **lines[arm]
+        )
     ax.xaxis.set_major_locator(MaxNLocator(integer=True))
-    ax.set(xlabel="Trial; hollow dots were pruned", ylabel=f"Validation {metric}")
-    figure.legend(frameon=False, loc="outside upper center", ncols=2)
+    label(
+        ax, "Trial; hollow dots were pruned, and a line is the best so far", f"Validation {metric}", y_at=0.65
+    )
+    legend_beside(ax)
     return figure
 
 
-def slices(trials: Any, log_scales: Mapping[str, bool], winner: int, metric: str) -> Plot:
-    columns = min(4, len(log_scales))
-    rows = math.ceil(len(log_scales) / columns)
-    figure, axes = panels(columns, rows, size=(1.6 + 2 * columns, 2.8 * rows), sharey=True)
-    best = trials[trials.number == winner]
-    for ax, (name, log) in zip(axes, log_scales.items(), strict=False):
-        _dots(ax, trials, name, "score", _PROXY)
-        ax.plot(best[name], best.score, "*", color=INK, markersize=12)
-        ax.set_xlabel(name, parse_math=False)
+def slices(trials: Any, log_scales: Mapping[str, bool], winner: int, colour: str, metric: str) -> Plot:
+    """The score against each parameter. A star marks the winner."""
+    figure, axes = panels(len(log_scales), 4, size=(1.6, 1.9), left=0.75, above=0.15)
+    best = trials.number == winner
+    for place, (ax, (name, log)) in enumerate(zip(axes, log_scales.items(), strict=True)):
+        values = trials[name].map(lambda value: 0.5 if isinstance(value, str) else float(value))
+        values = np.log10(values.where(values > 0)) if log else values
+        _dots(ax, trials, values, trials.score, colour)
+        ax.plot(values[best], trials.score[best], "*", color=INK, markersize=11)
+        for axis in (ax.xaxis, ax.yaxis):
+            axis.set_major_locator(MaxNLocator(3))
         if log:
-            ax.set_xscale("log")
-            ax.xaxis.set_major_locator(LogLocator(subs=(1, 3)))
-            ax.xaxis.set_major_formatter("{x:g}")
-            ax.xaxis.set_minor_formatter(NullFormatter())
-    for unused in axes[len(log_scales) :]:
-        unused.remove()
-    axes[0].set_ylabel(f"Validation {metric}")
+            ax.xaxis.set_major_formatter(lambda power, _: f"{10**power:.2g}")
+        ax.tick_params(labelsize=8.5)
+        label(ax, drawable(name, "", 22), "" if place % 4 else f"Validation {metric}")
     return figure
 
 
-def proxy_against_ks(trials: Any) -> Plot:
-    figure, (ax,) = panels(size=(5.4, 3.4))
-    _dots(ax, trials, "val_proxy_value", "val_ks", _PROXY)
-    ax.set(xlabel="The loss at its default weights (lower is better)", ylabel="Validation KS")
+def proxy_against_ks(trials: Any, colour: str) -> Plot:
+    """KS against the loss's own value."""
+    figure, (ax,) = panels(size=(4.2, 2.4), left=0.9, above=0.15)
+    _dots(ax, trials, trials.val_proxy_value, trials.val_ks, colour)
+    label(ax, "The loss at its default weights (lower is better)", "Validation KS", y_at=0.65)
     return figure
 
 
-def pareto_front(trials: Any, front: Any, metric: str) -> Plot:
-    figure, (ax,) = panels(size=(5.4, 3.6))
-    _dots(ax, trials, "val_raw_calibration_error", "score", _PROXY)
+def pareto_front(trials: Any, front: Any, colour: str, metric: str) -> Plot:
+    """The score against the raw calibration error."""
+    figure, (ax,) = panels(size=(4.2, 2.6), left=0.9, above=0.15)
+    _dots(ax, trials, trials.val_raw_calibration_error, trials.score, colour)
     ax.step(front.val_raw_calibration_error, front.score, "o-", where="post", color=INK, label="Pareto front")
-    ax.set(xlabel="Raw calibration error", ylabel=f"Validation {metric}")
+    label(ax, "Raw calibration error", f"Validation {metric}", y_at=0.65)
     ax.legend(frameon=False)
     return figure
 
 
-def _dots(ax: Axes, trials: Any, x: str, y: str, colour: str) -> None:
+def _dots(ax: Axes, trials: Any, x: Any, y: Any, colour: str) -> None:
     for state, face in (("complete", colour), ("pruned", "none")):
-        chosen = trials[trials.state == state]
-        ax.plot(chosen[x], chosen[y], "o", color=colour, markerfacecolor=face, markersize=5)
+        chosen = trials.state == state
+        ax.plot(x[chosen], y[chosen], "o", color=colour, markerfacecolor=face, markersize=4.5)

@@ -1,168 +1,157 @@
 """Several experiments in one report."""
 
 import json
-from collections import Counter, defaultdict
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
+from dataclasses import asdict
+from functools import partial
 from pathlib import Path
 from typing import Any
 
-import numpy as np
-import pandas as pd
-from matplotlib import style
-from scipy.stats import t as student
-
-from ..errors import WorkbenchError
-from ..metrics.intervals import Interval
+from ..decision.combined import PooledLoss, pool, smallest_gain
+from ..decision.findings import Findings
+from ..errors import counted
 from ..plots.intervals import Row, forest
-from ..plots.style import ARM_COLOURS, INK
-from ..store.evaluation import Evaluation
+from ..plots.style import INK, PROXY
 from ..store.files import write_text
 from ..store.ledger import FORMAT_VERSION
-from .decision import calibration_cost, percent_change
-from .document import Block, Heading, Lead, Picture, Table, write
-from .tables import signed, with_interval
-from .verdict import decide
-
-Summary = Mapping[str, Any]
-_FINDINGS = {
-    "worse": "lowers held-out KS",
-    "no_gain": "brings no worthwhile gain in held-out KS",
-    "better": "raises held-out KS",
-    "inconclusive": "shows no clear effect on held-out KS",
-}
-
-
-def by_data_set(summaries: Sequence[Summary], values: Sequence[Any]) -> Any:
-    """The mean of `values` within each data set, as told by its fingerprint."""
-    members = defaultdict(list)
-    for summary, value in zip(summaries, values, strict=True):
-        members[summary["fingerprint"]].append(value)
-    return np.array([np.mean(own, axis=0) for own in members.values()])
-
-
-def pooled(summaries: Sequence[Summary], intervals: Sequence[Mapping[str, float]]) -> Interval:
-    """The plain mean over data sets. Experiments on one data set are taken as fully correlated.
-
-    The interval is the wider of two: Student's t across the sets, and the sets' own intervals combined.
-    """
-    estimate, low, high, error = by_data_set(summaries, [Interval(**interval) for interval in intervals]).T
-    count, mean = len(estimate), float(estimate.mean())
-    if count == 1:
-        return Interval(mean, float(low[0]), float(high[0]), float(error[0]))
-    across = float(estimate.std(ddof=1) / np.sqrt(count))
-    half = float(max(student.ppf(0.975, count - 1) * across, np.linalg.norm(high - low) / 2 / count))
-    return Interval(mean, mean - half, mean + half, max(across, float(np.linalg.norm(error)) / count))
+from .blocks import Aside, Block, Lead, Picture, Section, Table
+from .cells import NONE, Cell, change, count, difference, fixed, percent_change
+from .document import write
+from .wording import FINDINGS, TERMS, in_words
 
 
 def write_combined(
-    evaluations: Sequence[Evaluation], folder: Path, notes: Sequence[Block] = ()
+    experiments: Sequence[Findings], folder: Path, notes: Sequence[Section] = ()
 ) -> dict[str, Any]:
-    if len({evaluation.manifest["loss"]["class"] for evaluation in evaluations}) > 1:
-        raise WorkbenchError(
-            "These experiments test different losses, so they cannot be pooled. Combine one loss's."
+    """Write the documents and summary.json into `folder`, with further sections at the end. Returns that summary."""
+    losses, min_gain = pool(experiments), smallest_gain(experiments)
+    headline, date = _action(losses), max(findings.evaluation.looks[-1].time[:10] for findings in experiments)
+    sections = [Section("Decision", "Decision", [Aside(TERMS), Lead(headline), *_overview(losses, min_gain)])]
+    for loss in losses:
+        sections.append(
+            Section(f"The {loss.name} loss", "Losses", [*_details(loss, min_gain, len(losses) > 1)])
         )
-    summaries = [evaluation.published or {} for evaluation in evaluations]
-    delta = pooled(summaries, [summary["delta_ks"] for summary in summaries])
-    min_gain = max(summary["settings"]["min_gain"] for summary in summaries)
-    sets, verdict = len({summary["fingerprint"] for summary in summaries}), decide(delta, min_gain)
-    headline = (
-        f"Over {sets} data set{'s' * (sets > 1)}, the tuned proxy loss {_FINDINGS[verdict]}: pooled ΔKS "
-        f"{signed(delta.estimate)}, 95% interval {signed(delta.low)} to {signed(delta.high)}."
-    )
+    sections.append(Section("Every arm's held-out KS", "Arms", [_arms(experiments)]))
     folder.mkdir(parents=True, exist_ok=True)
-    with style.context("default"):
-        blocks = [
-            Lead(headline),
-            *_overview(summaries, delta, min_gain),
-            *_details(summaries, evaluations),
-            *notes,
-        ]
-        write(blocks, f"Proxy loss against BCE: {len(summaries)} experiments", folder)
+    write(
+        [*sections, *notes], f"Which training loss? {counted(len(experiments), 'experiment')}, {date}", folder
+    )
     combined = {
         "format_version": FORMAT_VERSION,
         "headline": headline,
-        "verdict": verdict,
-        "delta_ks": delta._asdict(),
-        "data_sets": sets,
-        "experiments": summaries,
+        "verdict": losses[0].verdict,
+        "verdicts": {loss.tuned: loss.verdict for loss in losses},
+        "delta_ks": asdict(losses[0].delta_ks),
+        "data_sets": len({findings.summary.fingerprint for findings in experiments}),
+        "experiments": [findings.summary.model_dump(mode="json") for findings in experiments],
     }
     write_text(folder / "summary.json", json.dumps(combined, indent=1, allow_nan=False) + "\n")
     return combined
 
 
-def _overview(summaries: Sequence[Summary], delta: Interval, min_gain: float) -> Iterator[Block]:
-    rows = [Row(s["name"], Interval(**s["delta_ks"]), ARM_COLOURS["ks_tuned"]) for s in summaries]
-    yield Picture(
-        "forest", forest([*rows, Row("pooled", delta, INK, "D")], min_gain), "ΔKS by experiment, and pooled"
+def _action(losses: Sequence[PooledLoss]) -> str:
+    better = [loss for loss in losses if loss.verdict == "better"]
+    main = max(better, key=lambda loss: loss.delta_ks.estimate) if better else losses[0]
+    finding = f"Over {counted(len(set(main.data_sets)), 'data set')}, the tuned {main.name} loss {FINDINGS[main.verdict]}"
+    others = " No other loss is better than BCE either." if len(losses) > 1 and not better else ""
+    action = (
+        f"Use the {main.name} loss"
+        if better
+        else "Keep BCE for now"
+        if main.verdict == "inconclusive"
+        else "Keep BCE"
     )
-    verdicts = Counter(summary["verdict"].replace("_", " ") for summary in summaries)
-    yield "Verdicts: " + ", ".join(f"{count} {verdict}" for verdict, count in verdicts.most_common()) + "."
-    yield Table(
-        pd.DataFrame(
-            {
-                "Experiment": summary["name"],
-                "Held-out rows": f"{sum(split['held_out'] for split in summary['splits']):,}",
-                "ΔKS, 95% interval": with_interval(Interval(**summary["delta_ks"])),
-                "Verdict": summary["verdict"].replace("_", " "),
-                "Recommended": summary["recommended"],
-            }
-            for summary in summaries
-        )
-    )
+    return f"{action}. {finding}: pooled {in_words(main.delta_ks)}.{others}"
+
+
+def _overview(losses: Sequence[PooledLoss], min_gain: float) -> Iterator[Block]:
+    if len(losses) == 1:
+        rows = _by_experiment(losses[0])
+    else:
+        rows = [Row(f"{loss.tuned}, pooled", loss.delta_ks, INK, "D") for loss in losses]
+    yield Picture("forest", partial(forest, rows, min_gain), "Each tuned loss minus BCE")
+    table = [
+        {
+            "Loss": loss.name,
+            "Pooled ΔKS": difference(loss.delta_ks),
+            "Verdict": loss.verdict.replace("_", " "),
+        }
+        | {
+            "Experiments": count(len(loss.members)),
+            "Decided": count(len(loss.members) - loss.verdicts["inconclusive"]),
+        }
+        | {
+            "Their verdicts": ", ".join(
+                f"{times} {verdict.replace('_', ' ')}" for verdict, times in loss.verdicts.most_common()
+            )
+        }
+        for loss in losses
+    ]
+    yield Table(table, "Each tuned loss minus BCE, with its 95% interval")
     yield (
         "The pooled estimate counts each data set once: experiments with the same fingerprint are averaged first. "
         "Its interval is the wider of a t interval across the sets and the sets' own intervals combined."
     )
 
 
-def _details(summaries: Sequence[Summary], evaluations: Sequence[Evaluation]) -> Iterator[Block]:
-    def with_mean(columns: Mapping[str, Sequence[float]], show: Any) -> Table:
-        cells = {
-            title: [*map(show, own), show(by_data_set(summaries, own).mean())]
-            for title, own in columns.items()
-        }
-        return Table(
-            pd.DataFrame({"Experiment": [*(s["name"] for s in summaries), "mean over data sets"]} | cells)
-        )
+def _by_experiment(loss: PooledLoss) -> list[Row]:
+    rows = [
+        Row(summary.name, summary.difference(loss.tuned, summary.baseline), PROXY)
+        for summary in loss.summaries
+    ]
+    return [*rows, Row("pooled", loss.delta_ks, INK, "D")]
 
-    yield Heading("Held-out KS")
-    yield with_mean(
-        {arm: [s["arms"][arm]["ks"] for s in summaries] for arm in summaries[0]["arms"]}, "{:.4f}".format
-    )
-    yield Table(
-        pd.DataFrame(
-            {"Pooled difference": pair.replace(" - ", " − ")}
-            | {
-                title: with_interval(pooled(summaries, [s["comparisons"][pair][name] for s in summaries]))
-                for name, title in (("ks", "ΔKS"), ("auc", "ΔAUC"), ("log_loss", "ΔLog loss"))
-            }
-            for pair in summaries[0]["comparisons"]
+
+def _details(loss: PooledLoss, min_gain: float, with_forest: bool) -> Iterator[Block]:
+    if with_forest:
+        yield Picture(
+            f"forest_{loss.name}", partial(forest, _by_experiment(loss), min_gain), f"{loss.tuned} minus BCE"
         )
-    )
-    yield Heading("Cost in calibration")
-    yield "Held-out log loss, relative to that of calibrated BCE."
+    rows = [
+        {
+            "Experiment": summary.name,
+            "Held-out rows": count(summary.tested_rows[0]),
+            "Out of time": "yes" if summary.out_of_time else "no",
+            "ΔKS": difference(summary.difference(loss.tuned, summary.baseline)),
+            "Plain ΔKS": change(summary.plain_difference(loss.tuned, summary.baseline)),
+            "Verdict": summary.verdicts[loss.tuned].replace("_", " "),
+            "Recommended": summary.recommended,
+        }
+        for summary in loss.summaries
+    ]
+    yield Table(rows, f"{loss.tuned} minus BCE, by experiment")
+    manifest = loss.members[0].manifest
+    plain, control = *manifest.named("baseline"), *manifest.named("control")
+    pooled: list[dict[str, Cell]] = []
+    for arm, other in ((loss.tuned, plain), (loss.tuned, control), (loss.default, plain), (control, plain)):
+        intervals = {
+            title: loss.difference(arm, other, name)
+            for name, title in (("ks", "ΔKS"), ("auc", "ΔAUC"), ("log_loss", "ΔLog loss"))
+        }
+        if cells := {title: difference(interval) for title, interval in intervals.items() if interval}:
+            pooled.append({"Difference": f"{arm} − {other}", **cells})
+    yield Table(pooled, "Pooled differences, with 95% intervals")
     costs = {
-        f"{arm}, {stage}": [calibration_cost(summary, metric, arm) for summary in summaries]
-        for arm in ("ks_tuned", "ks_default")
+        f"{arm}, {stage}": [summary.calibration_cost(arm, metric) for summary in loss.summaries]
+        for arm in (loss.tuned, loss.default)
         for stage, metric in (("raw", "raw_log_loss"), ("calibrated", "log_loss"))
     }
-    yield with_mean(costs, percent_change)
-
-    removals = [
-        {record.arm: record for record in evaluation.select("ablation")} for evaluation in evaluations
+    names = [*(summary.name for summary in loss.summaries), "mean over data sets"]
+    rows = [
+        {"Experiment": name}
+        | {title: percent_change([*own, loss.mean(own)][at]) for title, own in costs.items()}
+        for at, name in enumerate(names)
     ]
-    terms = [term for term in removals[0] if all(term in own and own[term].metrics for own in removals)]
-    if terms:
-        winners = [evaluation.final("ks_tuned").metrics["val_ks"] for evaluation in evaluations]
-        yield Heading("Ablation")
-        yield (
-            "The change in inner-fold KS when one term leaves each winner. Winners were chosen on those folds, "
-            "so a small drop is expected even from a term that does nothing."
-        )
-        changes = {
-            f"without {term}": [
-                own[term].metrics["val_ks"] - ks for own, ks in zip(removals, winners, strict=True)
-            ]
-            for term in terms
-        }
-        yield with_mean(changes, signed)
+    yield Table(rows, "Held-out log loss, relative to that of calibrated BCE; above 0 is worse")
+    if terms := loss.ablations():
+        rows = [{"Without": term, "Pooled ΔKS": difference(interval)} for term, interval in terms.items()]
+        yield Table(rows, f"The change in held-out KS when one term leaves {loss.tuned}")
+
+
+def _arms(experiments: Sequence[Findings]) -> Table:
+    arms = dict.fromkeys(arm for findings in experiments for arm in findings.summary.arms)
+    rows = [
+        {"Experiment": s.name} | {arm: fixed(s.arms[arm]["ks"], 3) if arm in s.arms else NONE for arm in arms}
+        for s in (findings.summary for findings in experiments)
+    ]
+    return Table(rows, "Held-out KS")

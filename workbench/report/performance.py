@@ -1,146 +1,147 @@
 """Discrimination and calibration on the held-out rows."""
 
-from collections.abc import Iterator, Mapping
-from typing import Any
+from collections.abc import Iterator, Sequence
+from functools import partial
 
-import numpy as np
-import pandas as pd
-from scipy.special import expit
-
-from ..metrics.calibration import Bins, binned, calibration_slope, probability_metrics
-from ..metrics.diagnostics import brier_decomposition, jeffreys
-from ..metrics.summary import Curves
+from ..decision.findings import Findings
+from ..decision.grades import FEWEST_FOR_GRADES, Calibration, Grade
+from ..metrics.curves import Curves
 from ..plots import arms as plots
-from .document import Block, Heading, Picture, Table
-from .tables import TOO_FEW
-from .verdict import Findings
+from ..plots.style import Lines
+from .blocks import Block, Heading, Picture, Table
+from .cells import TOO_FEW, Cell, Number, count, fixed, percent
 
-_FEWEST_FOR_GRADES = 20
-HeldOut = Mapping[str, Mapping[str, Any]]
+_MOST_OVERLAID = 8
+_TOO_FEW_FOR_GRADES = (
+    f"Tables by decile need at least {FEWEST_FOR_GRADES} bad and {FEWEST_FOR_GRADES} good rows."
+)
 
 
-def discrimination(findings: Findings, held_out: HeldOut, curves: Mapping[str, Curves]) -> Iterator[Block]:
-    yield Heading("Discrimination")
-    yield Picture("ks", plots.ks_overlay(curves), "KS curves of the four arms")
+def discrimination(findings: Findings, lines: Lines) -> Iterator[Block]:
+    """KS, ROC curves, score distributions and gains."""
+    curves, summary = findings.curves, findings.summary
+    yield Picture("ks", partial(plots.ks_overlay, _overlaid(findings), lines, summary.recommended), "KS curves")
     yield (
         "KS picks its cut-off on the rows that it is measured on, which biases it upward. TPR − FPR at a cut-off "
-        "chosen on the training rows has no such bias."
+        "chosen on the development rows has no such bias."
     )
-    titles = {"ks": "KS", "ks_at_cutoff": "TPR − FPR at the training cut-off", "auc": "AUC", "gini": "Gini"}
-    yield Table(
-        pd.DataFrame(
-            {"Arm": arm}
-            | {title: f"{findings.mean(arm, f'heldout_{name}'):.4f}" for name, title in titles.items()}
-            for arm in held_out
-        )
+    titles = {
+        "ks": "KS",
+        "ks_at_cutoff": "TPR − FPR at the development cut-off",
+        "auc": "AUC",
+        "gini": "Gini",
+    }
+    rows = [
+        {"Arm": arm} | {title: fixed(own[name]) for name, title in titles.items()}
+        for arm, own in summary.arms.items()
+    ]
+    yield Table(rows, "Ranking on the held-out rows")
+    yield Picture(
+        "score_distribution", partial(plots.distributions, curves), "Raw scores of good and bad rows"
     )
-    yield Picture("roc", plots.roc_overlay(curves), "ROC curves")
-    yield Picture("score_distribution", plots.distribution_overlay(curves), "Raw scores by class")
-    if shortage := _shortage(held_out, "A decile gains table"):
-        yield shortage
-        return
-    for arm in dict.fromkeys(("ks_tuned", findings.baseline, findings.recommended)):
-        rows = held_out[arm]
-        yield Table(
-            _gains(binned(rows["y"], rows["pd"], rows["weight"])), f"Gains by decile, riskiest first: {arm}"
+    yield Picture("roc", partial(plots.roc_overlay, _overlaid(findings), lines), "ROC curves")
+    for arm in findings.main_arms:
+        if not (grades := findings.grades(arm)):
+            yield _TOO_FEW_FOR_GRADES
+            return
+        yield gains_table(
+            grades, f"Gains by decile, riskiest first: {arm}", folded=arm != summary.recommended
         )
 
 
-def calibration(held_out: HeldOut, curves: Mapping[str, Curves]) -> Iterator[Block]:
-    yield Heading("Calibration")
+def calibration(findings: Findings, lines: Lines) -> Iterator[Block]:
+    """Reliability before and after calibration, and the test by grade."""
     yield (
-        "Raw is the sigmoid of the booster's margin. Calibrated follows a strictly increasing map, fitted on "
-        "out-of-fold training scores, which leaves KS unchanged. Axes are on a square-root scale."
+        "Raw is the sigmoid of a model's margin. Calibrated follows a strictly increasing map, fitted on out-of-fold "
+        "development scores, which leaves the order of the rows unchanged. Axes are on a square-root scale."
     )
     yield Picture(
-        "calibration", plots.calibration_overlay(curves), "Reliability before and after calibration"
+        "calibration",
+        partial(plots.calibration_overlay, _overlaid(findings), lines),
+        "Reliability before and after calibration",
     )
-    stages = {arm: {"raw": expit(rows["margin"]), "calibrated": rows["pd"]} for arm, rows in held_out.items()}
-    yield Table(
-        pd.DataFrame(
-            {"Arm": arm, "Stage": stage} | _calibration_cells(rows, p)
-            for arm, rows in held_out.items()
-            for stage, p in stages[arm].items()
-        )
-    )
+    rows = [
+        {"Arm": arm, "Stage": stage} | _calibration_cells(own)
+        for arm in findings.summary.arms
+        for stage, own in findings.calibration(arm).items()
+    ]
+    yield Table(rows, "Probabilities on the held-out rows")
     yield (
         "Observed over expected and the slope should both be 1; a slope under 1 means overconfidence. "
         "Brier = miscalibration − discrimination + uncertainty."
     )
-    if shortage := _shortage(held_out, "A test by grade"):
-        yield shortage
+    grades = {arm: findings.grades(arm) for arm in findings.main_arms}
+    if not all(grades.values()):
+        yield _TOO_FEW_FOR_GRADES
         return
-    yield Heading("By grade", 3)
+    yield Heading("By grade")
     yield (
         "Grades are tenths of the held-out rows, and bands are 95% Jeffreys intervals. A Jeffreys p-value "
         "under 0.05, marked !, says that the grade's predicted rate is too low."
     )
-    grades = {
-        arm: {stage: binned(rows["y"], p, rows["weight"], by=rows["pd"]) for stage, p in stages[arm].items()}
-        for arm, rows in held_out.items()
-    }
-    bands = {
-        arm: {stage: bins.predicted for stage, bins in own.items()}
-        | dict(
-            zip(("observed", "low", "high"), (own["raw"].observed, *jeffreys(own["raw"])[:2]), strict=True)
-        )
-        for arm, own in grades.items()
-    }
-    yield Picture("reliability", plots.reliability_bands(bands), "Reliability of each arm, with 95% bands")
+    yield Picture(
+        "reliability",
+        partial(plots.reliability_bands, grades, lines),
+        "Calibrated probabilities, with 95% bands",
+    )
     for arm, own in grades.items():
-        yield Table(_grade_table(own), f"Jeffreys test by grade, safest first: {arm}")
+        table = grade_table(
+            own, f"Jeffreys test by grade, safest first: {arm}", findings.grades(arm, raw=True)
+        )
+        yield Table(table.rows, table.caption, folded=arm != findings.summary.recommended)
 
 
-def _shortage(held_out: HeldOut, what: str) -> str | None:
-    y = held_out["bce"]["y"]
-    if min(y.sum(), (~y).sum()) >= _FEWEST_FOR_GRADES:
-        return None
-    return (
-        f"{what} needs at least {_FEWEST_FOR_GRADES} bad and {_FEWEST_FOR_GRADES} good held-out rows. "
-        f"There are {y.sum():,} bad and {(~y).sum():,} good."
-    )
-
-
-def _gains(ascending: Bins) -> Any:
-    bins = Bins(*(column[::-1] for column in ascending))
-    bad, good = np.cumsum(bins.share * bins.observed), np.cumsum(bins.share * (1 - bins.observed))
-    return _counts("Decile", bins).assign(
-        **{
-            "Lift": [f"{lift:.2f}" for lift in bins.observed / bad[-1]],
-            "Bads caught": [f"{share:.1%}" for share in bad / bad[-1]],
-            "Goods lost": [f"{share:.1%}" for share in good / good[-1]],
-            "Gap": [f"{gap:.3f}" for gap in bad / bad[-1] - good / good[-1]],
+def gains_table(grades: Sequence[Grade], caption: str, folded: bool = False) -> Table:
+    """What declining each decile, and all riskier ones, would catch and lose."""
+    rows = [
+        _counts("Decile", number, grade)
+        | {
+            "Lift": fixed(grade.lift, 2),
+            "Bads caught": percent(grade.bads_caught),
+            "Goods lost": percent(grade.goods_lost),
+            "Gap": fixed(grade.bads_caught - grade.goods_lost, 3),
         }
+        for number, grade in enumerate(reversed(grades), 1)
+    ]
+    return Table(rows, caption, folded)
+
+
+def grade_table(grades: Sequence[Grade], caption: str, raw: Sequence[Grade] = ()) -> Table:
+    """Each grade's predicted rate against its observed one, and the same for its `raw` probabilities if given."""
+    rows = [_counts("Grade", number, grade) | _test(grade, "") for number, grade in enumerate(grades, 1)]
+    return Table(
+        [row | _test(grade, ", raw") for row, grade in zip(rows, raw, strict=False)] or rows, caption
     )
 
 
-def _grade_table(stages: Mapping[str, Bins]) -> Any:
-    table = _counts("Grade", stages["raw"])
-    for stage, bins in stages.items():
-        table[f"Predicted, {stage}"] = [f"{rate:.2%}" for rate in bins.predicted]
-        table[f"p, {stage}"] = [f"{p:.3f}" + " !" * bool(p < 0.05) for p in jeffreys(bins)[2]]
-    return table
+def _overlaid(findings: Findings) -> dict[str, Curves]:
+    """The arms that share a panel. Among many, the losses at their default weights are left to the tables."""
+    defaults = findings.manifest.named("default") if len(findings.curves) > _MOST_OVERLAID else []
+    return {arm: curves for arm, curves in findings.curves.items() if arm not in defaults}
 
 
-def _counts(title: str, bins: Bins) -> Any:
-    return pd.DataFrame(
-        {
-            title: range(1, len(bins.rows) + 1),
-            "Rows": [f"{rows:,.0f}" for rows in bins.rows],
-            "Bad": [f"{bad:,.0f}" for bad in bins.bad],
-            "Bad rate": [f"{rate:.2%}" for rate in bins.observed],
-        }
-    )
+def _test(grade: Grade, stage: str) -> dict[str, Cell]:
+    p_value = Number(grade.p_value, f"{grade.p_value:.3f}" + " !" * (grade.p_value < 0.05), "0.000")
+    return {f"Predicted{stage}": percent(grade.predicted, 2), f"p{stage}": p_value}
 
 
-def _calibration_cells(rows: Mapping[str, Any], p: Any) -> dict[str, str]:
-    y, weight = rows["y"], rows["weight"]
-    metrics, slope = probability_metrics(y, p, weight), calibration_slope(y, p, weight)
+def _counts(title: str, number: int, grade: Grade) -> dict[str, Cell]:
     return {
-        "Observed / expected": f"{metrics['observed_over_expected']:.3f}",
-        "Slope": TOO_FEW if slope is None else f"{slope:.3f}",
-        "Log loss": f"{metrics['log_loss']:.4f}",
-        "Brier": f"{metrics['brier']:.4f}",
-    } | {
-        name.capitalize(): f"{part:.4f}" for name, part in brier_decomposition(y, p, weight)._asdict().items()
+        title: count(number),
+        "PD from": percent(grade.lowest_pd, 2),
+        "PD to": percent(grade.highest_pd, 2),
+        "Rows": count(grade.rows),
+        "Bad": count(grade.bad),
+        "Bad rate": percent(grade.observed, 2),
     }
+
+
+def _calibration_cells(own: Calibration) -> dict[str, Cell]:
+    cells = {
+        "Observed / expected": fixed(own.observed_over_expected, 3),
+        "Slope": fixed(own.slope, 3, TOO_FEW),
+    }
+    figures = {"Log loss": own.log_loss, "Brier": own.brier} | {
+        name.capitalize(): part for name, part in own.parts._asdict().items()
+    }
+    return cells | {title: fixed(value) for title, value in figures.items()}

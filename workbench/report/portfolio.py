@@ -1,116 +1,182 @@
-"""What the arms mean for approvals, and how stable they are."""
+"""The cut-off and what it means for approvals; the features; and how stable the scores are."""
 
-from collections.abc import Iterator
-from typing import Any
+from collections.abc import Iterator, Sequence
+from functools import partial
 
-import numpy as np
-import pandas as pd
+from ..decision.findings import Findings
+from ..decision.portfolio import FEWEST_FOR_KS, MOST_SLICES, Policy, Profit, Slice
+from ..plots.portfolio import profit_curve, risk_curves
+from ..store.evaluation import details_of
+from .blocks import Block, Heading, Picture, Table
+from .cells import NONE, TOO_FEW, Cell, change, count, fixed, percent
 
-from ..metrics.diagnostics import approved, population_stability
-from ..metrics.inputs import or_ones, take
-from ..metrics.ranking import rank
-from .document import Block, Heading, Table
-from .performance import HeldOut
-from .tables import TOO_FEW, signed
-from .verdict import Findings
-
-_APPROVAL_RATES = (0.5, 0.6, 0.7, 0.8, 0.9)
-_FEWEST_FOR_KS, _MOST_SLICES = 10, 30
+_TOP_FEATURES = 15
 
 
-def business(findings: Findings, held_out: HeldOut) -> Iterator[Block]:
-    base = findings.baseline
-    y, weight = held_out[base]["y"], held_out[base]["weight"]
-    w = or_ones(weight, len(y))
-
-    def bad_rate(part: Any) -> str:
-        return f"{np.average(y, weights=w * part):.2%}" if np.sum(w * part) > 1e-9 else "–"
-
-    rates, swaps = [], []
-    for rate in _APPROVAL_RATES:
-        taken = {arm: approved(rows["pd"], rate, weight) for arm, rows in held_out.items()}
-        rates.append({"Approved": f"{rate:.0%}"} | {arm: bad_rate(part) for arm, part in taken.items()})
-        gained, lost = (np.maximum(sign * (taken["ks_tuned"] - taken[base]), 0) for sign in (1, -1))
-        swaps.append(
-            {
-                "Approved": f"{rate:.0%}",
-                "Swapped, of all rows": f"{np.average(gained, weights=w):.2%}",
-                "Swap-in rows": f"{gained.sum():,.0f}",
-                "Swap-in bad rate": bad_rate(gained),
-                "Swap-out rows": f"{lost.sum():,.0f}",
-                "Swap-out bad rate": bad_rate(lost),
-            }
-        )
-    yield Heading("Business effect")
-    yield Table(pd.DataFrame(rates), "Bad rate among the approved, at equal approval rates")
+def cutoff(findings: Findings) -> Iterator[Block]:
+    """The KS cut-off, bad rates at equal approval rates, the swap set and profit."""
+    summary, overall = findings.summary, findings.at_cutoff()
     yield (
-        f"Swap-ins are approved by ks_tuned and declined by {base}; swap-outs are the reverse. "
-        "The proxy gains where swap-ins are safer."
+        f"On the development rows, the KS of {summary.recommended} peaks at a PD of {percent(summary.cutoff, 2)}. Approving up to "
+        f"that PD takes {percent(overall.approval_rate)} of the held-out rows. The model holds it as its cutoff."
     )
-    yield Table(pd.DataFrame(swaps), "Swap set")
-
-
-def stability(findings: Findings, held_out: HeldOut) -> Iterator[Block]:
-    evaluation = findings.evaluation
-    yield Heading("Stability")
-    if all(split["out_of_time"] for split in evaluation.manifest["splits"] if split["held_out"]):
-        yield "The test is out of time: every held-out row is later than all the rows that its model learnt from."
-    else:
-        yield (
-            "Nothing was tested out of time, as far as the settings show, so these figures say nothing about drift. "
-            "Use --time to hold out the latest rows."
-        )
-    table = []
-    for arm in held_out:
-        finals = [evaluation.final(arm, split) for split in evaluation.tested]
-        psi = [
-            population_stability(f.details["development_shares"], f.details["held_out_shares"])
-            for f in finals
+    approvals = {f"{one.rate:.0%} approved": one for one in findings.approvals()}
+    rows = [
+        {"Arm": arm} | {title: percent(one.bad_rates[arm], 2) for title, one in approvals.items()} for arm in summary.arms
+    ]
+    boundaries = {title: percent(one.highest_pd, 2) for title, one in approvals.items()}
+    rows.append({"Arm": f"PD up to, under {summary.recommended}"} | boundaries)
+    yield Table(rows, "Bad rate among the approved, at equal approval rates")
+    arm, other, swaps = findings.swaps()
+    if any(swap.rows for swap in swaps):
+        yield f"Swap-ins are approved by {arm} and declined by {other}; swap-outs are the reverse. {arm} gains where swap-ins are safer."
+        rows = [
+            {
+                "Approved": percent(swap.rate, 0),
+                "Swapped, of all rows": percent(swap.share, 2),
+                "Swap-in rows": count(swap.rows),
+                "Swap-in bad rate": percent(swap.bad_rate_in, 2),
+                "Swap-out bad rate": percent(swap.bad_rate_out, 2),
+            }
+            for swap in swaps
         ]
-        held = findings.mean(arm, "heldout_ks")
-        seen = (
-            findings.mean(arm, "train_ks") if all("train_ks" in final.metrics for final in finals) else None
+        yield Table(rows, f"Swap set: {arm} against {other}")
+    if (profit := findings.profit()) is None:
+        yield "For profit by approval rate, give --loss-on-bad and --margin-on-good to workbench run or workbench report."
+    else:
+        yield from _profit(findings, profit)
+
+
+def features(findings: Findings) -> Iterator[Block]:
+    """The recommended model's main features, and its constraints."""
+    arm, review = findings.summary.recommended, findings.review
+    if review is None:
+        shares = list(details_of(findings.evaluation.final(arm)).importance.items())[:_TOP_FEATURES]
+        yield Table(
+            [{"Feature": name, "Importance": percent(share)} for name, share in shares],
+            f"The main features of {arm}",
         )
-        table.append(
+    elif review.features:
+        rows = [
+            {
+                "Feature": one.name,
+                "Importance": percent(one.importance),
+                "KS alone": fixed(one.ks_alone, 3),
+                "Information value": fixed(one.information_value, 3),
+                "KS lost without it": fixed(one.ks_lost, 3),
+                "PSI": fixed(one.psi, 3),
+                "Monotone": NONE
+                if not one.ordered
+                else "no"
+                if any(own.reverses for own in one.curve)
+                else "yes",
+            }
+            for one in review.features
+        ]
+        yield Table(rows, f"The main features of {arm}")
+        yield (
+            "Importance is the share of split gain. KS lost is how far held-out KS falls when every row gets the feature's "
+            "usual value. PSI is from development to held-out rows. Below, a ring marks a bin whose bad rate goes "
+            "against the feature's trend, beyond chance."
+        )
+        yield Picture(
+            "features", partial(risk_curves, review.features), "Observed and predicted bad rates by feature"
+        )
+        bins = [
+            {
+                "Feature": one.name,
+                "Bin": own.label,
+                "Rows": count(own.rows),
+                "Observed": percent(own.observed, 2),
+            }
+            | {"Predicted": percent(own.predicted, 2), "Against the trend": "yes" if own.reverses else ""}
+            for one in review.features
+            for own in one.curve
+        ]
+        yield from [Table(bins, "The risk curves' figures", folded=True)] * bool(bins)
+    monotone = findings.manifest.settings.boosting.monotone
+    if monotone:
+        rows = [
+            {"Feature": name, "Risk must": "rise" if way > 0 else "fall"} for name, way in monotone.items()
+        ]
+        yield Table(rows, "Monotone constraints on the boosters, as the feature rises")
+    else:
+        yield "There are no monotone constraints. boosting.monotone sets them."
+
+
+def stability(findings: Findings) -> Iterator[Block]:
+    """From development to held-out rows, and by period and segment."""
+    summary, rows = findings.summary, []
+    for arm, metrics in summary.arms.items():
+        own = findings.stability(arm)
+        rows.append(
             {
                 "Arm": arm,
-                "Score PSI": f"{np.mean(psi):.4f}",
-                "Training KS": TOO_FEW if seen is None else f"{seen:.4f}",
-                "Held-out KS": f"{held:.4f}",
-                "Train–test gap": TOO_FEW if seen is None else signed(seen - held),
+                "Score PSI": fixed(own.drift.psi),
+                "Training KS": fixed(own.training_ks, absent=TOO_FEW),
+                "Held-out KS": fixed(metrics["ks"]),
+                "Train–test gap": TOO_FEW
+                if own.training_ks is None
+                else change(own.training_ks - metrics["ks"]),
             }
         )
-    yield Table(pd.DataFrame(table), "From development to held-out rows")
+    yield Table(rows, "From development to held-out rows")
     yield "PSI is over the development scores' deciles. By custom, under 0.1 is stable and over 0.25 is a shift."
     for column in ("period", "segment"):
-        if held_out["bce"][column] is not None:
-            yield from _ks_by(column, held_out)
-
-
-def _ks_by(column: str, held_out: HeldOut) -> Iterator[Block]:
-    y, weight = held_out["bce"]["y"], held_out["bce"]["weight"]
-    codes, names = pd.factorize(held_out["bce"][column], sort=True)
-    largest = np.argsort(-np.bincount(codes), kind="stable")[:_MOST_SLICES]
-    table = []
-    for code in sorted(largest, key=lambda code: _natural(names[code])):
-        rows = np.flatnonzero((codes == code) & (or_ones(weight, len(y)) > 0))
-        bad = int(y[rows].sum())
-        enough = min(bad, len(rows) - bad) >= _FEWEST_FOR_KS
-        cells = {
-            arm: f"{rank(y[rows], own['pd'][rows], take(weight, rows)).ks:.3f}" if enough else TOO_FEW
-            for arm, own in held_out.items()
-        }
-        table.append(
-            {column.capitalize(): names[code] or "(missing)", "Rows": f"{len(rows):,}", "Bad": f"{bad:,}"}
-            | cells
+        yield from slice_tables(
+            findings.slices(column), column, f"Held-out rows by {column}, under {summary.recommended}"
         )
-    yield Table(pd.DataFrame(table), f"Held-out KS by {column}")
-    if any(row["bce"] == TOO_FEW for row in table):
-        yield f"KS needs at least {_FEWEST_FOR_KS} bad and {_FEWEST_FOR_KS} good rows in a {column}."
-    if len(names) > _MOST_SLICES:
-        yield f"These are the largest {_MOST_SLICES} of {len(names):,}."
 
 
-def _natural(name: str) -> tuple[float, str]:
-    first = name.partition(" ")[0]
-    return (float(first) if first.removeprefix("-").replace(".", "", 1).isdecimal() else np.inf), name
+def slice_tables(slices: Sequence[Slice], column: str, caption: str) -> Iterator[Block]:
+    """A row for each period or segment, without the columns that are unknown."""
+    if not slices:
+        return
+    rows: list[dict[str, Cell]] = []
+    for one in slices:
+        row: dict[str, Cell] = {
+            column.capitalize(): one.name,
+            "Rows": count(one.rows),
+            "Mean PD": percent(one.mean_pd, 2),
+        }
+        if one.approval_rate is not None:
+            row["Approved at the cut-off"] = percent(one.approval_rate)
+        if one.bad is not None:
+            row |= {"Bad": count(one.bad), "Observed / expected": fixed(one.observed_over_expected, 2)}
+        rows.append(
+            row | {f"KS, {arm}" if arm else "KS": fixed(ks, 3, TOO_FEW) for arm, ks in one.ks.items()}
+        )
+    yield Table(rows, caption)
+    if any(None in one.ks.values() for one in slices):
+        yield f"KS needs at least {FEWEST_FOR_KS} bad and {FEWEST_FOR_KS} good rows in a {column}."
+    if len(slices) == MOST_SLICES:
+        yield f"At most the {MOST_SLICES} largest are shown."
+
+
+def _profit(findings: Findings, profit: Profit) -> Iterator[Block]:
+    settings = findings.manifest.settings
+
+    def cells(policy: Policy) -> dict[str, Cell]:
+        digits = 2 if (settings.margin_on_good or 0) >= 10 else 4
+        return {
+            "Approved": percent(policy.approval_rate),
+            "PD up to": percent(policy.highest_pd, 2),
+            "Bad rate": percent(policy.bad_rate, 2),
+            "Profit an application": fixed(policy.profit, digits),
+        }
+
+    chosen = cells(profit.chosen)
+    folds = " Each outer fold is judged at the cut-off that its own development rows chose." * (len(findings.manifest.tested) > 1)
+    yield Heading("Profit")
+    yield (
+        f"A bad loan loses {settings.loss_on_bad:g} and a good one earns {settings.margin_on_good:g}, so a loan breaks even at a "
+        f"PD of {profit.break_even_pd:.2%}. The best cut-off on the development rows is a PD of {chosen['PD up to']}. On the "
+        f"held-out rows it approves {chosen['Approved']} and earns {chosen['Profit an application']} an application, "
+        f"against {cells(profit.curve[-1])['Profit an application']} for approving all.{folds}"
+    )
+    yield Picture("profit", partial(profit_curve, profit), "Profit by approval rate")
+    rows = [
+        {"Policy": "chosen on development rows"} | chosen,
+        *({"Policy": "by approval rate"} | cells(one) for one in profit.curve[1::2]),
+    ]
+    yield Table(rows, "Profit on the held-out rows")

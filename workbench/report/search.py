@@ -1,170 +1,166 @@
-"""What the search did, and which of the loss's terms mattered."""
+"""What the search did, and which of a loss's terms mattered."""
 
 import math
-from collections.abc import Iterator, Mapping, Sequence
+from collections import Counter
+from collections.abc import Iterator
+from functools import partial
 from typing import Any
 
-import pandas as pd
-
+from ..decision.findings import Findings
 from ..plots import search as plots
-from ..store.records import Record
-from .document import Block, Heading, Picture, Table
-from .tables import short, signed
-from .verdict import Findings
+from ..plots.style import Lines
+from ..store.manifest import ArmInfo, Range
+from .blocks import Block, Heading, Picture, Table
+from .cells import Cell, change, count, difference, fixed, parameter, percent, short
+from .wording import METRIC_NAMES
 
-METRIC_NAMES = {"auc": "AUC", "ks": "KS", "smoothed_ks": "smoothed KS"}
 _EDGE = 0.03
-_FEWEST_FOR_CORRELATION = 5
 
 
-def trials_table(records: Sequence[Record]) -> Any:
-    return pd.DataFrame(
-        {"split": r.split, "arm": r.arm, "number": r.number, "state": r.state, "score": r.score}
-        | r.params
-        | r.metrics
-        | {"reason": r.reason}
-        for r in records
-    )
-
-
-def search(findings: Findings) -> Iterator[Block]:
-    evaluation = findings.evaluation
-    metric = METRIC_NAMES[evaluation.settings["metric"]]
-    studies = {
-        arm: trials_table(evaluation.select("trial", arm, evaluation.shipping))
-        for arm in ("bce_tuned", "ks_tuned")
-    }
-    trials, ranges = studies["ks_tuned"], evaluation.manifest["ranges"]
-    yield Heading("The search")
+def search(findings: Findings, lines: Lines) -> Iterator[Block]:
+    """The shipping studies' trials and winners."""
+    manifest = findings.manifest
+    metric, tuned = METRIC_NAMES[manifest.settings.metric], manifest.named("tuned")
+    studies = {arm.name: _with_eligibility(findings, arm) for arm in manifest.studied}
+    budgets = ", ".join(f"{len(trials)} for {arm}" for arm, trials in studies.items())
+    yours = f" Those for {tuned[0]} are your own study's." if manifest.own_study else ""
     which = (
-        " This is the last study, on all rows, which gave the shipped model."
-        if len(evaluation.tested) > 1
-        else ""
+        " These are the studies on all rows, which gave the shipped models; each outer fold had its own."
+        * (len(manifest.tested) > 1)
     )
-    yield f"Each of the two studies had {len(trials)} trials, ranked by mean {metric} on the inner folds.{which}"
-    if (trials.state == "pruned").any():
+    yield f"Trials, ranked by mean {metric} on the inner folds: {budgets}.{yours}{which}"
+    if any((trials.state == "pruned").any() for trials in studies.values()):
         yield (
             "A pruned trial was stopped once it was unlikely to catch up with the best, and shows the score that it "
             "had by then. To map the whole space, set pruning = false."
         )
-    yield Picture("history", plots.history(studies, metric), "Validation score by trial")
-    scales = {name: bounds["log"] for name, bounds in ranges["ks_tuned"].items()}
-    winner = evaluation.final("ks_tuned").number
-    yield Picture(
-        "slices",
-        plots.slices(trials, scales, winner, metric),
-        "Validation score by weight; the star is the winner",
-    )
-    for arm in ("ks_tuned", "bce_tuned"):
-        final, importances = evaluation.final(arm), evaluation.looks[-1]["importances"][arm]
-        table = [
-            {
-                "Parameter": name,
-                "Best": short(final.params[name]),
-                "Range": f"{short(bounds['low'])} to {short(bounds['high'])}" + ", log" * bounds["log"],
-                "On an edge": _edge(final.params[name], bounds),
-                "Importance": f"{importances[name]:.0%}" if name in importances else "–",
-            }
-            for name, bounds in ranges[arm].items()
-        ]
-        yield Table(pd.DataFrame(table), f"The winner for {arm}: trial {final.number}")
-    yield (
-        "A best value on an edge may call for a wider range, unless it is a weight of 0, which turns a term off. "
-        "Importance is Optuna's PED-ANOVA, and needs at least eight trials."
-    )
-    yield Heading("Promised and delivered", 3)
+    yield Picture("history", partial(plots.history, studies, lines, metric), "Validation score by trial")
+    for arm in manifest.studied:
+        yield Heading(f"The study for {arm.name}")
+        yield from _study(
+            findings, arm, studies[arm.name], lines, "" if arm.name == tuned[0] else f"_{arm.name}"
+        )
+    yield Heading("Promised and delivered")
     yield "The best of many trials is partly the luckiest, so validation tends to promise more than new rows give."
-    titles = {
-        "val_ks": "ΔKS promised",
-        "heldout_ks": "ΔKS held out",
-        "val_auc": "ΔAUC promised",
-        "heldout_auc": "ΔAUC held out",
-    }
-    yield Table(
-        pd.DataFrame(
-            {"Arm, against bce": arm}
-            | {
-                title: signed(findings.mean(arm, name) - findings.mean("bce", name))
-                for name, title in titles.items()
-            }
-            for arm in ("ks_tuned", "bce_tuned")
-        )
-    )
-    yield from _proxy_and_ks(trials)
-    if evaluation.settings["pareto"]:
-        yield from _pareto(trials, list(scales), metric)
-
-
-def ablation(findings: Findings) -> Iterator[Block]:
-    evaluation = findings.evaluation
-    if not (removals := evaluation.select("ablation")):
-        return
-    winner, table = evaluation.final("ks_tuned"), []
-    for record in (winner, *removals):
-        row = {
-            "Model": "the winner"
-            if record is winner
-            else f"{record.arm} from {short(winner.params[record.arm])} to {record.params[record.arm]:g}"
+    rows = [
+        {"Arm": arm.name}
+        | {
+            f"Plain Δ{name.upper()} {when}": change(value)
+            for name in ("ks", "auc")
+            for when, value in zip(("promised", "held out"), findings.promised(arm.name, name), strict=True)
         }
-        for title, name in (("KS", "val_ks"), ("AUC", "val_auc"), ("Raw log loss", "val_raw_log_loss")):
-            value = record.metrics.get(name)
-            row[title] = "failed" if value is None else f"{value:.4f}"
-            row[f"Δ{title}"] = (
-                "–" if value is None or record is winner else signed(value - winner.metrics[name])
-            )
-        table.append(row)
-    yield Heading("Ablation")
-    yield (
-        "Each term is removed from the winner in turn, on the inner folds. The winner was chosen on those same "
-        "folds, so a small drop is expected even from a term that does nothing."
+        for arm in manifest.studied
+        if any(findings.promised(arm.name, "auc"))
+    ]
+    yield from [Table(rows, f"Gains over {manifest.named('baseline')[0]}")] * bool(rows)
+    yield from _ablation(findings)
+
+
+def _study(findings: Findings, arm: ArmInfo, trials: Any, lines: Lines, suffix: str) -> Iterator[Block]:
+    metric, colour = METRIC_NAMES[findings.manifest.settings.metric], lines[arm.name]["color"]
+    final, importances = (
+        findings.evaluation.final(arm.name),
+        findings.evaluation.looks[-1].importances[arm.name],
     )
-    if all(record.params == winner.params for record in removals):
-        yield "Here the winner is plain BCE, so there is nothing to remove."
-    yield Table(pd.DataFrame(table))
-
-
-def _edge(value: float, bounds: Mapping[str, Any]) -> str:
-    low, high = bounds["low"], bounds["high"]
-    if not low <= value <= high:
-        return "outside"
-    if low == high or isinstance(low, bool):
-        return "no"
-    place = math.log(value / low) / math.log(high / low) if bounds["log"] else (value - low) / (high - low)
-    return "low edge" if place <= _EDGE else "high edge" if place >= 1 - _EDGE else "no"
-
-
-def _proxy_and_ks(trials: Any) -> Iterator[Block]:
-    yield Heading("Does a lower loss go with a higher KS?", 3)
-    complete = (
-        trials[trials.state == "complete"].reindex(columns=["state", "val_proxy_value", "val_ks"]).dropna()
+    searched = {name: bounds.log for name, bounds in arm.ranges.items() if bounds.low != bounds.high}
+    if arm.loss and searched and len(trials) > 2:
+        draw = partial(plots.slices, trials, searched, final.number, colour, metric)
+        yield Picture(f"slices{suffix}", draw, "Validation score by weight; the star is the winner")
+    rows = [
+        {
+            "Parameter": name,
+            "Best": parameter(final.params[name]),
+            "Range": _range(bounds),
+            "On an edge": _edge(final.params[name], bounds),
+        }
+        | ({"Importance": percent(importances.get(name), 0)} if importances else {})
+        for name, bounds in arm.ranges.items()
+    ]
+    yield Table(rows, f"The winner for {arm.name}: trial {final.number}")
+    if importances:
+        yield f"Importance is Optuna's PED-ANOVA over the {(trials.state == 'complete').sum()} trials that ran to their end."
+    for reason, times in Counter(trials.reason.dropna()).most_common(3):
+        yield f"{times} failed because {reason}."
+    yield Table(
+        [_trial_cells(trial, arm, metric) for trial in trials.to_dict("records")],
+        f"Every trial for {arm.name}",
+        folded=True,
     )
-    if min(complete.val_proxy_value.nunique(), complete.val_ks.nunique()) < _FEWEST_FOR_CORRELATION:
-        yield (
-            f"This needs {_FEWEST_FOR_CORRELATION} distinct complete trials, "
-            f"and the study has {complete.val_ks.nunique()}."
+    if arm.loss and (link := findings.faithfulness(arm.name)):
+        reading = (
+            "unclear" if not link.beyond_chance else "yes" if link.correlation < 0 else "no, with a lower one"
         )
+        yield (
+            f"Does a lower loss go with a higher KS? Over {link.trials} complete trials, {reading}: the rank correlation is "
+            f"{link.correlation:+.2f}, where a faithful proxy would give −1. Every trial is valued at the default weights."
+        )
+        draw = partial(plots.proxy_against_ks, trials[trials.state == "complete"], colour)
+        yield Picture(f"proxy_value{suffix}", draw, "Validation KS against the loss's value")
+    if arm.loss and findings.manifest.settings.pareto:
+        front = findings.pareto_front(arm.name)
+        yield f"No other trial beats these on both {metric} and raw calibration. {arm.name} has the highest {metric}."
+        yield Picture(
+            f"pareto{suffix}", partial(plots.pareto_front, trials, front, colour, metric), "The Pareto front"
+        )
+        yield Table(
+            [_trial_cells(trial, arm, metric) for trial in front.to_dict("records")],
+            f"The Pareto front for {arm.name}",
+        )
+
+
+def _ablation(findings: Findings) -> Iterator[Block]:
+    if not (ablations := findings.ablations()):
         return
-    rho = complete.val_proxy_value.corr(complete.val_ks, method="spearman")
-    chance = max(0.3, 1.96 / math.sqrt(len(complete) - 1))  # A few trials correlate by luck.
-    reading = "Yes" if rho < -chance else "No, with a lower KS" if rho > chance else "Not clearly"
-    yield (
-        f"{reading}: over {len(complete)} complete trials the rank correlation is {rho:+.2f}, where a faithful proxy "
-        "would give −1. Every trial's out-of-fold scores are valued at the default weights, so that they compare."
-    )
-    yield Picture("proxy_value", plots.proxy_against_ks(complete), "Validation KS against the loss's value")
+    yield Heading("Ablation")
+    if ablations[0].held_out:
+        yield "Each term is turned off in the winner in turn, and the result is tested on the held-out rows, which had no say in the winner."
+    else:
+        yield "Each term is turned off in the winner, on the inner folds that chose it, so even an idle term shows a small drop."
+    rows = [
+        {
+            "Arm": one.arm,
+            "Without": one.term,
+            "ΔKS": difference(one.held_out) if one.held_out else change(one.on_inner_folds or 0.0),
+        }
+        for one in ablations
+    ]
+    yield Table(rows, "The change in KS without each term")
 
 
-def _pareto(trials: Any, names: list[str], metric: str) -> Iterator[Block]:
-    ordered = trials[trials.state == "complete"].sort_values(
-        ["val_raw_calibration_error", "score"], ascending=[True, False]
-    )
-    front = ordered[ordered.score > ordered.score.cummax().shift(fill_value=-math.inf)]
-    yield Heading("Pareto front", 3)
-    yield (
-        f"No other trial beats these on both {metric} and raw calibration. "
-        f"ks_tuned is the one with the highest {metric}."
-    )
-    yield Picture("pareto", plots.pareto_front(ordered, front, metric), "The Pareto front")
+def _with_eligibility(findings: Findings, arm: ArmInfo) -> Any:
+    trials = findings.trials(arm.name, findings.manifest.shipping)
+    best = findings.evaluation.final(arm.name).score or 0.0
+    # Only the reference trials, which cannot win, ever finish above the winner.
+    return trials.assign(can_win=(trials.state == "complete") & (trials.score <= best + 1e-12))
+
+
+def _trial_cells(trial: dict[str, Any], arm: ArmInfo, metric: str) -> dict[str, Cell]:
     titles = {"score": metric, "val_ks": "KS", "val_raw_calibration_error": "Raw calibration error"}
-    shown = {title: front[name].map("{:.4f}".format) for name, title in titles.items()}
-    yield Table(pd.DataFrame({"Trial": front.number} | shown | {name: front[name] for name in names}))
+    figures = {
+        title: fixed(None if trial["state"] == "failed" else trial[name]) for name, title in titles.items()
+    }
+    return (
+        {"Trial": count(trial["number"]), "State": trial["state"]}
+        | {name: parameter(trial[name]) for name in arm.ranges}
+        | figures
+    )
+
+
+def _range(bounds: Range) -> str:
+    if bounds.low == bounds.high:
+        return "fixed"
+    return (
+        ", ".join(map(str, bounds.choices))
+        if bounds.choices
+        else f"{short(bounds.low)} to {short(bounds.high)}" + ", log" * bounds.log
+    )
+
+
+def _edge(value: Any, bounds: Range) -> str:
+    low, high = bounds.low, bounds.high
+    if value not in bounds:
+        return "outside"
+    if low == high or bounds.choices:
+        return "no"
+    place = math.log(value / low) / math.log(high / low) if bounds.log else (value - low) / (high - low)
+    return "low edge" if place <= _EDGE else "high edge" if place >= 1 - _EDGE else "no"

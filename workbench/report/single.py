@@ -2,49 +2,42 @@
 
 import json
 from pathlib import Path
-from typing import Any
 
-from matplotlib import style
-
-from ..metrics.summary import summarise
-from ..store.evaluation import Evaluation
+from ..decision.findings import Findings
+from ..plots.style import lines_of
 from ..store.files import replacing, write_text
-from . import audit, decision, performance, portfolio, search
-from .document import Block, write
-from .verdict import Findings
+from . import audit, first_screen, performance, portfolio, search
+from .blocks import Section
+from .document import write
 
 
-def blocks(findings: Findings) -> list[Block]:
-    evaluation = findings.evaluation
-    held_out = {arm: evaluation.columns(arm) for arm in evaluation.arms}
-    curves = {
-        arm: summarise(rows["y"], rows["margin"], rows["pd"], rows["weight"])
-        for arm, rows in held_out.items()
-    }
+def sections(findings: Findings) -> list[Section]:
+    """The first screen decides, and the rest is the detail that a validator asks for."""
+    lines = lines_of(findings.manifest.arms)
     return [
-        *decision.first_screen(findings, findings.summary),
-        *decision.comparison(findings),
-        *performance.discrimination(findings, held_out, curves),
-        *performance.calibration(held_out, curves),
-        *portfolio.business(findings, held_out),
-        *portfolio.stability(findings, held_out),
-        *search.search(findings),
-        *search.ablation(findings),
-        *audit.health(evaluation),
-        *audit.record(evaluation),
+        Section("Decision", "Decision", [*first_screen.first_screen(findings, lines)]),
+        Section("Paired comparisons", "Decision", [*first_screen.comparisons(findings)]),
+        Section("Cut-off and approvals", "Cut-off", [*portfolio.cutoff(findings)]),
+        Section("Features", "Features", [*portfolio.features(findings)]),
+        Section("Discrimination", "Discrimination", [*performance.discrimination(findings, lines)]),
+        Section("Calibration", "Calibration", [*performance.calibration(findings, lines)]),
+        Section("Stability", "Stability", [*portfolio.stability(findings)]),
+        Section("The search", "Search", [*search.search(findings, lines)]),
+        Section("Training health", "Search", [*audit.health(findings, lines)]),
+        Section("Data and rerun", "Data", [*audit.record(findings.manifest)]),
     ]
 
 
-def write_report(evaluation: Evaluation, folder: Path) -> dict[str, Any]:
-    """Write the two documents, scores.parquet and, last, summary.json. Returns the summary."""
-    findings, settings = Findings.of(evaluation), evaluation.settings
-    with style.context("default"):  # The caller's own style is back afterwards.
-        write(
-            blocks(findings),
-            f"{settings['name']}: proxy loss against BCE, with {settings['booster']}",
-            folder,
-        )
+def write_report(findings: Findings, summary: dict[str, object], folder: Path) -> None:
+    """Write the documents, scores.parquet and, last, summary.json, which gets `summary`."""
+    settings, date = findings.manifest.settings, findings.evaluation.looks[-1].time[:10]
+    colours = {arm: line["color"] for arm, line in lines_of(findings.manifest.arms).items()}
+    write(
+        sections(findings),
+        f"{settings.name}: which training loss? With {settings.booster}, {date}",
+        folder,
+        colours,
+    )
     with replacing(folder / "scores.parquet") as draft:
-        evaluation.scores.to_parquet(draft, index=False)
-    write_text(folder / "summary.json", json.dumps(findings.summary, indent=1, allow_nan=False) + "\n")
-    return findings.summary
+        findings.evaluation.table().to_parquet(draft, index=False)
+    write_text(folder / "summary.json", json.dumps(summary, indent=1, allow_nan=False) + "\n")

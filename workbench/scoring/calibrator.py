@@ -1,7 +1,8 @@
-"""The map from a booster's margin to a calibrated probability."""
+"""The map from a model's margin to a calibrated probability."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -17,10 +18,15 @@ class Calibrator:
     log_odds: Sequence[float]
 
     def calibrated_log_odds(self, margin: NDArray[Any]) -> NDArray[np.float64]:
-        knots, heights = np.asarray(self.knots), np.asarray(self.log_odds)
-        piece = np.searchsorted(knots[1:-1], margin)
-        slopes = np.diff(heights) / np.diff(knots)
+        """The log-odds of bad at each margin."""
+        knots, heights, slopes = self._pieces
+        piece = knots[1:-1].searchsorted(margin)
         return np.asarray(heights[piece] + slopes[piece] * (margin - knots[piece]))
 
     def __call__(self, margin: NDArray[Any]) -> NDArray[np.float64]:
+        """The probability of bad at each margin."""
         return np.asarray(expit(self.calibrated_log_odds(margin)))
+
+    @cached_property
+    def _pieces(self) -> tuple[NDArray[Any], NDArray[Any], NDArray[Any]]:
+        return np.asarray(self.knots), np.asarray(self.log_odds), np.diff(self.log_odds) / np.diff(self.knots)

@@ -8,6 +8,7 @@ from ..errors import WorkbenchError, listing, suggest
 
 
 def tidy(name: object) -> str:
+    """A header with its whitespace made regular."""
     return " ".join(unicodedata.normalize("NFC", str(name)).replace("\ufeff", "").split())
 
 
@@ -17,6 +18,8 @@ def folded(name: object) -> str:
 
 
 class Columns:
+    """A table's headers. Case, outer spaces, and spaces for underscores do not matter in a search."""
+
     def __init__(self, names: Iterable[object]) -> None:
         self.names = [tidy(name) or f"Unnamed: {position}" for position, name in enumerate(names)]
         self._exact: dict[str, int] = {}
@@ -29,15 +32,18 @@ class Columns:
         self._loose = {folded(name): position for position, name in enumerate(self.names)}
 
     def find(self, name: str) -> int | None:
+        """The column's position, or None if there is no such column."""
         return self._exact.get(tidy(name).casefold(), self._loose.get(folded(name)))
 
     def require(self, name: str, setting: str) -> int:
+        """The column's position. If it is absent, the error names the `setting` that asked for it."""
         position = self.find(name)
         if position is None:
             raise WorkbenchError(f"{setting}: there is no column {name!r}. {suggest(name, self.names)}")
         return position
 
     def require_all(self, names: Sequence[str]) -> list[int]:
+        """The positions of a model's features."""
         positions = [self.find(name) for name in names]
         # One column must not stand in for two features whose names differ only by an underscore.
         owners = {self._exact.get(name.casefold()): name for name in names}

@@ -10,7 +10,7 @@ class _Scorer:
         self.model = load_model(path)
 
     def predict(self, data: Any, params: Any = None) -> Any:
-        return self.model.predict_pd(data)
+        return self.model.predict_pd(data, force=bool(params and params.get("force")))
 
 
 def _load_pyfunc(path: str) -> _Scorer:

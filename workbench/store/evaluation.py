@@ -1,108 +1,147 @@
-"""A finished experiment, read back from its ledger."""
+"""An experiment whose held-out rows have been scored, read back from its ledger."""
 
-from contextlib import closing
 from dataclasses import dataclass
-from functools import cached_property
-from pathlib import Path
 from typing import Any
 
+import numpy as np
 import pandas as pd
 
-from ..config import ARMS
-from ..errors import WorkbenchError, suggest
-from ..scoring.calibrator import Calibrator
-from .ledger import FILE_NAME, Ledger
-from .records import Record
+from ..arrays import Array
+from ..errors import WorkbenchError
+from .ledger import EXPERIMENT, Ledger
+from .manifest import Look, Manifest
+from .records import ArmDetails, Kind, Record
 
-EXPERIMENT = "experiment"
-"""The ledger's owner of the `manifest`, the list of `evaluations` and the `published` summary."""
-ROW_COLUMNS = ("row", "y", "weight", "group", "period", "segment")
-"""What the ledger keeps of each split's held-out rows. No feature is among them."""
-_UNFINISHED = "The experiment has not finished. Run its command again to resume it."
+UNFINISHED = "The experiment has not finished. Run its command again to resume it."
+OPTIONAL_COLUMNS = ("weight", "group", "period", "segment")
 
 
-def require_experiment(folder: Path) -> None:
-    if not (folder / FILE_NAME).is_file():
-        known = [path.parent.name for path in folder.parent.glob(f"*/{FILE_NAME}")]
-        hint = suggest(folder.name, known) if known else "Check the name and --out."
-        raise WorkbenchError(f"There is no experiment {folder.name!r} in {folder.parent}. {hint}")
+@dataclass(frozen=True)
+class HeldOut:
+    """The held-out rows of every tested split, one split after another. No feature is among the columns."""
+
+    row: Array
+    y: Array
+    fold: Array
+    """The position of each row's split."""
+    weight: Array | None
+    group: Array | None
+    period: Array | None
+    segment: Array | None
+
+
+@dataclass(frozen=True)
+class Scores:
+    """One arm's scores of the held-out rows."""
+
+    margin: Array
+    pd: Array
+    order: Array
+    """What ranks the rows: the PD, or for an existing score, which is the same in every fold, its margin."""
+    above_cutoff: Array
 
 
 @dataclass(frozen=True)
 class Evaluation:
     """The experiment as it stood the last time that its held-out rows were scored."""
 
-    manifest: dict[str, Any]
-    looks: list[dict[str, Any]]
+    manifest: Manifest
+    looks: list[Look]
     records: list[Record]
-    scores: Any
-    """A DataFrame of held-out rows: row, split, arm, y, margin, pd, and any other `ROW_COLUMNS` in use."""
-    published: dict[str, Any] | None
-    """The summary, once the report and model of this look have been written."""
+    rows: HeldOut
+    scores: dict[str, Scores]
+    ablations: dict[tuple[str, str], Array]
+    """The held-out margins of each tuned arm without each of its terms."""
 
     @classmethod
     def read(cls, ledger: Ledger) -> "Evaluation":
-        manifest, looks = ledger.get(EXPERIMENT, "manifest"), ledger.get(EXPERIMENT, "evaluations")
-        if not looks:
-            raise WorkbenchError(_UNFINISHED)
-        trials, finals = looks[-1]["trials"], set(looks[-1]["finals"])
+        """Read the latest look. It raises `WorkbenchError` if there is none yet."""
+        manifest, looks = ledger.manifest, ledger.looks
+        if manifest is None or not looks:
+            raise WorkbenchError(UNFINISHED)
+        trials, finals = looks[-1].trials, set(looks[-1].finals)
+        manifest = manifest.model_copy(
+            update={"settings": manifest.settings.model_copy(update={"trials": trials})}
+        )
+        splits, tested = [split.name for split in manifest.splits], [split.name for split in manifest.tested]
         records = [
             r for r in ledger.records() if r.key in finals or (r.kind == "trial" and r.number < trials)
         ]
-        splits = [split["name"] for split in manifest["splits"]]
-        records.sort(key=lambda record: (splits.index(record.split), record.arm, record.number))
-        parts = []
+        records.sort(
+            key=lambda record: (splits.index(record.split), record.arm, record.number, record.term or "")
+        )
+        scored: dict[tuple[str, str | None], list[tuple[Record, Array]]] = {}
         for record in records:
-            if (margin := ledger.get(record.key, "margin")) is not None:
-                rows = {name: ledger.get(record.split, name) for name in ROW_COLUMNS}
-                first = {"row": rows["row"], "split": record.split, "arm": record.arm, "y": rows["y"]}
-                scored = {"margin": margin, "pd": Calibrator(**record.details["calibrator"])(margin)}
-                parts.append(pd.DataFrame(first | scored | {k: v for k, v in rows.items() if v is not None}))
-        manifest["settings"]["trials"] = trials
-        summary = ledger.get(EXPERIMENT, "published")
-        current = summary if summary and summary["evaluations"] == len(looks) else None
-        return cls(manifest, looks, records, pd.concat(parts, ignore_index=True), current)
+            if record.split in tested and record.state != "failed" and (record.kind == "arm" or record.term):
+                scored.setdefault((record.arm, record.term), []).append(
+                    (record, ledger.require(record.key, "margin"))
+                )
+        return cls(
+            manifest,
+            looks,
+            records,
+            _held_out(ledger, tested),
+            {arm.name: _scores(scored[arm.name, None], arm.role == "incumbent") for arm in manifest.arms},
+            {
+                (arm, term): np.concatenate([margin for _, margin in parts])
+                for (arm, term), parts in scored.items()
+                if term and len(parts) == len(tested)
+            },
+        )
 
-    @classmethod
-    def open(cls, folder: Path) -> "Evaluation":
-        require_experiment(folder)
-        with closing(Ledger(folder)) as ledger:
-            evaluation = cls.read(ledger)
-        if evaluation.published is None:  # Its model folder may still hold an earlier look's arm.
-            raise WorkbenchError(_UNFINISHED)
-        return evaluation
-
-    @property
-    def settings(self) -> dict[str, Any]:
-        return dict(self.manifest["settings"])
-
-    @property
-    def tested(self) -> list[str]:
-        """The splits that have held-out rows."""
-        return [split["name"] for split in self.manifest["splits"] if split["held_out"]]
-
-    @property
-    def shipping(self) -> str:
-        """The split whose models are shipped."""
-        return str(self.manifest["splits"][-1]["name"])
-
-    @cached_property
-    def arms(self) -> list[str]:
-        return [arm for arm in ARMS if any(r.kind == "arm" and r.arm == arm for r in self.records)]
-
-    def select(self, kind: str, arm: str | None = None, split: str | None = None) -> list[Record]:
+    def select(self, kind: Kind, arm: str | None = None, split: str | None = None) -> list[Record]:
+        """The records of one kind, and optionally of one arm and split."""
         return [
             r for r in self.records if r.kind == kind and arm in (None, r.arm) and split in (None, r.split)
         ]
 
     def final(self, arm: str, split: str | None = None) -> Record:
-        return self.select("arm", arm, split or self.shipping)[0]
+        """An arm's record, on the shipping split unless another is named."""
+        return self.select("arm", arm, split or self.manifest.shipping)[0]
 
-    def columns(self, arm: str, split: str | None = None) -> dict[str, Any]:
-        """An arm's held-out rows as arrays, with `y` boolean and None for what is not in use."""
-        scores = self.scores
-        rows = scores[(scores.arm == arm) & (scores.split == split if split else True)]
-        arrays = {
-            name: rows[name].to_numpy() if name in rows else None for name in (*ROW_COLUMNS, "margin", "pd")
-        }
-        return arrays | {"y": rows.y.to_numpy(bool)}
+    def tested(self, arm: str) -> list[Record]:
+        """An arm's records on the splits that have held-out rows."""
+        return [self.final(arm, split.name) for split in self.manifest.tested]
+
+    def table(self) -> Any:
+        """The scores as a DataFrame, a row for each held-out row and arm, as scores.parquet holds them."""
+        rows, names = self.rows, np.array([split.name for split in self.manifest.tested])
+        optional = {name: column for name in OPTIONAL_COLUMNS if (column := getattr(rows, name)) is not None}
+        shared = pd.DataFrame(
+            {"row": rows.row, "split": names[rows.fold], "y": rows.y.astype(np.int8)} | optional
+        )
+        parts = [shared.assign(arm=arm, margin=own.margin, pd=own.pd) for arm, own in self.scores.items()]
+        return pd.concat(parts, ignore_index=True)[["row", "split", "arm", "y", "margin", "pd", *optional]]
+
+
+def details_of(record: Record) -> ArmDetails:
+    """The details of a final arm's record."""
+    assert record.details is not None
+    return record.details
+
+
+def published(ledger: Ledger) -> dict[str, Any] | None:
+    """The summary of the latest look, once its report and model have been written."""
+    summary: dict[str, Any] | None = ledger.get(EXPERIMENT, "published")
+    return summary if summary and summary["evaluations"] == len(ledger.looks) else None
+
+
+def _held_out(ledger: Ledger, splits: list[str]) -> HeldOut:
+    rows = [ledger.require(split, "row") for split in splits]
+    optional = {}
+    for name in OPTIONAL_COLUMNS:
+        parts = [ledger.get(split, name) for split in splits]
+        kind = object if name in ("period", "segment") else None
+        optional[name] = (
+            None if parts[0] is None else np.concatenate([np.asarray(part, kind) for part in parts])
+        )
+    y = np.concatenate([ledger.require(split, "y") for split in splits]).astype(bool)
+    return HeldOut(np.concatenate(rows), y, np.repeat(np.arange(len(rows)), [*map(len, rows)]), **optional)
+
+
+def _scores(parts: list[tuple[Record, Array]], ranks_by_margin: bool) -> Scores:
+    margin = np.concatenate([own for _, own in parts])
+    pd = np.concatenate([details_of(record).calibrator(own) for record, own in parts])
+    cutoff = np.concatenate([np.full(len(own), details_of(record).cutoff) for record, own in parts])
+    # Rounded, since rows that tie must tie in every fold.
+    return Scores(margin, pd, margin.round(9) if ranks_by_margin else pd, pd > cutoff)

@@ -24,6 +24,7 @@ def replacing(path: Path) -> Iterator[Path]:
 
 
 def write_text(path: Path, text: str) -> None:
+    """Write UTF-8 text, all or nothing."""
     with replacing(path) as draft:
         draft.write_bytes(text.encode())
 
@@ -40,6 +41,7 @@ def store_lock(database: Path) -> FileLock:
 
 
 def sqlite_url(path: Path) -> str:
+    """SQLAlchemy's address for a file."""
     return "sqlite:///" + path.resolve().as_posix().replace("%", "%25").replace("?", "%3F")
 
 

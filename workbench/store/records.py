@@ -1,38 +1,74 @@
 """One finished piece of training."""
 
-from dataclasses import dataclass, field
 from typing import Any, Literal
+
+from pydantic import BaseModel, ConfigDict
+
+from ..learners.training import Check
+from ..scoring.calibrator import Calibrator
 
 Kind = Literal["trial", "arm", "ablation"]
 State = Literal["complete", "pruned", "failed"]
 
 
-@dataclass(frozen=True)
-class Job:
+class Stored(BaseModel):
+    """A typed value that the ledger keeps as JSON."""
+
+    model_config = ConfigDict(frozen=True, defer_build=True, ser_json_inf_nan="constants")
+
+
+class Job(Stored):
+    """What to train."""
+
     split: str
     kind: Kind
     arm: str
-    """A trial's study, named after the arm that it feeds; or the parameter that an ablation removes."""
+    """The arm, or the one whose study the trial belongs to."""
     number: int
     """The trial's number, or that of the trial whose parameters are used."""
     params: dict[str, Any]
+    term: str | None = None
+    """The parameter that an ablation turns off."""
 
     @property
     def key(self) -> str:
-        return job_key(self.split, self.kind, self.arm, self.number)
+        """Unique within an experiment."""
+        return "/".join([self.split, self.kind, self.arm, *filter(None, [self.term]), str(self.number)])
 
 
-@dataclass(frozen=True)
+class Approvals(Stored):
+    """The development rows, by their out-of-fold PD."""
+
+    pd: list[float]
+    good: list[float]
+    bad: list[float]
+    """The share of all rows that is good, and bad, and at or below each `pd`."""
+
+
+class ArmDetails(Stored):
+    """What a final arm adds to a trial."""
+
+    calibrator: Calibrator
+    cutoff: float
+    """The PD at which KS peaked out of fold."""
+    importance: dict[str, float]
+    """The main features' shares, largest first."""
+    development_shares: list[float] = []
+    held_out_shares: list[float] = []
+    """Of the development scores' deciles."""
+    approvals: Approvals | None = None
+
+
 class Record(Job):
+    """A job and how it ended."""
+
     state: State
     started: float
     finished: float
     score: float | None = None
     """The selection metric on the inner folds."""
-    metrics: dict[str, float] = field(default_factory=dict)
+    metrics: dict[str, float] = {}
+    history: list[Check] = []
     reason: str | None = None
-    details: dict[str, Any] = field(default_factory=dict)
-
-
-def job_key(split: str, kind: Kind, arm: str, number: int) -> str:
-    return f"{split}/{kind}/{arm}/{number}"
+    """Why it failed."""
+    details: ArmDetails | None = None

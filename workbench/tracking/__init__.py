@@ -1,6 +1,10 @@
-"""The only user of MLflow. It is imported only in a child process that starts with `ENVIRONMENT`."""
+"""Copies of the ledger and the Summary in MLflow and in Optuna's store, and their UIs.
+
+MLflow is imported only in a child process that starts with `ENVIRONMENT`.
+"""
 
 FILE_NAME = "mlflow.db"
+OPTUNA_FILE_NAME = "optuna.db"
 ARTIFACTS = "mlartifacts"
 
 ENVIRONMENT = {

@@ -1,116 +1,159 @@
-"""Sends to MLflow whatever a ledger holds and MLflow lacks."""
+"""Sends to MLflow whatever a ledger holds and MLflow lacks. All of this runs in the tracking process."""
 
-import json
-import logging
+import sqlite3
 import time
-import warnings
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
-from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
 
+from mlflow.entities import Metric
+
+from ..decision.summary import BacktestSummary
 from ..errors import WorkbenchError, redact
-from ..metrics.summary import Curves, summarise
-from ..store.evaluation import EXPERIMENT, Evaluation
-from ..store.files import replacing
+from ..metrics.curves import Curves
+from ..plots.run_plots import Frame, RunPlots
 from ..store.ledger import Ledger
+from ..store.manifest import Manifest
 from ..store.records import Record
-
-if TYPE_CHECKING:
-    from .runs import RunLog
+from ..version import __version__
+from . import FILE_NAME
+from .connection import Connection
+from .publication import Publication
+from .relocation import damaged
+from .runs import RunLog
+from .sender import NotSent
 
 _SLICE_SECONDS = 0.5
-
-
-class NotSent(WorkbenchError):
-    pass
+_ROOM = 0.06
 
 
 class Outbox:
-    """Lives in the tracking process. The parent imports this module too, so MLflow is imported on use."""
+    """One experiment's runs. Each method raises `NotSent` if MLflow does not take them."""
 
-    def __init__(self, out: Path, uri: str | None, manifest: Mapping[str, Any]) -> None:
-        logging.disable(logging.CRITICAL)  # Libraries log URLs, and a URL may hold a password.
-        warnings.simplefilter("ignore")
+    def __init__(self, out: Path, uri: str | None, manifest: Manifest) -> None:
         self.out, self.uri, self.manifest = out, uri, manifest
-        self.folder = out / manifest["settings"]["name"]
+        self.position = 0
         self._log: RunLog | None = None
         self._ledger: Ledger | None = None
-        self.position = 0
-
-    @property
-    def ledger(self) -> Ledger:
-        self._ledger = self._ledger or Ledger(self.folder)
-        return self._ledger
+        self._frame: Frame | None = None
 
     def send_some(self, working: bool) -> bool:
-        """Send for a moment, so that a stop is never far off. Returns whether more is waiting."""
+        """Send trials for a moment, so that a stop is never far off. Returns whether more are waiting."""
         deadline = time.monotonic() + _SLICE_SECONDS
+        ledger = self._ledger = self._ledger or Ledger(self.out / self.manifest.settings.name)
         with self._connected() as log:
             if working:
                 log.set_status("RUNNING")
-            for record in self.ledger.records(self.position):
-                if record.kind != "ablation" and record.key not in log.sent:
-                    model = partial(self.ledger.model, record) if record.kind == "arm" else None
-                    log.send(record, self.ledger.get(record.key, "curves"), model)
+            if not self._find_frame(ledger):
+                return False
+            for record in ledger.records(self.position):
+                sent_by_objective = self.manifest.own_study and self.manifest.arm(record.arm).role == "tuned"
+                if record.kind == "trial" and record.key not in log.sent and not sent_by_objective:
+                    log.send_trial(record, ledger.curves(record), self._frame, record.key)
                 self.position += 1
                 if time.monotonic() > deadline:
                     return True
         return False
 
-    def send_verdict(self) -> None:
+    def send_arms(self, publication: Publication) -> None:
+        """The arms' runs and models."""
         with self._connected() as log:
-            # A count would not do: an experiment whose folder was deleted counts from 1 again.
-            stamp = "{trials} trials, {time}".format(**self.ledger.get(EXPERIMENT, "evaluations")[-1])
-            if log.evaluation_sent != stamp:
-                evaluation = Evaluation.read(self.ledger)
-                summary = json.loads((self.folder / "summary.json").read_bytes())
-                rows = evaluation.columns(summary["recommended"])
-                log.send_evaluation(
-                    stamp,
-                    summary,
-                    evaluation.final(summary["recommended"]),
-                    set(evaluation.looks[-1]["finals"]),
-                    summarise(rows["y"], rows["margin"], rows["pd"], rows["weight"]),
-                    self.folder,
-                )
+            log.send_arms(publication)
+
+    def send_verdict(self, publication: Publication) -> None:
+        """The parent's results and report, after the trials and the arms."""
+        with self._connected() as log:
+            if log.evaluation_sent != publication.stamp:
+                log.send_verdict(publication)
             log.set_status("FINISHED")
 
-    def send_trial(self, record: Record, curves: Curves | None, best: bool) -> None:
-        """For a user's own study, which has no ledger and no known end."""
+    def send_own(
+        self, record: Record, curves: Curves | None, references: list[Curves], word: str, best: bool
+    ) -> None:
+        """A trial or a try of a user's own, which has no ledger and no known end. `references` set the axes."""
+        frame, key = (
+            Frame.around(references, _ROOM),
+            f"{record.key}/{record.started}",
+        )  # Two studies may share numbers.
         with self._connected() as log:
-            log.send(record, curves, key=f"{record.key}/{record.started}")  # Two studies may share numbers.
+            key = key.replace("/trial/", f"/{word}/")
+            log.send_trial(record, curves, frame, key, word)
             if best and curves is not None:
-                log.send_best(record, curves, record.number)
+                log.send_best(record, curves, frame, key)
             log.set_status("FINISHED")
 
     def set_status(self, status: str) -> None:
+        """The parent's status."""
         with self._connected() as log:
             log.set_status(status)
 
-    def export(self, record: Record) -> None:
-        from .export import save_mlflow_model
-
-        with replacing(self.folder / "model") as draft:
-            save_mlflow_model(self.ledger.model(record), draft)
+    def _find_frame(self, ledger: Ledger) -> bool:
+        """The axes of all trials are set by each study's first, so none is sent before those have ended."""
+        if self._frame is None:
+            split = self.manifest.splits[0].name
+            firsts = [r for r in ledger.records() if (r.kind, r.split, r.number) == ("trial", split, 0)]
+            if len(firsts) < len(self.manifest.studied):
+                return False
+            drawn = [curves for record in firsts if (curves := ledger.curves(record))]
+            self._frame = Frame.around(drawn, _ROOM) if drawn else Frame(-6.0, 3.0, 1.0)
+        return True
 
     @contextmanager
-    def _connected(self) -> Iterator["RunLog"]:
-        from .runs import RunLog
-
+    def _connected(self) -> Iterator[RunLog]:
         try:
-            self._log = self._log or RunLog(self.out, self.uri, self.manifest)
-            yield self._log
-        except Exception as error:  # Whatever MLflow's trouble is, the study goes on.
+            with _explained(self.out, self.uri):
+                self._log = self._log or RunLog(self.out, self.uri, self.manifest)
+                yield self._log
+        except NotSent:
             self._log = None
-            raise NotSent(_reason(error, self.uri)) from None
+            raise
 
 
-def _reason(error: BaseException, uri: str | None) -> str:
-    """The innermost cause, which is the shortest and most telling."""
-    while (cause := error.__cause__ or error.__context__) is not None:
-        error = cause
-    text = redact(str(error).partition("\n")[0] or type(error).__name__)
-    password = (uri or "").rpartition("@")[0].partition("://")[2].partition(":")[2]
-    return (text.replace(password, "***") if password else text)[:200]
+def send_backtest(
+    out: Path,
+    uri: str | None,
+    experiment: str,
+    summary: BacktestSummary,
+    curves: Curves | None,
+    note: str,
+    files: Mapping[str, bytes],
+) -> None:
+    """A run of its own, in the experiment that the model came from."""
+    with _explained(out, uri):
+        store = Connection(out, uri, experiment, "backtests")
+        flags = ", ".join(dict.fromkeys(flag.kind for flag in summary.flags)) or "none"
+        tags = {
+            "kind": "backtest",
+            "flags": flags,
+            "version": __version__,
+            "mlflow.note.content": note[:7900],
+        }
+        info = store.client.create_run(store.experiment, tags=tags, run_name=summary.name).info
+        figures = summary.metrics | {"rows": summary.rows, "bad": summary.bad, "score_psi": summary.score_psi}
+        metrics = [
+            Metric(f"backtest_{name}", value, info.start_time, 0)
+            for name, value in figures.items()
+            if value is not None
+        ]
+        store.client.log_batch(info.run_id, metrics)
+        plots = RunPlots(Frame.around([curves])).files(curves, summary.name) if curves else {}
+        store.log_files(info.artifact_uri, {**files, **plots})
+        store.client.set_terminated(info.run_id)
+
+
+@contextmanager
+def _explained(out: Path, uri: str | None) -> Iterator[None]:
+    """Whatever MLflow's trouble is, the work goes on. The innermost cause is the shortest and most telling."""
+    try:
+        yield
+    except WorkbenchError as error:
+        raise NotSent(str(error), cure_known=True) from None
+    except Exception as outermost:
+        cause: BaseException = outermost
+        while (inner := cause.__cause__ or cause.__context__) is not None:
+            cause = inner
+        if uri is None and type(cause) is sqlite3.DatabaseError:
+            raise NotSent(str(damaged(out / FILE_NAME, str(cause))), cure_known=True) from None
+        text = redact(str(cause).partition("\n")[0] or type(cause).__name__)
+        password = (uri or "").rpartition("@")[0].partition("://")[2].partition(":")[2]
+        raise NotSent((text.replace(password, "***") if password else text)[:200]) from None

@@ -1,224 +1,267 @@
 """One parent run and its children. Sending anything twice, or again after a kill, duplicates nothing."""
 
 import tempfile
-from collections.abc import Callable, Mapping
-from functools import cache
+import time
+from collections.abc import Iterable, Mapping, Sequence
+from functools import lru_cache
 from pathlib import Path
-from typing import Any
+from typing import NamedTuple
 
-from mlflow import MlflowClient
 from mlflow.entities import LoggedModelOutput, Metric, Param, RunTag, ViewType
 
-from ..metrics.summary import Curves
-from ..plots.run_plots import RunPlots
-from ..scoring.model import Model
-from ..store.files import remove_drafts, replacing, sqlite_url, store_lock
+from ..metrics.curves import Curves
+from ..plots.run_plots import Frame, RunPlots
+from ..store.manifest import Manifest
+from ..store.portable import save_mlflow_model
 from ..store.records import Record
-from ..version import __version__
-from . import FILE_NAME
-from .export import save_mlflow_model
-from .relocation import ROOT_TAG, artifact_root, relocate
+from . import facts
+from .connection import Connection
+from .facts import IDENTITY, KEY
+from .publication import ArmRun, Publication
+from .view import FORMER_WINNER_ORDER, ORDER_TAG, PARENT_ORDER, VIEW_TAG, order_of, saved_view
 
-_IDENTITY, _KEY, _EVALUATION = "workbench.identity", "workbench.key", "workbench.evaluation"
-_STEP = "workbench.step"
+_EVALUATION, _STEP = "workbench.evaluation", "workbench.step"
 _PARENT = "parent"
 _STATUS = {"complete": "FINISHED", "pruned": "KILLED", "failed": "FAILED"}
-_plots = cache(RunPlots)
+_plots = lru_cache(2)(RunPlots)
 
 
-def connect(out: Path, uri: str | None) -> MlflowClient:
-    if uri is not None:
-        return MlflowClient(uri, registry_uri=uri)
-    database = out / FILE_NAME
-    with store_lock(database):
-        if not database.exists():  # Built aside, since a kill during MLflow's migrations would ruin it.
-            remove_drafts(out, FILE_NAME)
-            with replacing(database) as draft:
-                store: Any = MlflowClient(sqlite_url(draft))._tracking_client.store
-                store.engine.dispose()
-    relocate(out)
-    return MlflowClient(f"{sqlite_url(database)}?timeout=60")
+class _Run(NamedTuple):
+    id: str
+    artifacts: str
+    name: str
+    winner: bool = False
 
 
 class RunLog:
     """After any error, build a new one: it learns from the store what has arrived."""
 
-    def __init__(self, out: Path, uri: str | None, manifest: Mapping[str, Any]) -> None:
-        self.client, self.manifest = connect(out, uri), manifest
-        settings = manifest["settings"]
-        self.tags = {
-            _IDENTITY: manifest["identity"],
-            "booster": settings["booster"],
-            "fingerprint": manifest["data"]["fingerprint"],
-            "version": __version__,
-            "loss": manifest["loss"]["class"],
-        }
-        self.experiment = self._experiment(settings["name"], None if uri else artifact_root(out))
-        self.run_ids: dict[str, str] = {}
+    def __init__(self, out: Path, uri: str | None, manifest: Manifest) -> None:
+        settings, self.manifest = manifest.settings, manifest
+        self.store = Connection(out, uri, settings.name, manifest.identity)
+        self.client, self.experiment = self.store.client, self.store.experiment
+        self.runs: dict[str, _Run] = {}
         self.sent: set[str] = set()
-        self.evaluation_sent, self.status = "", "RUNNING"
-        self._next_step = 0
-        self._parent_has_params = False
-        self._survey()
-        if _PARENT not in self.run_ids:
-            tags = self.tags | {_KEY: _PARENT, "kind": _PARENT, "arm": "all", "split": "all"}
-            self.run_ids[_PARENT] = self.client.create_run(
-                self.experiment, tags=tags, run_name=settings["name"]
-            ).info.run_id
-        if not self._parent_has_params:
-            # A parameter cannot change, and the trial count does when a study is extended.
-            fixed = {name: value for name, value in settings.items() if name not in ("trials", "boosting")}
-            self._log(self.run_ids[_PARENT], {}, fixed | settings["boosting"], 0)
+        self.evaluation_sent, self.status, self._next_step = "", "RUNNING", 0
+        if not self._survey():
+            if _PARENT not in self.runs:
+                tags = {
+                    "kind": _PARENT,
+                    "arm": "all",
+                    "split": manifest.shipping,
+                    "booster": settings.booster, ORDER_TAG: PARENT_ORDER}
+                self._create(_PARENT, settings.name, facts.common_tags(manifest) | tags, time.time())
+            self._log_data(self.runs[_PARENT])
+            self.client.set_experiment_tag(
+                self.experiment, VIEW_TAG, saved_view(manifest)
+            )
+            self._log(self.runs[_PARENT], {}, 0, facts.parent_params(manifest))
 
-    def send(
-        self,
-        record: Record,
-        curves: Curves | None,
-        model: Callable[[], Model] | None = None,
-        key: str | None = None,
+    def send_trial(
+        self, record: Record, curves: Curves | None, frame: Frame | None, key: str, word: str = "trial"
     ) -> None:
-        key = key or record.key
-        if key in self.sent:
-            return
-        repairing, title = key in self.run_ids, _title(record)
-        if not repairing:
-            tags = {_KEY: key, "mlflow.parentRunId": self.run_ids[_PARENT], "kind": record.kind}
-            tags |= {
-                "arm": record.arm,
-                "split": record.split,
-                "state": record.state,
-                "trial": str(record.number),
-            }
-            tags |= {"reason": record.reason[:2000]} if record.reason else {}
-            run = self.client.create_run(self.experiment, _ms(record.started), self.tags | tags, title)
-            self.run_ids[key] = run.info.run_id
-        run_id = self.run_ids[key]
-        self._log(run_id, record.metrics, self._params(record), _ms(record.finished))
-        if curves is not None:
-            rows = "held out" if "heldout_ks" in record.metrics else "validation"
-            self._log_plots(run_id, curves, f"{title} ({rows})", 0, repairing)
-        if model is not None:
-            self._log_model(run_id, record, model(), repairing)
-        self.client.set_terminated(run_id, _STATUS[record.state], _ms(record.finished))
-        self.sent.add(key)
+        """A child run with a trial's metrics, its learning curves and, unless it failed, its plots."""
+        if key not in self.sent:
+            run = self._begin(key, record, record.metrics, facts.title(self.manifest, record, word))
+            if curves and frame:
+                self._log_plots(run, curves, frame, f"{run.name}, validation")
+            self._end(key, record)
 
-    def send_evaluation(
-        self,
-        stamp: str,
-        summary: Mapping[str, Any],
-        shipped: Record,
-        finals: set[str],
-        curves: Curves,
-        folder: Path,
-    ) -> None:
-        """The parent shows the recommended arm. Each new evaluation, told by its `stamp`, adds a step."""
-        parent, arm, step = self.run_ids[_PARENT], summary["recommended"], self._next_step
-        metrics = shipped.metrics | {f"heldout_{name}": value for name, value in summary["arms"][arm].items()}
-        metrics |= {f"delta_ks_{name}": summary["delta_ks"][name] for name in ("estimate", "low", "high")}
-        metrics |= {f"best_{name}": float(value) for name, value in summary["best_params"].items()}
+    def send_arms(self, publication: Publication) -> None:
+        """A child run and a logged model for each arm."""
+        frame = Frame.around(arm.curves for arm in publication.arms)
+        for arm in publication.arms:
+            if arm.key not in self.sent:
+                repairing = arm.key in self.runs
+                run = self._begin(arm.key, arm.record, arm.metrics, arm.record.arm)
+                self._log_data(run)
+                self._log_plots(run, arm.curves, frame, f"{run.name}, held out")
+                self._log_model(run, arm, repairing)
+                self._end(arm.key, arm.record)
+
+    def send_verdict(self, publication: Publication) -> None:
+        """The parent shows the recommended arm, and each new look adds a step. The winners are marked."""
+        parent, summary, step = self.runs[_PARENT], publication.summary, self._next_step
+        (shipped,) = (arm for arm in publication.arms if arm.record.arm == summary.recommended)
+        metrics = shipped.metrics | {
+            f"delta_ks_{name}": getattr(summary.delta_ks, name) for name in ("estimate", "low", "high")
+        }
+        best = {
+            f"best_{name}": float(value)
+            for name, value in summary.best_params.items()
+            if not isinstance(value, str)
+        }
         self._log(
-            parent, metrics | {"trials": summary["settings"]["trials"]}, {}, _ms(shipped.finished), step
+            parent,
+            metrics | best | {"trials": summary.settings["trials"]},
+            shipped.record.finished,
+            step=step,
         )
-        self._log_plots(parent, curves, f"{arm}, recommended (held out)", step, repairing=True)
-        for name in ("report.html", "summary.json"):
-            self.client.log_artifact(parent, str(folder / name))
-        for key, run_id in self.run_ids.items():
-            if "/arm/" in key and (step or key not in finals):
-                self.client.set_tag(run_id, "superseded", str(key not in finals).lower())
-        tags = {"verdict": summary["verdict"], "recommended": arm, _EVALUATION: stamp, _STEP: str(step)}
-        self.client.log_batch(parent, tags=[RunTag(name, value) for name, value in tags.items()])
-        self.evaluation_sent, self._next_step = stamp, step + 1
+        frame = Frame.around(arm.curves for arm in publication.arms)
+        self._log_plots(parent, shipped.curves, frame, f"{summary.recommended} (recommended), held out")
+        self.store.log_files(
+            parent.artifacts, {file.name: file.read_bytes() for file in publication.attachments}
+        )
+        self._mark_winners(publication.winners)
+        self._mark_arms(publication, shipped)
+        tags = {
+            "verdict": summary.verdict,
+            "recommended": summary.recommended,
+            "flags": ", ".join(dict.fromkeys(flag.kind for flag in summary.flags)) or "none",
+            "mlflow.note.content": publication.description[:7900],
+        }
+        self._tag(parent, tags | {_EVALUATION: publication.stamp, _STEP: str(step)})
+        self.evaluation_sent, self._next_step = publication.stamp, step + 1
 
-    def send_best(self, record: Record, curves: Curves, step: int) -> None:
-        """For a study with no verdict, the parent shows the best trial so far."""
-        self._log(self.run_ids[_PARENT], record.metrics, {}, _ms(record.finished), step)
-        self._log_plots(
-            self.run_ids[_PARENT], curves, f"best: {_title(record)} (validation)", step, repairing=True
+    def send_best(self, record: Record, curves: Curves, frame: Frame, key: str) -> None:
+        """For a study with no verdict yet, the parent shows the best trial so far."""
+        if self.evaluation_sent:
+            return
+        parent, best = self.runs[_PARENT], self.runs[key]
+        self._log(parent, record.metrics, record.finished, step=self._next_step)
+        self._log_plots(parent, curves, frame, f"best: {best.name}, validation")
+        self._tag(
+            parent, {"mlflow.note.content": f"The best so far is {best.name}.", _STEP: str(self._next_step)}
         )
+        self._mark_winners([record])
+        self._next_step += 1
 
     def set_status(self, status: str) -> None:
+        """The parent's status."""
         if status != self.status:
             if status == "RUNNING":
-                self.client.update_run(self.run_ids[_PARENT], status)
+                self.client.update_run(self.runs[_PARENT].id, status)
             else:
-                self.client.set_terminated(self.run_ids[_PARENT], status)
+                self.client.set_terminated(self.runs[_PARENT].id, status)
             self.status = status
 
-    def _experiment(self, name: str, root: str | None) -> str:
-        found = self.client.get_experiment_by_name(name)
-        if found is None:
-            tags = {"mlflow.experimentKind": "custom_model_development"} | ({ROOT_TAG: root} if root else {})
-            return str(self.client.create_experiment(name, root and root + self.manifest["identity"], tags))
-        if found.lifecycle_stage == "deleted":  # It keeps its name and takes no runs until restored.
-            self.client.restore_experiment(found.experiment_id)
-        return str(found.experiment_id)
-
-    def _survey(self) -> None:
-        token, ours = None, f"tags.`{_IDENTITY}` = '{self.manifest['identity']}'"
+    def _survey(self) -> bool:
+        """Learn what the store holds of this experiment. Returns whether the parent is there whole."""
+        token, ours, whole = None, f"tags.`{IDENTITY}` = '{self.manifest.identity}'", False
         while True:
             page = self.client.search_runs([self.experiment], ours, ViewType.ALL, 500, page_token=token)
             for run in page:
-                key, deleted = run.data.tags[_KEY], run.info.lifecycle_stage == "deleted"
-                if key == _PARENT:
-                    self.status, self.evaluation_sent = run.info.status, run.data.tags.get(_EVALUATION, "")
-                    self._next_step = int(run.data.tags.get(_STEP, -1)) + 1
-                    self._parent_has_params = bool(run.data.params)
+                tags, deleted = run.data.tags, run.info.lifecycle_stage == "deleted"
+                if tags[KEY] == _PARENT:
+                    self.status, self.evaluation_sent = run.info.status, tags.get(_EVALUATION, "")
+                    self._next_step, whole = int(tags.get(_STEP, -1)) + 1, bool(run.data.params)
                     if deleted:
                         self.client.restore_run(run.info.run_id)
                 elif deleted or run.info.status != "RUNNING":
-                    self.sent.add(key)
-                if key == _PARENT or not deleted:
-                    self.run_ids[key] = run.info.run_id
+                    self.sent.add(tags[KEY])
+                if tags[KEY] == _PARENT or not deleted:
+                    self.runs[tags[KEY]] = _Run(
+                        run.info.run_id,
+                        run.info.artifact_uri,
+                        run.info.run_name,
+                        tags.get("winner") == "true",
+                    )
             if not (token := page.token):
-                return
+                return whole
 
-    def _params(self, record: Record) -> dict[str, Any]:
-        if record.kind == "trial":  # The UI prints these above each plot. The parent has the rest.
-            return record.params
-        shared = dict(self.manifest["settings"]["boosting"])
-        loss = {} if record.arm.startswith("bce") else self.manifest["loss"]["params"]
-        return shared | {name: value for name, value in loss.items() if name != "name"} | record.params
+    def _create(self, key: str, name: str, tags: Mapping[str, str], started: float) -> None:
+        info = self.client.create_run(self.experiment, _ms(started), {**tags, KEY: key}, name).info
+        self.runs[key] = _Run(info.run_id, info.artifact_uri, name)
+
+    def _begin(self, key: str, record: Record, metrics: Mapping[str, float], name: str) -> _Run:
+        if key not in self.runs:
+            tags = facts.tags(self.manifest, record) | {"mlflow.parentRunId": self.runs[_PARENT].id, ORDER_TAG: order_of(self.manifest, record)}
+            self._create(key, name, tags, record.started)
+        self._log(
+            self.runs[key],
+            metrics,
+            record.finished,
+            facts.params(self.manifest, record),
+            points=facts.by_round(record),
+        )
+        return self.runs[key]
+
+    def _end(self, key: str, record: Record) -> None:
+        self.client.set_terminated(self.runs[key].id, _STATUS[record.state], _ms(record.finished))
+        self.sent.add(key)
+
+    def _mark_winners(self, records: Sequence[Record]) -> None:
+        """Mark these trials, and unmark any that won before."""
+        # The keys of a user's own study go on after the trial's number.
+        latest = {"/".join(key.split("/")[:4]): key for key in self.runs if "/trial/" in key}
+        winners = {latest[record.key]: record for record in records if record.key in latest}
+        for key, run in self.runs.items():
+            if run.winner != (wins := key in winners):
+                name = run.name.removesuffix(" (winner)") + " (winner)" * wins
+                order = order_of(self.manifest, winners[key], winner=True) if wins else FORMER_WINNER_ORDER
+                self._tag(run, {"winner": str(wins).lower(), "mlflow.runName": name, ORDER_TAG: order})
+                self.runs[key] = run._replace(name=name, winner=wins)
+
+    def _mark_arms(self, publication: Publication, shipped: ArmRun) -> None:
+        current = {arm.key: arm.record.arm for arm in publication.arms}
+        models = {
+            model.source_run_id: model.model_id
+            for model in self.client.search_logged_models([self.experiment], max_results=1000)
+        }
+        for key, run in self.runs.items():
+            if "/arm/" in key:
+                tags = {
+                    "recommended": str(key == shipped.key).lower(),
+                    "superseded": str(key not in current).lower(),
+                }
+                verdict = publication.summary.verdicts.get(current.get(key, ""))
+                self._tag(run, tags | ({"verdict": verdict} if verdict else {}))
+                if run.id in models:
+                    self.client.set_logged_model_tags(models[run.id], tags)
 
     def _log(
-        self, run_id: str, metrics: Mapping[str, float], params: Mapping[str, Any], time: int, step: int = 0
+        self,
+        run: _Run,
+        metrics: Mapping[str, float],
+        when: float,
+        params: Mapping[str, str] | None = None,
+        step: int = 0,
+        points: Iterable[tuple[str, float, int]] = (),
+        model: str | None = None,
     ) -> None:
-        self.client.log_batch(
-            run_id,
-            [Metric(name, value, time, step) for name, value in metrics.items()],
-            [Param(name, str(value)[:6000]) for name, value in params.items() if value not in ([], {})],
-        )
+        logged = [Metric(name, value, _ms(when), step, model_id=model) for name, value in metrics.items()]
+        logged += [Metric(name, value, _ms(when), rounds) for name, value, rounds in points]
+        self.client.log_batch(run.id, logged, [Param(*item) for item in (params or {}).items()])
 
-    def _log_plots(self, run_id: str, curves: Curves, title: str, step: int, repairing: bool) -> None:
-        present = [file.path for file in self.client.list_artifacts(run_id, "images")] if repairing else []
-        for key, image in _plots().images(curves, title).items():
-            own = [path for path in present if path.startswith(f"images/{key}+step+{step}+")]
-            if not any(path.endswith(".webp") for path in own):  # The thumbnail is written last.
-                self.client.log_image(run_id, image, key=key, step=step)
+    def _tag(self, run: _Run, tags: Mapping[str, str]) -> None:
+        self.client.log_batch(run.id, tags=[RunTag(*item) for item in tags.items()])
 
-    def _log_model(self, run_id: str, record: Record, model: Model, repairing: bool) -> None:
+    def _log_data(self, run: _Run) -> None:
+        self.store.log_data(run.id, self.manifest.settings.data or "", self.manifest.data.fingerprint)
+
+    def _log_plots(self, run: _Run, curves: Curves, frame: Frame, title: str) -> None:
+        self.store.log_files(run.artifacts, _plots(frame).files(curves, title))
+
+    def _log_model(self, run: _Run, arm: ArmRun, repairing: bool) -> None:
         begun = (
-            self.client.search_logged_models([self.experiment], f"source_run_id = '{run_id}'")
+            self.client.search_logged_models([self.experiment], f"source_run_id = '{run.id}'")
             if repairing
             else []
         )
-        tags = {"arm": record.arm, "split": record.split}
+        tags, params = (
+            {"arm": arm.record.arm, "split": arm.record.split},
+            facts.params(self.manifest, arm.record),
+        )
         logged = (
-            begun[0] if begun else self.client.create_logged_model(self.experiment, "model", run_id, tags)
+            begun[0]
+            if begun
+            else self.client.create_logged_model(self.experiment, arm.record.arm, run.id, tags, params)
         )
         with tempfile.TemporaryDirectory() as scratch:
-            save_mlflow_model(model, Path(scratch, "model"))
-            self.client.log_model_artifacts(logged.model_id, str(Path(scratch, "model")))
+            save_mlflow_model(arm.model, Path(scratch))
+            self.client.log_model_artifacts(logged.model_id, scratch)
+            self.client.log_artifacts(
+                run.id, scratch, "model"
+            )  # So that runs:/RUN_ID/model finds it under any name.
         self.client.finalize_logged_model(logged.model_id, "READY")
-        linked = self.client.get_run(run_id).outputs if repairing else None
+        main = {
+            name: arm.metrics[name]
+            for name in ("heldout_ks", "heldout_gini", "heldout_log_loss", "heldout_calibration_error")
+        }
+        self._log(run, main, arm.record.finished, model=logged.model_id)
+        linked = self.client.get_run(run.id).outputs if repairing else None
         if not (linked and linked.model_outputs):
-            self.client.log_outputs(run_id, [LoggedModelOutput(logged.model_id, 0)])
-
-
-def _title(record: Record) -> str:
-    name = (
-        record.arm if record.kind == "arm" else f"{record.arm.removesuffix('_tuned')} trial {record.number}"
-    )
-    return name if record.split in ("holdout", "test") else f"{record.split} {name}"
+            self.client.log_outputs(run.id, [LoggedModelOutput(logged.model_id, 0)])
 
 
 def _ms(seconds: float) -> int:

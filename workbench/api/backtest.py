@@ -1,0 +1,177 @@
+"""Judging a shipped model on later loans, with no training."""
+
+import warnings
+from collections.abc import Callable, Sequence
+from contextlib import closing
+from pathlib import Path
+from typing import Any, Literal
+
+import numpy as np
+import pyarrow as pa
+from pydantic import Field
+
+from ..config.settings import FileFormat, Text, Texts, check_address, check_name
+from ..config.sources import name_from
+from ..data.roles import footer_notes, read_labels, read_weight, status_notes
+from ..data.target import read_target
+from ..decision.backtest import BacktestFindings, LaterLoans
+from ..decision.drift import Drift, FeatureBins
+from ..errors import WorkbenchError
+from ..report.backtest import sections, write_backtest
+from ..report.description import backtest_description
+from ..report.document import to_html
+from ..scoring.cells import to_labels
+from ..scoring.model import Model, load_model
+from ..scoring.names import Columns
+from ..store.folder import locked
+from ..tables.dates import period_names, read_times
+from ..tables.source import Source
+from ..tracking.sender import NotSent, Sender, tracking_address
+from .predict import Batches
+from .reports import require_own_kind
+
+_ROLES = ("target", "time", "segment", "weight")
+
+
+class _Options(FileFormat):
+    target: Text | None = None
+    bad: Texts = ()
+    good: Texts = ()
+    time: Text | None = None
+    date_order: Literal["dmy", "mdy", "ymd"] | None = None
+    segment: Text | None = None
+    weight: Text | None = None
+    name: Text | None = None
+    out: Path = Path("runs")
+    tracking_uri: str | None = Field(None, repr=False)
+
+
+class Backtest:
+    """A finished back-test.
+
+    Attributes:
+        summary: what its summary.json holds. The keys rows, bad, ks, auc, score_psi, feature_psi and flags are also
+            attributes. Those that need outcomes are None without them.
+        folder: where it was written.
+        report: the path of its report.html.
+        findings: the typed summary, and the detail behind the report.
+    """
+
+    def __init__(self, findings: BacktestFindings, folder: Path) -> None:
+        own, self.findings = findings.summary, findings
+        self.summary: dict[str, Any] = own.model_dump(mode="json")
+        self.rows, self.bad, self.ks, self.auc = own.rows, own.bad, own.ks, own.auc
+        self.score_psi, self.feature_psi, self.flags = own.score_psi, own.feature_psi, self.summary["flags"]
+        self.folder, self.report = folder.absolute(), folder.absolute() / "report.html"
+
+    def __repr__(self) -> str:
+        return f"<Backtest {self.folder.name!r}: {self.rows:,} rows, flags {[flag['kind'] for flag in self.flags]}>"
+
+    def _repr_html_(self) -> str:
+        return to_html(sections(self.findings)[:1])
+
+
+def backtest(
+    model: Model | str | Path, data: Any, *, on_notice: Callable[[str], None] = warnings.warn, **settings: Any
+) -> Backtest:
+    """Judge a model on later loans, write a report, and log an MLflow run.
+
+    Args:
+        model: a model, or its folder.
+        data: a DataFrame or a path. It needs the model's features.
+        on_notice: called with each message that does not stop the work.
+        settings: `target`, without which only the drift is measured; `bad` and `good`, which default to the model's
+            statuses; `time` and `segment`, to report by; `weight`; the file's `encoding`, `decimal`, `date_order` and
+            `sheet`; and `name`, `out` and `tracking_uri` as for `run`.
+    """
+    options = _Options.of(**{key: value for key, value in settings.items() if value is not None})
+    check_address(options.tracking_uri, "tracking_uri")
+    if options.target is None and (options.bad or options.good):
+        raise WorkbenchError("--bad and --good would do nothing without --target. Add it, or remove them.")
+    uri, model = (
+        tracking_address(options.tracking_uri),
+        model if isinstance(model, Model) else load_model(model),
+    )
+    name = check_name(
+        options.name or "backtest" + (f"-{name_from(data)[:90]}" if isinstance(data, str | Path) else "")
+    )
+    folder = options.out / name
+    require_own_kind(folder, "feature_psi", "a back-test")
+    with closing(Sender()) as sender:
+        findings = BacktestFindings(name, model, _score(model, data, options))
+        summary = findings.summary
+        with locked(folder):
+            write_backtest(findings, folder)
+            files = {
+                file: (folder / file).read_bytes() for file in ("report.html", "report.xlsx", "summary.json")
+            }
+        try:
+            experiment = model.about.get("experiment", "backtests")
+            sender.send_backtest(
+                options.out.resolve(),
+                uri,
+                experiment,
+                summary,
+                findings.curves,
+                backtest_description(summary),
+                files,
+            )
+        except NotSent as error:
+            on_notice(f"The back-test is saved, but has not reached MLflow: {error}")
+    return Backtest(findings, folder)
+
+
+def _score(model: Model, data: Any, options: _Options) -> LaterLoans:
+    source = Source(data, options, [feature.name for feature in model.features], most_cells=np.inf)
+    source.check_format_applies()
+    batches, margins = Batches(model, source), []
+    roles: dict[str, list[Any]] = {role: [] for role in _ROLES if getattr(options, role) is not None}
+    bins = {at: FeatureBins(feature) for at, feature in enumerate(model.features) if feature.profile}
+    counts = {at: np.zeros(len(own.labels)) for at, own in bins.items()}
+    for batch, matrix in batches:
+        margins.append(model.margin_of(matrix))
+        for role, parts in roles.items():
+            parts += batch.column(
+                Columns(batch.column_names).require(getattr(options, role), f"--{role}")
+            ).chunks
+        for at, own in bins.items():
+            counts[at] += own.total(own.of(matrix[:, at]))
+    columns = {role: pa.chunked_array(parts) for role, parts in roles.items()}
+    judged, y, notes = np.arange(batches.rows), None, footer_notes(source)
+    if options.target and to_labels(columns["target"], options.target)[1]:
+        target = read_target(
+            columns["target"],
+            options.target,
+            *_statuses(model, options, columns["target"]),
+            known=not (options.bad or options.good),
+        )
+        judged, y, notes = target.rows, target.y, notes + status_notes(target)
+    drift = {}
+    for at, own in bins.items():
+        feature = model.features[at]
+        assert feature.profile is not None
+        drift[feature.name] = Drift.between(
+            own.training_shares, counts[at] / batches.rows, feature.profile.rows, batches.rows
+        )
+    return LaterLoans(
+        np.concatenate(margins),
+        read_weight(columns["weight"], options.weight, batches.decimals) if options.weight else None,
+        period_names(read_times(columns["time"], options.time, options.date_order)) if options.time else None,
+        read_labels([columns["segment"]], options.segment) if options.segment else None,
+        judged,
+        y,
+        drift,
+        batches.findings(),
+        notes,
+    )
+
+
+def _statuses(model: Model, options: _Options, column: Any) -> tuple[Sequence[str], Sequence[str]]:
+    """The bad and the good statuses: the user's, or else the model's own if the column uses them."""
+    known = model.about.get("statuses") or {
+        side: [status] for side, status in model.about.get("labels", {}).items()
+    }
+    present = {label.casefold() for label in to_labels(column, "")[1]}
+    if options.bad or options.good or not known or present.isdisjoint([*known["bad"], *known["good"]]):
+        return options.bad, options.good
+    return known["bad"], known["good"]

@@ -1,0 +1,209 @@
+"""The tracked objective, for a user's own Optuna study and for trying weights by hand."""
+
+import threading
+import uuid
+import warnings
+import weakref
+from collections.abc import Callable, Mapping
+from contextlib import closing
+from dataclasses import replace
+from functools import cached_property
+from typing import TYPE_CHECKING, Any
+
+from ..config.settings import USUAL_HOLDOUT, check_name
+from ..config.sources import resolve
+from ..errors import WorkbenchError, suggest
+from ..experiment.manifest import describe
+from ..experiment.prepare import prepare_request
+from ..experiment.tasks import Step, perform
+from ..experiment.workspace import Workspace
+from ..learners.training import Pruner
+from ..losses.base import Loss, parameters
+from ..metrics.curves import Curves
+from ..store.folder import disk_errors
+from ..store.ledger import Outcome
+from ..store.records import Job
+from ..tracking.sender import NotSent, Sender, tracking_address
+from .helpers import Helpers, Progress
+from .notebook import Attempt, sliders
+from .results import Results
+from .run import sigterm_interrupts
+from .session import run_workspace
+
+if TYPE_CHECKING:
+    from optuna import Study, Trial
+
+_THE_STUDYS_OWN = ("trials", "pruning", "pareto", "window", "storage", "scheduler", "jobs", "outer_folds")
+
+
+class TrackedObjective:
+    """One loss on one table's development rows. `tracked_objective` makes it.
+
+    Nothing here touches the held-out rows, until `verdict`.
+    """
+
+    def __init__(self, workspace: Workspace) -> None:
+        experiment, manifest = workspace.experiment, describe(workspace)
+        self._workspace, self._origin = workspace, manifest.identity
+        self._arm, self._baseline = (
+            workspace.arm(*manifest.named("tuned")),
+            workspace.arm(*manifest.named("baseline")),
+        )
+        assert self._arm.space is not None and self._arm.loss is not None
+        self._space, self._loss = self._arm.space, self._arm.loss
+        self._lines = [self._baseline.info, self._arm.info]
+        with disk_errors(experiment.out):
+            experiment.out.mkdir(parents=True, exist_ok=True)
+        # The user's study may be new or resumed, so each objective gets a parent run of its own.
+        self._identity, uri, self._sender = (
+            uuid.uuid4().hex,
+            tracking_address(experiment.tracking_uri),
+            Sender(),
+        )
+        weakref.finalize(self, self._sender.close)
+        self._sender.open(
+            experiment.out.resolve(), uri, manifest.model_copy(update={"identity": self._identity})
+        )
+        self._unsent: list[tuple[Any, ...]] = []
+        self._best, self._tries = -1.0, 0
+        self._lock = threading.RLock()
+
+    def __call__(self, trial: "Trial") -> float | list[float]:
+        """Run one trial: cross-validate its weights, report to the study's pruner, and log it to MLflow."""
+        from ..search.own_study import OwnTrial
+
+        own = OwnTrial(trial, self._workspace.experiment.metric, self._origin)
+        record, items = self._train(self._arm.name, trial.number, own.suggest(self._space), own.pruner)
+        with self._lock:
+            best = record.state == "complete" and (record.score or 0.0) > self._best
+            self._best = (record.score or 0.0) if best else self._best
+            self._unsent.append((record, items.get("curves"), self._references, "trial", best))
+            self.flush()
+        return own.conclude(record)
+
+    def evaluate(self, **params: Any) -> Attempt:
+        """Train once with these weights, and log the run to MLflow.
+
+        Args:
+            params: any of the loss's parameters, such as `ks_weight=1.5`. The others keep their defaults.
+
+        Returns:
+            The validation metrics beside BCE's. In a notebook it shows KS, calibration and the score distribution.
+        """
+        attempt = self._attempt(params)
+        self.flush()
+        return attempt
+
+    def explore(self) -> Any:
+        """`evaluate` with a slider for each parameter. It returns a widget, and needs the `notebooks` extra."""
+        start = self._space.first_trials[0] | {
+            name: own.low for name, own in self._space.ranges.items() if own.low == own.high
+        }
+        return sliders(self._space.ranges, start, self._attempt, self.flush)
+
+    def verdict(
+        self,
+        study: "Study",
+        *,
+        name: str | None = None,
+        jobs: int | None = None,
+        on_progress: Callable[[Progress], None] = lambda progress: None,
+        on_notice: Callable[[str], None] = warnings.warn,
+    ) -> Results:
+        """Test your study's best trial on the held-out rows, which it never saw, and write the full report.
+
+        BCE gets a study with as many trials as yours. Calling this again after more trials is another look at the rows.
+
+        Args:
+            study: one that this objective has run, or an objective with the same data and settings.
+            name: the experiment's folder, if not the objective's own name.
+            jobs, on_progress, on_notice: as for `run`.
+        """
+        from ..search.own_study import records_of
+
+        self.flush()
+        trials, pareto = records_of(
+            study, self._workspace.splits[0].name, self._arm.name, self._space, self._origin
+        )
+        if not any(trial.state == "complete" and self._space.can_win(trial.params) for trial in trials):
+            raise WorkbenchError(
+                "The study has no complete trial, other than plain BCE. Run study.optimize(objective) first."
+            )
+        changes = {"trials": len(trials), "pareto": pareto, "pruning": not pareto, "jobs": jobs}
+        experiment = self._workspace.experiment.model_copy(
+            update=changes | ({"name": check_name(name)} if name else {})
+        )
+        with sigterm_interrupts(), closing(Helpers(experiment)) as helpers:
+            workspace = replace(self._workspace, experiment=experiment)
+            return run_workspace(workspace, helpers, on_progress, on_notice, (self._identity, trials))
+
+    def flush(self) -> None:
+        """Send the runs that MLflow has not taken yet. Every trial and try does this by itself."""
+        with self._lock:
+            try:
+                while self._unsent:
+                    self._sender.call("send_own", *self._unsent[0])
+                    self._unsent.pop(0)
+            except NotSent as error:
+                warnings.warn(
+                    f"MLflow is not taking runs ({error}). Call flush() to send them later.", stacklevel=2
+                )
+
+    def _attempt(self, params: Mapping[str, Any]) -> Attempt:
+        known = [*self._space.ranges, *(name for name in parameters(self._loss) if name != "name")]
+        if unknown := [name for name in params if name not in known]:
+            raise WorkbenchError(f"The loss has no parameter {unknown[0]!r}. {suggest(unknown[0], known)}")
+        with self._lock:
+            record, items = self._train(
+                self._arm.name, self._tries, self._space.first_trials[0] | dict(params)
+            )
+            self._tries += 1
+            self._unsent.append((record, items.get("curves"), self._references, "try", False))
+        if record.state == "failed":
+            raise WorkbenchError(f"These weights gave no model: {record.reason}. Try milder ones.")
+        return Attempt(self._lines, [self._reference, Outcome(record, items)])
+
+    def _train(self, arm: str, number: int, params: dict[str, Any], pruner: Pruner | None = None) -> Outcome:
+        job = Job(split=self._workspace.splits[0].name, kind="trial", arm=arm, number=number, params=params)
+        return perform(self._workspace, [Step(job, pruner, export_above=float("inf"))])[0][0]
+
+    @cached_property
+    def _reference(self) -> Outcome:
+        outcome = self._train(self._baseline.name, 0, {})
+        if outcome.record.state == "failed":
+            raise WorkbenchError(f"BCE could not be trained: {outcome.record.reason}. Check the features.")
+        return outcome
+
+    @cached_property
+    def _references(self) -> list[Curves]:
+        """BCE and the default weights set the axes that all of this objective's runs share."""
+        outcomes = self._reference, self._train(self._arm.name, 0, self._space.first_trials[0])
+        return [outcome.items["curves"] for outcome in outcomes if outcome.items]
+
+
+def tracked_objective(source: Any, *, loss: str | Loss | None = None, **settings: Any) -> TrackedObjective:
+    """An objective for `study.optimize`, to be maximised.
+
+    Each trial is cross-validated on the development rows, reports to the study's pruner, and logs its metrics and
+    plots to MLflow. A quarter of the rows, or what `holdout` or `test` says, is kept back for `verdict`.
+
+    Args:
+        source: a DataFrame, or the path of a table or of a TOML experiment file.
+        loss: one built-in loss's name, or a `Loss` of your own. The default is "ks".
+        settings: those of `run`, except the ones that your own study decides, such as `trials`.
+    """
+    request = resolve(source, settings | {"loss": loss})
+    experiment = request.experiment
+    if ignored := [name for name in _THE_STUDYS_OWN if experiment.changed(name)]:
+        raise WorkbenchError(
+            f"{ignored[0]} would do nothing here, since your own study decides it. Remove it."
+        )
+    if len(request.losses) != 1:
+        raise WorkbenchError("An objective tunes one loss. Make one for each, or compare several with run().")
+    holdout = None if experiment.test else experiment.holdout or USUAL_HOLDOUT
+    workspace = prepare_request(
+        request._replace(experiment=experiment.model_copy(update={"holdout": holdout}))
+    )
+    for note in workspace.dataset.notes:
+        warnings.warn(note, stacklevel=2)
+    return TrackedObjective(workspace)

@@ -1,0 +1,78 @@
+"""`run`. This module is light, so that the helper processes can start before the heavy libraries are imported."""
+
+import signal
+import threading
+import warnings
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import closing, contextmanager
+from typing import TYPE_CHECKING, Any
+
+from ..config.sources import Request, resolve
+from .helpers import Helpers, Progress
+
+if TYPE_CHECKING:
+    from ..experiment.workspace import Workspace
+    from ..losses.base import Loss
+    from .results import Results
+
+
+def run(
+    source: Any,
+    *,
+    loss: "str | Loss | Sequence[str | Loss] | None" = None,
+    on_progress: Callable[[Progress], None] = lambda progress: None,
+    on_notice: Callable[[str], None] = warnings.warn,
+    **settings: Any,
+) -> "Results":
+    """Tune each loss, track every run, and weigh them against BCE. Calling it again resumes or extends.
+
+    Args:
+        source: a DataFrame, or the path of a table or of a TOML experiment file.
+        loss: a built-in loss's name ("ks", "focal", "smooth_ks" or "auc"), a `Loss` of your own, or a list of them.
+            The default is "ks".
+        on_progress: called after each trial with `(done, total, best_ks)`.
+        on_notice: called with each message that does not stop the run.
+        settings: the command line's options and the experiment file's keys, such as
+            `target="bad", trials=40, booster="xgboost", incumbent="bureau_score", name="cards"`.
+
+    Returns:
+        The finished experiment, which is also in the folder `out/name`.
+
+    Raises:
+        WorkbenchError: for a problem that you can fix. Finished trials are kept.
+    """
+    return run_request(resolve(source, settings | {"loss": loss}), on_progress, on_notice)
+
+
+def run_request(
+    request: Request,
+    on_progress: Callable[[Progress], None],
+    notify: Callable[[str], None],
+    on_start: Callable[["Workspace"], None] = lambda workspace: None,
+) -> "Results":
+    """The same for settings that are gathered already. `on_start` is called once the data is read."""
+    with sigterm_interrupts(), closing(Helpers(request.experiment)) as helpers:
+        from ..experiment.prepare import prepare_request, stored_manifest
+        from .session import run_workspace
+
+        workspace = prepare_request(request, stored_manifest(request.experiment))
+        on_start(workspace)
+        for note in workspace.dataset.notes:
+            notify(note)
+        return run_workspace(workspace, helpers, on_progress, notify)
+
+
+@contextmanager
+def sigterm_interrupts() -> Iterator[None]:
+    """Treat SIGTERM as Ctrl-C, unless the program has a handler of its own."""
+    ours = (
+        threading.current_thread() is threading.main_thread()
+        and signal.getsignal(signal.SIGTERM) == signal.SIG_DFL
+    )
+    if ours:
+        signal.signal(signal.SIGTERM, signal.default_int_handler)
+    try:
+        yield
+    finally:
+        if ours:
+            signal.signal(signal.SIGTERM, signal.SIG_DFL)

@@ -1,0 +1,152 @@
+"""One experiment in its folder: training what is missing, then publishing to the report and the stores."""
+
+from collections.abc import Callable, Sequence
+from contextlib import ExitStack, closing
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from ..errors import WorkbenchError
+from ..execution.executors import Executor
+from ..experiment.conclusion import conclude
+from ..experiment.coordinator import Coordinator
+from ..experiment.manifest import begin, describe, note_upgrades
+from ..experiment.workspace import Workspace
+from ..store.evaluation import published
+from ..store.folder import evaluations_elsewhere, locked, require_experiment_or_empty
+from ..store.ledger import Ledger, Outcome
+from ..store.manifest import Manifest
+from ..store.records import Record
+from ..tracking.receipt import has_receipt, write_receipt
+from .helpers import Helpers, Progress
+from .publishing import has_outputs, publish, set_prices
+from .results import Results
+
+if TYPE_CHECKING:
+    from ..tracking.optuna_store import StudyMirror
+
+
+def run_workspace(
+    workspace: Workspace,
+    helpers: Helpers,
+    on_progress: Callable[[Progress], None],
+    notify: Callable[[str], None],
+    own_study: tuple[str, Sequence[Record]] | None = None,
+) -> Results:
+    """Bring the experiment's folder, Optuna and MLflow up to date with the workspace.
+
+    Args:
+        workspace: from `prepare`.
+        helpers: the processes to work with.
+        on_progress: called after each trial.
+        notify: called with each message that does not stop the run.
+        own_study: the identity of an objective's MLflow runs, and the trials that a user's study ran with it.
+    """
+    experiment = workspace.experiment
+    folder, local = experiment.out / experiment.name, not (helpers.uri or experiment.storage)
+    require_experiment_or_empty(folder)
+    with locked(folder), closing(Ledger(folder, writing=True)) as ledger:
+        current = describe(workspace)
+        if own_study:
+            current = current.model_copy(update={"identity": own_study[0], "own_study": True})
+        manifest = begin(ledger, workspace, current)
+        _add_own_trials(ledger, own_study[1] if own_study else [], experiment.name)
+        _keep_earlier_trials(workspace, ledger, notify)
+        coordinator = Coordinator(workspace, ledger)
+        if not coordinator.finished and (new := note_upgrades(ledger, manifest, current.versions)):
+            notify(
+                f"This experiment began under other versions of {', '.join(new)}. It goes on, and its report "
+                "lists both; use --name for one that a rerun would repeat exactly."
+            )
+        repriced, looks = set_prices(ledger, experiment.loss_on_bad, experiment.margin_on_good), ledger.looks
+        up_to_date = (
+            looks and looks[-1].trials == workspace.experiment.trials and published(ledger) and not repriced
+        )
+        if not (up_to_date and has_outputs(folder) and local and has_receipt(folder)):
+            if _work(coordinator, manifest, folder, helpers, on_progress, notify, rewrite=repriced) and local:
+                write_receipt(folder)
+        return Results(folder)
+
+
+def train_missing(
+    coordinator: Coordinator,
+    executor: Executor,
+    mirror: "StudyMirror",
+    on_progress: Callable[[Progress], None],
+) -> None:
+    """Run the coordinator, and keep Optuna's store and the caller informed."""
+    searches = coordinator.searches.values()
+    done, total, best = 0, sum(search.trials for search in searches), None
+
+    def advance(records: Sequence[Record]) -> None:
+        nonlocal done, best
+        done += len(records)
+        complete = [record.metrics["val_ks"] for record in records if record.state == "complete"]
+        best = max([*complete, *filter(None, [best])], default=None)
+        mirror.catch_up()
+        on_progress(Progress(done, total, best))
+
+    advance([record for search in searches for record in search.records.values()])
+    coordinator.run(executor, lambda record: advance([record]) if record.kind == "trial" else None)
+
+
+def _work(
+    coordinator: Coordinator,
+    manifest: Manifest,
+    folder: Path,
+    helpers: Helpers,
+    on_progress: Callable[[Progress], None],
+    notify: Callable[[str], None],
+    rewrite: bool,
+) -> bool:
+    """Returns whether MLflow has it all."""
+    from ..execution.executors import InProcess
+    from ..tracking.optuna_store import StudyMirror
+    from ..tracking.tracker import Tracker
+
+    workspace, ledger, working = coordinator.workspace, coordinator.ledger, not coordinator.finished
+    experiment = workspace.experiment
+    # A user's own study is in their own storage already.
+    searches = [
+        s
+        for s in coordinator.searches.values()
+        if not (manifest.own_study and manifest.arm(s.arm).role == "tuned")
+    ]
+    with ExitStack() as stack:
+        executor = helpers.executor(workspace, notify) if working else InProcess(workspace)
+        coordinator.start(executor)
+        mirror = stack.enter_context(
+            closing(StudyMirror(experiment.out, experiment.storage, manifest, searches))
+        )
+        tracker = Tracker(helpers.sender, experiment.out, helpers.uri, manifest, working, notify)
+        try:
+            train_missing(coordinator, executor, mirror, on_progress)
+            coordinator.record_look(evaluations_elsewhere(folder, manifest))
+            summary = published(ledger)
+            new = summary is None
+            summary = summary or conclude(ledger, executor)
+            helpers.stop_workers()
+            return tracker.finish(
+                publish(
+                    ledger, folder, summary, new or rewrite or not has_outputs(folder), tracker.begin_arms
+                )
+            )
+        except BaseException as error:
+            helpers.stop_workers()
+            tracker.abandon("KILLED" if isinstance(error, KeyboardInterrupt) else "FAILED")
+            raise
+
+
+def _add_own_trials(ledger: Ledger, trials: Sequence[Record], name: str) -> None:
+    stored = {record.key: record for record in ledger.records()} if trials else {}
+    if any(trial.key in stored and stored[trial.key].params != trial.params for trial in trials):
+        raise WorkbenchError(
+            f"The experiment {name!r} holds the trials of another study. Give this verdict another name=."
+        )
+    ledger.add(Outcome(trial, {}) for trial in trials if trial.key not in stored)
+
+
+def _keep_earlier_trials(workspace: Workspace, ledger: Ledger, notify: Callable[[str], None]) -> None:
+    reached = max((record.number + 1 for record in ledger.records() if record.kind == "trial"), default=0)
+    if reached > workspace.experiment.trials:
+        notify(f"The study has already reached {reached} trials, and keeps them all.")
+        workspace.experiment = workspace.experiment.model_copy(update={"trials": reached})

@@ -1,0 +1,1 @@
+"""The validated settings of an experiment, and where they are gathered from."""

@@ -1,0 +1,135 @@
+"""A shipped model, judged on later loans."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from ..arrays import Array, take
+from ..metrics.curves import Curves, summarise
+from ..metrics.diagnostics import shares_in
+from ..scoring.feed import Finding, describe
+from ..scoring.model import Model
+from ..store.evaluation import HeldOut, Scores
+from . import flags
+from .comparisons import Judge
+from .drift import Drift, moved
+from .grades import Grade, grades_of
+from .portfolio import Slice, slices
+from .summary import BacktestSummary, Flag
+
+_ROWS = "these loans"
+
+
+@dataclass(frozen=True)
+class LaterLoans:
+    """The scored rows of a later table."""
+
+    margin: Array
+    weight: Array | None
+    period: Array | None
+    segment: Array | None
+    judged: Array
+    """The rows that have an outcome."""
+    y: Array | None
+    """Their outcomes."""
+    feature_drift: dict[str, Drift]
+    feed: Sequence[Finding]
+    notes: Sequence[str]
+
+
+@dataclass(frozen=True)
+class BacktestFindings:
+    """The summary of a back-test, and the detail behind it."""
+
+    name: str
+    model: Model
+    loans: LaterLoans
+
+    @cached_property
+    def summary(self) -> BacktestSummary:
+        """The main figures and the flags."""
+        loans, (y, margin, pd, weight) = self.loans, self._judged
+        before: dict[str, float] = dict(self.model.about.get("development", {}))
+        drift, notes, metrics = self._score_drift(), list(loans.notes), {}
+        found = [*self._broken_feed(), *flags.shift(drift, moved(loans.feature_drift), _ROWS)]
+        if y is not None:
+            rows = HeldOut(loans.judged, y, np.zeros(len(y), int), weight, None, None, None)
+            metrics = Judge(rows, {"": Scores(margin, pd, pd, pd > (self.model.cutoff or y.mean()))}).metrics(
+                ""
+            )
+            if self.model.cutoff is None:
+                del metrics["ks_at_cutoff"]
+            if "ks_high" in before:
+                found += flags.weaker_ranking(before, metrics)
+            if before:
+                found += flags.bad_rate(
+                    (int(before["bad"]), int(before["rows"])), (int(y.sum()), len(y)), _ROWS
+                )
+            found += flags.calibration(y, pd, weight, metrics, _ROWS)
+        else:
+            notes.append("There are no outcomes, so only the drift is measured.")
+        if drift is None:
+            notes.append(
+                "This model is of format 1, which holds no distributions, so there is no PSI. "
+                "Run its experiment again under a new --name to get one that does."
+            )
+        return BacktestSummary(
+            name=self.name,
+            rows=len(pd),
+            bad=None if y is None else int(y.sum()),
+            ks=metrics.get("ks"),
+            auc=metrics.get("auc"),
+            score_psi=None if drift is None else drift.psi,
+            feature_psi={name: own.psi for name, own in loans.feature_drift.items()},
+            flags=found,
+            metrics=metrics,
+            development=before,
+            notes=notes,
+        )
+
+    @cached_property
+    def curves(self) -> Curves | None:
+        """The curves of the three plots, if there are outcomes."""
+        y, margin, pd, weight = self._judged
+        return None if y is None else summarise(y, margin, pd, weight, self.summary.metrics["ks"])
+
+    def grades(self) -> list[Grade]:
+        """The tenths of the rows that have an outcome."""
+        y, _, pd, weight = self._judged
+        return [] if y is None else grades_of(y, pd, weight)
+
+    def slices(self, column: str) -> list[Slice]:
+        """By "period" or "segment". Empty without that column."""
+        (y, _, pd, weight), labels = self._judged, take(getattr(self.loans, column), self.loans.judged)
+        return (
+            []
+            if labels is None
+            else slices(labels, y, pd, weight, self.model.cutoff, {} if y is None else {"": pd})
+        )
+
+    def score_shares(self) -> list[tuple[float, float, float]]:
+        """For each tenth of the development scores: its highest PD, its share then, and its share now."""
+        if (bins := self.model.about.get("score_bins")) is None:
+            return []
+        now = shares_in(np.array(bins["edges"]), self.model.calibrator(self.loans.margin), self.loans.weight)
+        return list(zip([*bins["edges"], 1.0], bins["shares"], now.tolist(), strict=True))
+
+    @cached_property
+    def _judged(self) -> tuple[Array | None, Array, Array, Array | None]:
+        margin = self.loans.margin[self.loans.judged]
+        return self.loans.y, margin, self.model.calibrator(margin), take(self.loans.weight, self.loans.judged)
+
+    def _score_drift(self) -> Drift | None:
+        if not (shares := self.score_shares()):
+            return None
+        _, then, now = np.array(shares).T
+        return Drift.between(then, now, self.model.about["score_bins"]["rows"], len(self.loans.margin))
+
+    def _broken_feed(self) -> list[Flag]:
+        broken = [finding for finding in self.loans.feed if finding.broken]
+        message = f"The feed looks broken: {describe(broken)}. Mend it before trusting the other figures."
+        return [Flag(kind="feed", message=message, columns=[finding.column for finding in broken])] * bool(
+            broken
+        )

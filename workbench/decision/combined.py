@@ -1,0 +1,87 @@
+"""Several experiments' findings, pooled."""
+
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from ..errors import WorkbenchError
+from ..metrics.intervals import Interval
+from .findings import Findings
+from .summary import Summary, Verdict, pair
+from .verdicts import by_data_set, pooled, verdict_of
+
+
+@dataclass(frozen=True)
+class PooledLoss:
+    """One loss, over the experiments that tested it."""
+
+    name: str
+    tuned: str
+    default: str
+    """The names of its arms."""
+    members: list[Findings]
+    delta_ks: Interval
+    verdict: Verdict
+
+    @property
+    def summaries(self) -> list[Summary]:
+        """Its experiments' summaries."""
+        return [member.summary for member in self.members]
+
+    @property
+    def data_sets(self) -> list[str]:
+        """Each experiment's data, by its fingerprint."""
+        return [summary.fingerprint for summary in self.summaries]
+
+    @property
+    def verdicts(self) -> Counter[Verdict]:
+        """How many experiments gave each verdict."""
+        return Counter(summary.verdicts[self.tuned] for summary in self.summaries)
+
+    def mean(self, values: Sequence[float]) -> float:
+        """The mean over data sets of a value for each experiment."""
+        return float(by_data_set(values, self.data_sets).mean())
+
+    def difference(self, arm: str, other: str, metric: str = "ks") -> Interval | None:
+        """A pooled comparison, or None unless every experiment made it."""
+        if not all(pair(arm, other) in summary.comparisons for summary in self.summaries):
+            return None
+        return pooled([summary.difference(arm, other, metric) for summary in self.summaries], self.data_sets)
+
+    def ablations(self) -> dict[str, Interval]:
+        """The pooled change in held-out KS without each term, over the experiments that measured it."""
+        measured: dict[str, list[tuple[Interval, str]]] = {}
+        for member in self.members:
+            for one in member.ablations():
+                if one.arm == self.tuned and one.held_out:
+                    measured.setdefault(one.term, []).append((one.held_out, member.summary.fingerprint))
+        return {
+            term: pooled([one for one, _ in own], [data for _, data in own]) for term, own in measured.items()
+        }
+
+
+def pool(experiments: Sequence[Findings]) -> list[PooledLoss]:
+    """Each loss that any of the experiments tested, in the order of first appearance."""
+    by_arm: dict[str, list[Findings]] = {}
+    for findings in experiments:
+        for arm in findings.manifest.named("tuned"):
+            by_arm.setdefault(arm, []).append(findings)
+    min_gain, losses = smallest_gain(experiments), []
+    for arm, members in by_arm.items():
+        manifest, loss = members[0].manifest, members[0].manifest.loss_of(arm)
+        if len({member.manifest.loss_of(arm).class_name for member in members}) > 1:
+            raise WorkbenchError(
+                f"These experiments mean different losses by {loss.name!r}, so they cannot be pooled."
+            )
+        summaries = [member.summary for member in members]
+        delta = pooled([s.difference(arm, s.baseline) for s in summaries], [s.fingerprint for s in summaries])
+        (default,) = (name for name in manifest.named("default") if manifest.arm(name).loss == loss.name)
+        losses.append(
+            PooledLoss(loss.name, arm, default, members, delta, verdict_of(delta, min_gain, len(by_arm)))
+        )
+    return losses
+
+
+def smallest_gain(experiments: Sequence[Findings]) -> float:
+    """The strictest of the experiments' smallest worthwhile gains."""
+    return max(findings.manifest.settings.min_gain for findings in experiments)

@@ -1,0 +1,217 @@
+"""The Summary, and the detail behind it. The report and MLflow take every figure from here."""
+
+import math
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any, NamedTuple
+
+import numpy as np
+import pandas as pd
+from scipy.special import expit
+
+from ..metrics.curves import Curves, summarise
+from ..metrics.intervals import Interval
+from ..scoring.model import Model
+from ..store.evaluation import Evaluation, details_of
+from ..store.ledger import EXPERIMENT, Ledger
+from ..store.manifest import Manifest
+from ..store.review import Review
+from . import portfolio
+from .comparisons import Judge
+from .grades import Calibration, Grade, grades_of
+from .summary import Summary
+
+_FEWEST_FOR_CORRELATION = 5
+
+
+class Ablation(NamedTuple):
+    """A tuned arm without one term, minus the arm."""
+
+    arm: str
+    term: str
+    held_out: Interval | None
+    on_inner_folds: float | None
+    """All that format 1 measured."""
+
+
+class Faithfulness(NamedTuple):
+    """The rank correlation of a loss's value with KS, over a study's complete trials."""
+
+    trials: int
+    correlation: float
+    beyond_chance: bool
+
+
+@dataclass(frozen=True)
+class Findings:
+    """Everything is worked out from the stored scores, when first asked for."""
+
+    evaluation: Evaluation
+    summary: Summary
+    review: Review | None
+    """None for a look that was published under format 1."""
+
+    @classmethod
+    def read(cls, ledger: Ledger, published: dict[str, Any]) -> "Findings":
+        """The findings behind a published summary. One of format 1 keeps its verdict, and gains what follows from it."""
+        evaluation, summary = Evaluation.read(ledger), Summary.model_validate(published)
+        if summary.format_version == 1:
+            manifest = evaluation.manifest
+            added = {
+                "verdicts": dict.fromkeys(manifest.named("tuned"), summary.verdict),
+                "cutoff": details_of(evaluation.final(summary.recommended)).cutoff,
+                "winners": {arm.name: evaluation.final(arm.name).params for arm in manifest.studied},
+            }
+            return cls(evaluation, summary.model_copy(update=added), None)
+        return cls(evaluation, summary, Review.model_validate(ledger.require(EXPERIMENT, "review")))
+
+    @property
+    def manifest(self) -> Manifest:
+        """The data, the settings and the plan."""
+        return self.evaluation.manifest
+
+    @property
+    def main_arms(self) -> list[str]:
+        """The recommended arm, and the two that the first verdict compares."""
+        return list(
+            dict.fromkeys([self.summary.recommended, self.manifest.named("tuned")[0], self.summary.baseline])
+        )
+
+    @cached_property
+    def curves(self) -> dict[str, Curves]:
+        """Each arm's held-out curves. An existing score has no raw probability, so its calibrated one stands in."""
+        rows, curves = self.evaluation.rows, {}
+        for arm in self.manifest.arms:
+            own = self.evaluation.scores[arm.name]
+            margin = np.log(own.pd / (1 - own.pd)) if arm.role == "incumbent" else own.margin
+            curves[arm.name] = summarise(
+                rows.y, margin, own.pd, rows.weight, self.summary.arms[arm.name]["ks"], own.order
+            )
+        return curves
+
+    def calibration(self, arm: str) -> dict[str, Calibration]:
+        """An arm's probabilities, "raw" where it has those, and "calibrated"."""
+        rows, own = self.evaluation.rows, self.evaluation.scores[arm]
+        stages = {"raw": expit(own.margin)} if "raw_log_loss" in self.summary.arms[arm] else {}
+        return {
+            stage: Calibration.of(rows.y, p, rows.weight)
+            for stage, p in (stages | {"calibrated": own.pd}).items()
+        }
+
+    def grades(self, arm: str, raw: bool = False) -> list[Grade]:
+        """An arm's tenths, with its calibrated or its raw probabilities."""
+        rows, own = self.evaluation.rows, self.evaluation.scores[arm]
+        return grades_of(rows.y, own.pd, rows.weight, expit(own.margin) if raw else None)
+
+    def approvals(self) -> list[portfolio.Approval]:
+        """Each arm's bad rate at equal approval rates."""
+        return portfolio.approvals(self.evaluation, self.summary.recommended)
+
+    def swaps(self) -> tuple[str, str, list[portfolio.Swap]]:
+        """Two arms and their swap set: the recommended one and the incumbent, or else the verdict's two."""
+        today = self.manifest.named("incumbent")
+        pair = (
+            (self.summary.recommended, today[0])
+            if today
+            else (self.manifest.named("tuned")[0], self.summary.baseline)
+        )
+        return *pair, portfolio.swaps(self.evaluation, *pair)
+
+    def profit(self) -> portfolio.Profit | None:
+        """The recommended arm's profit, if the prices were given."""
+        settings = self.manifest.settings
+        if settings.loss_on_bad is None or settings.margin_on_good is None:
+            return None
+        return portfolio.profit(
+            self.evaluation, self.summary.recommended, settings.loss_on_bad, settings.margin_on_good
+        )
+
+    def stability(self, arm: str) -> portfolio.Stability:
+        """An arm's score PSI and training KS."""
+        return portfolio.stability_of(self.evaluation, arm)
+
+    def slices(self, column: str) -> list[portfolio.Slice]:
+        """The held-out rows by "period" or "segment", under the recommended arm's cut-off. Empty without that column."""
+        rows, scores = self.evaluation.rows, self.evaluation.scores
+        if (labels := getattr(rows, column)) is None:
+            return []
+        shown = {
+            arm: scores[arm].order
+            for arm in (*self.main_arms, *self.manifest.named("challenger", "incumbent"))
+        }
+        return portfolio.slices(
+            labels, rows.y, scores[self.summary.recommended].pd, rows.weight, self.summary.cutoff, shown
+        )
+
+    def at_cutoff(self) -> portfolio.Slice:
+        """All the held-out rows, under the recommended arm's cut-off."""
+        rows, own = self.evaluation.rows, self.evaluation.scores[self.summary.recommended]
+        return portfolio.slices(
+            np.full(len(rows.y), "all", object), rows.y, own.pd, rows.weight, self.summary.cutoff, {}
+        )[0]
+
+    def ablations(self) -> list[Ablation]:
+        """What each term adds to each tuned loss."""
+        evaluation, judge = self.evaluation, Judge(self.evaluation.rows, self.evaluation.scores)
+        table = [
+            Ablation(
+                arm,
+                term,
+                judge.ks_difference(judge.rank(margin), judge.rank(evaluation.scores[arm].margin)),
+                None,
+            )
+            for (arm, term), margin in evaluation.ablations.items()
+        ]
+        winner = evaluation.final(self.manifest.named("tuned")[0])
+        return table or [
+            Ablation(winner.arm, record.arm, None, record.metrics["val_ks"] - winner.metrics["val_ks"])
+            for record in evaluation.select("ablation")
+            if record.term is None and record.metrics
+        ]
+
+    def promised(self, arm: str, metric: str) -> tuple[float, float]:
+        """An arm's gain in "ks" or "auc" over the untuned baseline: on the inner folds, and on held-out rows."""
+        (plain,) = self.manifest.named("baseline")
+        own, base = (
+            np.mean([r.metrics[f"val_{metric}"] for r in self.evaluation.tested(name)])
+            for name in (arm, plain)
+        )
+        return float(own - base), self.summary.arms[arm][metric] - self.summary.arms[plain][metric]
+
+    def trials(self, arm: str | None = None, split: str | None = None) -> Any:
+        """A DataFrame of trials: of every study, or of one arm's on one split."""
+        return pd.DataFrame(
+            {"split": r.split, "arm": r.arm, "number": r.number, "state": r.state, "score": r.score}
+            | r.params
+            | r.metrics
+            | {"reason": r.reason}
+            for r in self.evaluation.select("trial", arm, split)
+        )
+
+    def faithfulness(self, arm: str) -> Faithfulness | None:
+        """Whether a lower loss went with a higher KS in an arm's shipping study. None if too few trials can say."""
+        trials = self.trials(arm, self.manifest.shipping).query("state == 'complete'")
+        trials = trials.reindex(columns=["val_proxy_value", "val_ks"]).dropna()
+        if trials.nunique().min() < _FEWEST_FOR_CORRELATION:
+            return None
+        correlation = float(trials.rank().corr().iloc[0, 1])
+        return Faithfulness(
+            len(trials), correlation, abs(correlation) > max(0.3, 1.96 / math.sqrt(len(trials) - 1))
+        )
+
+    def pareto_front(self, arm: str) -> Any:
+        """The complete trials that no other beats on both the score and the raw calibration error."""
+        trials = self.trials(arm, self.manifest.shipping).query("state == 'complete'")
+        ordered = trials.sort_values(["val_raw_calibration_error", "score"], ascending=[True, False])
+        return ordered[ordered.score > ordered.score.cummax().shift(fill_value=-math.inf)]
+
+    def model(self, ledger: Ledger, arm: str) -> Model:
+        """An arm's shipping model, with its held-out results for a later back-test to set its own beside."""
+        model, (rows, bad) = ledger.model(self.evaluation.final(arm)), self.summary.tested_rows
+        results = {
+            "experiment": self.summary.name,
+            "development": self.summary.arms[arm] | {"rows": rows, "bad": bad},
+        }
+        return replace(
+            model, cutoff=details_of(self.evaluation.final(arm)).cutoff, about={**model.about, **results}
+        )

@@ -1,0 +1,149 @@
+"""Red flags: each a sentence with the evidence, and what to do."""
+
+from collections.abc import Iterator, Mapping
+
+import numpy as np
+
+from ..arrays import Array
+from ..errors import listing
+from ..metrics.calibration import binned, calibration_error
+from ..store.evaluation import Evaluation
+from ..store.review import Review
+from .drift import SHIFTED, Drift
+from .portfolio import stability_of
+from .summary import Flag, Summary
+
+_LEANS_ON = 0.2  # KS that the model loses without one feature.
+_RATE_MOVED, _OFF_BY = 1.25, 0.2
+_LARGE_GAP = 0.2
+
+
+def flags_of(evaluation: Evaluation, summary: Summary, review: Review) -> list[Flag]:
+    """Everything that speaks against the recommended model, the gravest first."""
+    arm, rows, last = summary.recommended, evaluation.rows, evaluation.manifest.tested[-1]
+    stability = stability_of(evaluation, arm)
+    counts = (last.development_bad, last.development), (last.held_out_bad, last.held_out)
+    return [
+        *_leaks(review),
+        *_time_proxies(review),
+        *shift(stability.drift, review.moved, "the held-out rows"),
+        *bad_rate(*counts, "the held-out rows"),
+        *calibration(rows.y, evaluation.scores[arm].pd, rows.weight, summary.arms[arm], "the held-out rows"),
+        *_overfit(stability.training_ks, summary.arms[arm]["ks"]),
+        *_rivals(evaluation, summary),
+    ]
+
+
+def shift(score: Drift | None, moved: Mapping[str, float], rows: str) -> Iterator[Flag]:
+    """A flag if the scores, or any feature, have shifted from development to these `rows`."""
+    shifted = score is not None and score.exceeds(SHIFTED)
+    if shifted or max(moved.values(), default=0) > SHIFTED:
+        scores = f"The scores' PSI is {score.psi:.2f}" if score else "The scores could not be compared"
+        named = ", ".join(f"{name!r} ({psi:.2f})" for name, psi in list(moved.items())[:5])
+        features = f"the features that moved most are {named}" if moved else "no single feature explains it"
+        yield Flag(
+            kind="shift",
+            message=f"The population has shifted between development and {rows}. {scores}, and {features}; above "
+            f"{SHIFTED} is a shift. Find out why, and drop a feature whose meaning has changed.",
+            columns=list(moved),
+        )
+
+
+def bad_rate(before: tuple[int, int], after: tuple[int, int], rows: str) -> Iterator[Flag]:
+    """A flag if the bad rate has moved by a quarter, beyond chance. Each side is its bad rows and all its rows."""
+    (old, new), both = (
+        (bad / count for bad, count in (before, after)),
+        (before[0] + after[0]) / (before[1] + after[1]),
+    )
+    error = np.sqrt(both * (1 - both) * (1 / before[1] + 1 / after[1]))
+    if abs(new - old) > 3 * error and max(new, old) > _RATE_MOVED * min(new, old):
+        yield Flag(
+            kind="bad_rate",
+            message=f"The bad rate went from {old:.1%} in development to {new:.1%} in {rows}. Check that the later "
+            "loans have had as long to default, and that the definition of bad is the same.",
+        )
+
+
+def calibration(
+    y: Array, pd: Array, weight: Array | None, metrics: Mapping[str, float], rows: str
+) -> Iterator[Flag]:
+    """A flag if the probabilities are off by a fifth of the bad rate, overall or grade by grade, beyond chance."""
+    bins, ratio = binned(y, pd, weight), metrics["observed_over_expected"]
+    noise = bins.predicted * (1 - bins.predicted) / bins.effective_rows
+    by_grade = np.sum((bins.observed - bins.predicted) ** 2 / noise) > 3 * len(noise)
+    error = calibration_error(bins)
+    overall = (
+        not metrics["observed_over_expected_low"] - 0.05 < 1 < metrics["observed_over_expected_high"] + 0.05
+    )
+    if (overall and abs(ratio - 1) > _OFF_BY) or (
+        by_grade and error > _OFF_BY * np.average(y, weights=weight)
+    ):
+        yield Flag(
+            kind="calibration",
+            message=f"The probabilities are off in {rows}: {ratio:.2f} bad loans were observed for each one expected, "
+            f"and a grade's PD misses by {error:.1%} on average. Recalibrate on recent, mature loans before using them as PDs.",
+        )
+
+
+def weaker_ranking(before: Mapping[str, float], after: Mapping[str, float]) -> Iterator[Flag]:
+    """A flag if KS has fallen by a fifth since development, beyond chance."""
+    noise = np.hypot(*(own["ks_high"] - own["ks"] for own in (before, after)))
+    if before["ks"] - after["ks"] > max(noise, 0.2 * before["ks"]):
+        yield Flag(
+            kind="overfit",
+            message=f"KS has fallen from {before['ks']:.3f} in development to {after['ks']:.3f}. Look at the features "
+            "that moved, and consider training again on later loans.",
+        )
+
+
+def _leaks(review: Review) -> Iterator[Flag]:
+    for feature in review.features:
+        lost = feature.ks_lost or 0.0
+        others = max((other.ks_lost or 0.0 for other in review.features if other is not feature), default=0.0)
+        beyond_others = lost > 2 * others and review.ks - lost < 0.7 * review.ks and len(review.features) > 3
+        if lost > _LEANS_ON and (beyond_others or lost > feature.ks_alone):
+            yield Flag(
+                kind="leak",
+                message=f"{feature.name!r} may record the outcome: without it, held-out KS falls from {review.ks:.2f} to "
+                f"{review.ks - lost:.2f}, and alone it has a KS of {feature.ks_alone:.2f}. Check that it is known when "
+                "the loan is decided, and if not, --drop it.",
+                columns=[feature.name],
+            )
+
+
+def _time_proxies(review: Review) -> Iterator[Flag]:
+    if names := list(review.time_proxies):
+        yield Flag(
+            kind="time_proxy",
+            message=f"{listing(names, 5)} {'stands' if len(names) == 1 else 'stand'} in for the time column, which explains "
+            f"{min(review.time_proxies.values()):.0%} or more of {'its' if len(names) == 1 else 'their'} variation. The model "
+            "can learn the period instead of the borrower, so --drop such a column or turn it into an age.",
+            columns=names,
+        )
+
+
+def _overfit(training_ks: float | None, held_out_ks: float) -> Iterator[Flag]:
+    if training_ks is not None and training_ks - held_out_ks > _LARGE_GAP:
+        yield Flag(
+            kind="overfit",
+            message=f"KS is {training_ks:.2f} on the training rows and {held_out_ks:.2f} on held-out ones. Quote only the "
+            "held-out figure; fewer features or a lower boosting.num_leaves would narrow the gap.",
+        )
+
+
+def _rivals(evaluation: Evaluation, summary: Summary) -> Iterator[Flag]:
+    settings = evaluation.manifest.settings
+    for rival in (arm for arm in evaluation.manifest.arms if arm.role in ("challenger", "incumbent")):
+        lead, today = summary.difference(summary.recommended, rival.name), rival.role == "incumbent"
+        if lead.estimate < max(settings.min_gain, 1e-9):
+            cure = (
+                "Replacing it needs another reason"
+                if today
+                else f"Consider the simpler model, the {rival.name} arm"
+            )
+            yield Flag(
+                kind="incumbent" if today else "challenger",
+                message=f"The booster is no better than {rival.description}: ΔKS {lead.estimate:+.3f}, 95% interval "
+                f"{lead.low:+.3f} to {lead.high:+.3f}. {cure}.",
+                columns=[settings.incumbent] if today and settings.incumbent else [],
+            )

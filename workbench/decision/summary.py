@@ -1,0 +1,112 @@
+"""What an experiment found. summary.json holds this, and the report and MLflow only show it."""
+
+from typing import Any, Literal
+
+from ..metrics.intervals import Interval
+from ..store.manifest import SplitInfo
+from ..store.records import Stored
+
+Verdict = Literal["better", "worse", "no_gain", "inconclusive"]
+FlagKind = Literal[
+    "leak", "time_proxy", "shift", "bad_rate", "calibration", "overfit", "challenger", "incumbent", "feed"
+]
+
+
+class Flag(Stored):
+    """A reason for a risk committee to hesitate."""
+
+    kind: FlagKind
+    message: str
+    """The evidence, and what to do."""
+    columns: list[str] = []
+
+
+class Advice(Stored):
+    """What would settle an inconclusive verdict."""
+
+    action: Literal["cross_fit", "more_rows", "stop"]
+    rows: int
+    bad: int
+    """The tested rows that it would take, and how many of them are bad."""
+    half_width: float
+    """What the interval would then be, either side of its estimate."""
+
+
+class Summary(Stored):
+    """`verdict`, `delta_ks`, `best_params` and `advice` concern the first loss.
+
+    A summary of format 1 lacks the fields that have defaults.
+    """
+
+    format_version: int
+    name: str
+    verdict: Verdict
+    verdicts: dict[str, Verdict] = {}
+    """By tuned arm."""
+    baseline: str
+    delta_ks: Interval
+    detectable_gain: float
+    advice: Advice | None = None
+    recommended: str
+    cutoff: float | None = None
+    """The recommended model's KS cut-off, as a PD."""
+    flags: list[Flag] = []
+    best_params: dict[str, Any]
+    control_params: dict[str, Any]
+    winners: dict[str, dict[str, Any]] = {}
+    """The parameters of each arm that has a study."""
+    arms: dict[str, dict[str, float]]
+    """Each arm's held-out metrics. Names that end in _low and _high bound a 95% interval."""
+    comparisons: dict[str, dict[str, Interval]]
+    """Paired differences, by "one arm - another" and by metric."""
+    evaluations: int
+    fingerprint: str
+    splits: list[SplitInfo]
+    settings: dict[str, Any]
+    versions: dict[str, str]
+
+    def difference(self, arm: str, other: str, metric: str = "ks") -> Interval:
+        """One arm's metric minus another's."""
+        return self.comparisons[pair(arm, other)][metric]
+
+    def plain_difference(self, arm: str, other: str) -> float:
+        """The difference of the two arms' KS as they stand."""
+        return self.arms[arm]["ks"] - self.arms[other]["ks"]
+
+    def calibration_cost(self, arm: str, metric: str = "log_loss") -> float:
+        """An arm's calibrated or raw log loss, relative to the calibrated baseline's. Above 0 is worse."""
+        return self.arms[arm][metric] / self.arms[self.baseline]["log_loss"] - 1
+
+    @property
+    def out_of_time(self) -> bool:
+        """Whether every held-out row is later than all the rows that its model learnt from."""
+        return all(split.out_of_time for split in self.splits if split.held_out)
+
+    @property
+    def tested_rows(self) -> tuple[int, int]:
+        """How many rows were held out, and how many of those are bad."""
+        return sum(split.held_out for split in self.splits), sum(split.held_out_bad for split in self.splits)
+
+
+class BacktestSummary(Stored):
+    """What a back-test found. Figures that need outcomes, or a model that holds its distributions, may be None."""
+
+    name: str
+    rows: int
+    """Those with an outcome, or all if none has one."""
+    bad: int | None
+    ks: float | None
+    auc: float | None
+    score_psi: float | None
+    feature_psi: dict[str, float]
+    flags: list[Flag]
+    metrics: dict[str, float]
+    """All the metrics, with intervals under names that end in _low and _high."""
+    development: dict[str, float]
+    """The same on the held-out rows of the model's experiment."""
+    notes: list[str]
+
+
+def pair(arm: str, other: str) -> str:
+    """The key of a comparison."""
+    return f"{arm} - {other}"

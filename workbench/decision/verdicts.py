@@ -1,0 +1,105 @@
+"""The rules: from intervals to a verdict, a recommendation and advice."""
+
+from collections.abc import Mapping, Sequence
+
+import numpy as np
+from scipy.special import ndtri, stdtrit
+
+from ..metrics.intervals import Interval
+from .summary import Advice, Verdict
+
+_Z = float(ndtri(0.975))
+_MOST_TIMES_THE_ROWS = 25
+
+
+def verdict_of(delta_ks: Interval, min_gain: float, losses: int = 1) -> Verdict:
+    """The first rule that holds.
+
+    Args:
+        delta_ks: a tuned loss minus the baseline.
+        min_gain: the smallest gain that is worth having.
+        losses: how many are tested. `better` then needs a wider interval to clear 0 (Bonferroni), so that trying more
+            losses does not make a false gain likelier.
+    """
+    if delta_ks.high < 0:
+        return "worse"
+    if delta_ks.high < min_gain:
+        return "no_gain"
+    stretch = ndtri(1 - 0.025 / losses) / _Z
+    return "better" if delta_ks.estimate > stretch * (delta_ks.estimate - delta_ks.low) else "inconclusive"
+
+
+def recommend(
+    baseline: str,
+    control: str,
+    control_gain: Interval,
+    verdicts: Mapping[str, Verdict],
+    over_control: Mapping[str, Interval],
+) -> str:
+    """The arm to ship. Anything but the untuned baseline needs evidence from the held-out rows.
+
+    Args:
+        baseline, control: the untuned and the tuned BCE arm.
+        control_gain: the control's KS minus the baseline's.
+        verdicts: by tuned loss.
+        over_control: each tuned loss's KS minus the control's.
+    """
+    leads = {arm: over_control[arm].estimate for arm, verdict in verdicts.items() if verdict == "better"}
+    if leads and max(leads.values()) >= 0:
+        return max(leads, key=lambda arm: leads[arm])
+    # A loss that is better and still behind the control is evidence for the control too.
+    return control if control_gain.low > 0 or (leads and control_gain.estimate > 0) else baseline
+
+
+def detectable_gain(delta_ks: Interval) -> float:
+    """The true gain that these rows would show four times in five."""
+    return delta_ks.half_width + float(ndtri(0.8)) * delta_ks.standard_error
+
+
+def what_would_settle(
+    delta_ks: Interval, min_gain: float, tested: tuple[int, int], untested: tuple[int, int]
+) -> Advice:
+    """How to narrow an inconclusive interval, if that is worth it.
+
+    The goal is a half-width of `min_gain`, and at most two thirds of today's. It does not depend on the estimate,
+    which is mostly noise.
+
+    Args:
+        delta_ks: the interval.
+        min_gain: the smallest gain that is worth having.
+        tested: the held-out rows, and how many are bad.
+        untested: the further rows that cross-fitting would test, and how many are bad. (0, 0) if it cannot be used.
+    """
+    half = delta_ks.half_width
+    if delta_ks.high < 2 * min_gain:
+        return Advice(action="stop", rows=tested[0], bad=tested[1], half_width=half)
+    if untested[0]:
+        rows, bad = tested[0] + untested[0], tested[1] + untested[1]
+        return Advice(action="cross_fit", rows=rows, bad=bad, half_width=half * (tested[0] / rows) ** 0.5)
+    goal = min(min_gain or half, half / 1.5)
+    times = (half / goal) ** 2
+    rows, bad = (int(float(f"{count * times:.2g}")) for count in tested)
+    return Advice(
+        action="stop" if times > _MOST_TIMES_THE_ROWS else "more_rows", rows=rows, bad=bad, half_width=goal
+    )
+
+
+def pooled(intervals: Sequence[Interval], data_sets: Sequence[str]) -> Interval:
+    """The plain mean over data sets. Experiments on one data set count once, as if fully correlated.
+
+    The interval is the wider of two: Student's t across the sets, and the sets' own intervals combined.
+    """
+    table = [[one.estimate, one.low, one.high, one.standard_error] for one in intervals]
+    estimate, low, high, error = by_data_set(table, data_sets).T
+    count, mean = len(estimate), float(estimate.mean())
+    if count == 1:
+        return Interval(mean, float(low[0]), float(high[0]), float(error[0]))
+    across = float(estimate.std(ddof=1) / np.sqrt(count))
+    half = float(max(stdtrit(count - 1, 0.975) * across, np.linalg.norm(high - low) / 2 / count))
+    return Interval(mean, mean - half, mean + half, max(across, float(np.linalg.norm(error)) / count))
+
+
+def by_data_set(values: Sequence[object], data_sets: Sequence[str]) -> np.ndarray:
+    """The mean of `values` within each data set."""
+    table, sets = np.array(values, float), np.array(data_sets)
+    return np.array([table[sets == name].mean(axis=0) for name in dict.fromkeys(data_sets)])

@@ -1,0 +1,1 @@
+"""Where work runs: in this process, in local workers, or on a Dask cluster."""

@@ -1,0 +1,127 @@
+"""Where calls run: in this process, in local workers, or on a `cluster`. All give the same results."""
+
+import queue
+from abc import ABC, abstractmethod
+from collections import Counter
+from collections.abc import Callable
+from concurrent.futures import Future
+from functools import partial
+from typing import Any
+
+from ..errors import WorkbenchError
+from .processes import Worker, WorkerDied, dumps
+
+ATTEMPTS = 3
+
+
+class Executor(ABC):
+    """Runs `function(resident, *arguments)`, where the resident is what `load` sent to each worker once."""
+
+    @abstractmethod
+    def load(self, resident: Any) -> None:
+        """Send the resident. Call it before `submit`."""
+
+    @abstractmethod
+    def has_room(self) -> bool:
+        """Whether a call would start at once."""
+
+    @abstractmethod
+    def submit(self, title: str, function: Callable[..., Any], *arguments: Any) -> None:
+        """Start a call. `title` names it in messages."""
+
+    @abstractmethod
+    def collect(self) -> Any:
+        """A call's result, in any order, or None after a short wait. A call whose worker dies is run again."""
+
+    def call(self, title: str, function: Callable[..., Any], *arguments: Any) -> Any:
+        """One call's result, when no other is running."""
+        self.submit(title, function, *arguments)
+        while (result := self.collect()) is None:
+            pass
+        return result
+
+    def close(self) -> None:  # noqa: B027
+        """Abandon whatever is running."""
+
+
+class InProcess(Executor):
+    """One call at a time, in the caller's own process."""
+
+    def __init__(self, resident: Any = None) -> None:
+        self._resident = resident
+        self._waiting: list[Callable[[], Any]] = []
+
+    def load(self, resident: Any) -> None:
+        self._resident = resident
+
+    def has_room(self) -> bool:
+        return not self._waiting
+
+    def submit(self, title: str, function: Callable[..., Any], *arguments: Any) -> None:
+        self._waiting.append(partial(function, self._resident, *arguments))
+
+    def collect(self) -> Any:
+        return self._waiting.pop()()
+
+
+class LocalWorkers(Executor):
+    """Worker processes on this computer. They start at once, and run `warm_up` while the caller reads its data."""
+
+    def __init__(self, count: int, warm_up: Callable[[], Any] = lambda: None) -> None:
+        self._idle = [Worker(warm_up) for _ in range(count)]
+        self._busy: set[Worker] = set()
+        self._done: queue.SimpleQueue[tuple[Future[Any], Worker, tuple[Any, ...]]] = queue.SimpleQueue()
+        self._deaths: Counter[str] = Counter()
+        self._warm_up, self._resident = warm_up, None
+
+    def resize(self, count: int) -> None:
+        """Start or stop workers to leave this many. Call it before `load`."""
+        while len(self._idle) > count:
+            self._idle.pop().stop()
+        self._idle += [Worker(self._warm_up) for _ in range(count - len(self._idle))]
+
+    def load(self, resident: Any) -> None:
+        self._resident, pickled = resident, dumps(resident)
+        for worker in self._idle:
+            worker.load(pickled)
+
+    def has_room(self) -> bool:
+        return bool(self._idle)
+
+    def submit(self, title: str, function: Callable[..., Any], *arguments: Any) -> None:
+        worker, call = self._idle.pop(), (title, function, *arguments)
+        self._busy.add(worker)
+        worker.submit(function, *arguments).add_done_callback(
+            lambda done: self._done.put((done, worker, call))
+        )
+
+    def collect(self) -> Any:
+        try:
+            done, worker, call = self._done.get(timeout=0.5)
+        except queue.Empty:
+            return None
+        self._busy.remove(worker)
+        if not isinstance(done.exception(), WorkerDied):
+            self._idle.append(worker)
+            return done.result()
+        worker.stop()
+        self._deaths[call[0]] += 1
+        if self._deaths[call[0]] >= ATTEMPTS:
+            raise keeps_dying(call[0], "Lower --jobs")
+        self._idle.append(Worker(self._warm_up))
+        self._idle[-1].load(dumps(self._resident))
+        self.submit(*call)
+        return None
+
+    def close(self) -> None:
+        for worker in (*self._idle, *self._busy):
+            worker.stop()
+        self._idle, self._busy = [], set()
+
+
+def keeps_dying(title: str, cure: str) -> WorkbenchError:
+    """The error for a call that has killed several workers."""
+    return WorkbenchError(
+        f"Workers died again and again on {title}, most likely because they ran out of memory. "
+        f"{cure}, and run the same command to resume."
+    )

@@ -1,0 +1,182 @@
+"""Hands out the trials and final arms that the ledger lacks, and stores what comes back."""
+
+from collections.abc import Callable, Iterable, Iterator
+from datetime import UTC, datetime
+
+from ..errors import WorkbenchError
+from ..execution.executors import Executor
+from ..learners.training import Trained
+from ..search.search import Search
+from ..store.ledger import EXPERIMENT, Ledger, Outcome
+from ..store.manifest import Look
+from ..store.records import Job, Record
+from .plan import Arm
+from .tasks import Step, perform
+from .workspace import Workspace
+
+Task = list[Step]
+"""Jobs that differ only in their split, and go to one worker."""
+
+
+class Coordinator:
+    """Runs the plan. A recipe that was trained as a trial is not trained again as an arm."""
+
+    def __init__(self, workspace: Workspace, ledger: Ledger, ablate: bool = True) -> None:
+        self.workspace, self.ledger, self.ablate = workspace, ledger, ablate
+        experiment, splits = workspace.experiment, workspace.splits
+        self.searches = {
+            (split.name, arm.name): Search(
+                split.name,
+                arm.name,
+                arm.space,
+                experiment,
+                experiment.pareto and arm.role == "tuned",
+                split.shared,
+            )
+            for split in splits
+            for arm in workspace.arms
+            if arm.space is not None
+        }
+        names = [split.name for split in splits]
+        self._families = [names] if splits[0].shared else [[name] for name in names]
+        self._begun: set[str] = set()
+        self._waiting: list[Task] = []
+        self._in_training: set[tuple[str, str]] = set()
+        self._trained: dict[tuple[str, str], Trained] = {}
+        self._running = 0
+        for record in ledger.records():
+            self._note(record)
+
+    @property
+    def finished(self) -> bool:
+        """Whether the ledger holds every trial and final arm. Ask only before or after `run`."""
+        searched = all(search.finished for search in self.searches.values())
+        return searched and self._begun >= {job.key for job in self.final_jobs()}
+
+    def start(self, executor: Executor) -> None:
+        """Give the executor all that it has room for, and return."""
+        while executor.has_room() and (task := self._next_task()):
+            steps = [step._replace(trained=self._trained.get(self._recipe(step.job))) for step in task]
+            self._in_training |= {self._recipe(step.job) for step in steps if step.trained is None}
+            self._running += 1
+            executor.submit(task[0].job.key, perform, steps)
+
+    def run(self, executor: Executor, on_record: Callable[[Record], None] = lambda record: None) -> None:
+        """Train all that is missing. `on_record` gets each record once it is stored."""
+        self.start(executor)
+        while self._running:
+            done: list[tuple[Outcome, Trained | None]] | None = executor.collect()
+            if done is None:
+                continue
+            self._running -= 1
+            for (record, _), _ in done:
+                if record.kind == "arm" and record.state == "failed":
+                    raise WorkbenchError(
+                        f"The {record.arm} arm could not be trained: {record.reason}. "
+                        "Check the features, the loss and the [boosting] settings."
+                    )
+            self.ledger.add(outcome for outcome, _ in done)
+            for (record, _), trained in done:
+                self._note(record, trained)
+            self.start(executor)
+            for (record, _), _ in done:
+                on_record(record)
+
+    def final_jobs(self, splits: Iterable[str] | None = None) -> Iterator[Job]:
+        """The arms and ablations that are known so far, on these splits or on all."""
+        for split in splits or [split.name for split in self.workspace.splits]:
+            for arm in self.workspace.arms:
+                if (search := self.searches.get((split, arm.name))) is None:
+                    yield Job(split=split, kind="arm", arm=arm.name, number=0, params=dict(arm.params))
+                elif search.finished:
+                    winner = search.winner()
+                    job = Job(
+                        split=split, kind="arm", arm=arm.name, number=winner.number, params=winner.params
+                    )
+                    yield job
+                    if self.ablate and len(self.workspace.split(split).held_out):
+                        yield from _ablations(arm, job)
+
+    def record_look(self, elsewhere: dict[str, int] | None = None) -> None:
+        """Note one look at the held-out rows, unless this one is noted already."""
+        looks, trials = self.ledger.looks, self.workspace.experiment.trials
+        if looks and looks[-1].trials == trials:
+            return
+        from ..search.studies import importances
+
+        look = Look(
+            trials=trials,
+            finals=[job.key for job in self.final_jobs()],
+            time=datetime.now(UTC).isoformat(timespec="seconds"),
+            elsewhere=elsewhere or {},
+            importances={
+                search.arm: importances(list(search.records.values()), search.space.ranges, search.pareto)
+                for search in self.searches.values()
+                if search.split == self.workspace.splits[-1].name
+            },
+        )
+        self.ledger.put(EXPERIMENT, {"evaluations": [one.model_dump() for one in (*looks, look)]})
+
+    def _next_task(self) -> Task | None:
+        """The first task whose recipe no worker is training now. It can then reuse that training."""
+        while True:
+            for task in self._waiting:
+                if self._in_training.isdisjoint(self._recipe(step.job) for step in task):
+                    self._waiting.remove(task)
+                    return task
+            if not (steps := self._next_steps()):
+                return None
+            tasks: dict[str, Task] = {}
+            for step in steps:
+                self._begun.add(step.job.key)
+                tasks.setdefault(repr(step.job.params), []).append(step)
+            self._waiting += tasks.values()
+
+    def _next_steps(self) -> list[Step]:
+        """One trial, or one final job, on the splits that train side by side."""
+        for family in self._families:  # In order, so that workers can keep a split's bins.
+            ready = []
+            for arm in (arm.name for arm in self.workspace.arms if arm.space is not None):
+                left = [search for split in family if not (search := self.searches[split, arm]).all_asked]
+                numbers = [search.next_number() for search in left]
+                if left and None not in numbers:
+                    lowest = min(number or 0 for number in numbers)
+                    ready.append(
+                        (lowest, [search for search, own in zip(left, numbers, strict=True) if own == lowest])
+                    )
+            if ready:
+                return [Step(*search.ask()) for search in min(ready, key=lambda pair: pair[0])[1]]
+            if jobs := [job for job in self.final_jobs(family) if job.key not in self._begun]:
+                return [Step(job) for job in jobs if (job.arm, job.term) == (jobs[0].arm, jobs[0].term)]
+        return []
+
+    def _note(self, record: Record, trained: Trained | None = None) -> None:
+        self._begun.add(record.key)
+        if self._in_training:
+            self._in_training.discard(self._recipe(record))
+        if record.kind != "trial":
+            return
+        search = self.searches[record.split, record.arm]
+        before = search.leader() if trained else None
+        search.tell(record)
+        if trained is not None:
+            self._trained[self._recipe(record)] = trained
+            leader = search.leader()
+            for loser in (before, record):  # Only the first trials and the leader can be wanted again.
+                if loser and loser is not leader and loser.number >= len(search.space.first_trials):
+                    self._trained.pop(self._recipe(loser), None)
+
+    def _recipe(self, job: Job) -> tuple[str, str]:
+        """Equal for two jobs that would train the same models."""
+        arm = self.workspace.arm(job.arm)
+        recipe = arm.recipe(self.workspace.experiment.boosting, job.params)
+        return job.split, f"{arm.learner} {recipe.loss and arm.loss_name} {recipe!r}"
+
+
+def _ablations(arm: Arm, winner: Job) -> Iterator[Job]:
+    """The winner without each term. With one term, that would be the baseline, which is there already."""
+    terms = arm.loss.plain_bce if arm.loss else {}
+    for term, off in terms.items() if len(terms) > 1 else ():
+        yield winner.model_copy(
+            update={"kind": "ablation", "term": term, "params": winner.params | {term: off}}
+        )

@@ -1,0 +1,170 @@
+"""What an experiment was run on and with, and whether a later command means the same experiment."""
+
+import hashlib
+import json
+import platform
+from collections.abc import Mapping
+from dataclasses import asdict
+from typing import Any
+
+import numpy as np
+
+from ..arrays import Array, take
+from ..config.settings import PRICES, Reading, flattened
+from ..data.dataset import Dataset
+from ..data.splits import Split
+from ..errors import WorkbenchError
+from ..losses.base import Loss, parameters
+from ..losses.registry import BUILT_IN
+from ..store.ledger import Ledger
+from ..store.manifest import LossInfo, Manifest, SplitInfo
+from ..tables.dates import period_names
+from ..version import __version__, installed_version
+from .workspace import Workspace
+
+# How a file is read shows in the data's fingerprint, the losses are compared whole, and more trials only extend a
+# study. Missing codes also go into the model, even those that this data lacks.
+_FREE_TO_CHANGE = {*Reading.model_fields, *PRICES, "data", "test", "name", "trials", "loss"} - {"missing"}
+
+
+def describe(workspace: Workspace) -> Manifest:
+    """The manifest of the experiment as it is asked for now."""
+    dataset, experiment = workspace.dataset, workspace.experiment
+    losses = {arm.loss_name: arm.loss for arm in workspace.arms if arm.loss_name and arm.loss}
+    packages = (experiment.booster, "numpy", "pandas", "scipy", "numba", "optuna", "mlflow")
+    manifest = Manifest(
+        settings=type(experiment).of(**experiment.stored()),
+        data=dataset.describe(),
+        incumbent=dataset.incumbent and dataset.incumbent.fingerprint,
+        arms=[arm.info for arm in workspace.arms],
+        losses=[_describe_loss(name, loss) for name, loss in losses.items()],
+        splits=[_describe_split(dataset, split) for split in workspace.splits],
+        versions={"ks-workbench": __version__, "python": platform.python_version()}
+        | {package: installed_version(package) for package in packages},
+        format_1=workspace.format_1,
+    )
+    identity = _digest(json.dumps(_decisive(manifest), sort_keys=True).encode())
+    return manifest.model_copy(update={"identity": identity})
+
+
+def begin(ledger: Ledger, workspace: Workspace, manifest: Manifest) -> Manifest:
+    """Start the ledger, or check that it holds this same experiment. Returns the manifest that stands."""
+    stored = ledger.manifest
+    if stored is not None and next(ledger.records(), None) is not None:
+        _require_same(stored, manifest)
+        return stored
+    dataset = workspace.dataset
+    periods = None if dataset.time is None else period_names(dataset.time)
+    for split in workspace.splits:
+        rows = split.held_out
+        columns = {
+            "row": take(dataset.source_rows, rows),
+            "y": dataset.y[rows].astype(np.int8),
+            "weight": take(dataset.weight, rows),
+            "group": take(dataset.group, rows),
+            "period": None if periods is None else periods[rows].tolist(),
+            "segment": None if dataset.segment is None else dataset.segment[rows].tolist(),
+        }
+        ledger.put(split.name, columns)
+    ledger.put_manifest(manifest)
+    return manifest
+
+
+def note_upgrades(ledger: Ledger, stored: Manifest, versions: Mapping[str, str]) -> dict[str, str]:
+    """Keep, for the report, each version that trains part of an experiment begun under another. Returns the new ones."""
+    known = {name: listed.split(" then ") for name, listed in stored.versions.items()}
+    new = {name: version for name, version in versions.items() if version not in known.get(name, [])}
+    if new:
+        listed = {name: " then ".join([*known.get(name, []), new[name]]) for name in new}
+        ledger.put_manifest(stored.model_copy(update={"versions": stored.versions | listed}))
+    return new
+
+
+def _require_same(stored: Manifest, current: Manifest) -> None:
+    name = current.settings.name
+    if stored.own_study != current.own_study:
+        made_by = "a study of your own" if stored.own_study else "`run`"
+        raise WorkbenchError(f"The experiment {name!r} exists, and came from {made_by}. Use another --name.")
+    before, now = _decisive(stored), _decisive(current)
+    changed = [key for key in {**before, **now} if before.get(key) != now.get(key)]
+    if not changed:
+        return
+    if "data" in changed:
+        for values, manifest in ((before, stored), (now, current)):
+            settings = manifest.settings.stored()
+            values.update({key: settings.get(key) for key in Reading.model_fields}, rows=manifest.data.rows)
+        changed += [key for key in ("rows", *Reading.model_fields) if before[key] != now[key]]
+    shown = (
+        ["losses"]
+        if "losses" in changed
+        else [key for key in changed if not key.startswith("searched.")] or changed
+    )
+    titles = {"data": "the data's fingerprint", "incumbent": "the incumbent's fingerprint"}
+    differences = "; ".join(
+        f"{titles.get(key, key)} was {before.get(key)} and is now {now.get(key)}"
+        for key in dict.fromkeys(shown)
+    )
+    raise WorkbenchError(
+        f"The experiment {name!r} exists with other data or settings: {differences}. "
+        "Use --name to start a new one, or restore the old values to resume."
+    )
+
+
+def _decisive(manifest: Manifest) -> dict[str, Any]:
+    """What must not change while an experiment goes on, as flat keys."""
+    settings = {key: value for key, value in manifest.settings.stored().items() if key not in _FREE_TO_CHANGE}
+    rest = {
+        "data": manifest.data.fingerprint,
+        "incumbent": manifest.incumbent,
+        "losses": [loss.name for loss in manifest.losses],
+        "loss": {loss.name: loss.model_dump(exclude={"built_in"}) for loss in manifest.losses},
+        "searched": {
+            arm.name: {key: asdict(bounds) for key, bounds in arm.ranges.items()} for arm in manifest.arms
+        },
+    }
+    return flattened(settings | rest)
+
+
+def _describe_loss(name: str, loss: Loss) -> LossInfo:
+    return LossInfo(
+        name=name,
+        class_name=type(loss).__name__,
+        params=json.loads(json.dumps(parameters(loss), default=str)),  # As they will be read back.
+        built_in=name in BUILT_IN and loss == BUILT_IN[name](),
+        plain_bce=dict(loss.plain_bce),
+        formula=_probe(loss),
+    )
+
+
+def _describe_split(dataset: Dataset, split: Split) -> SplitInfo:
+    time, held_out = dataset.time, split.held_out
+    later = (
+        time is not None
+        and len(held_out)
+        and time.values[held_out].min() > time.values[split.development].max()
+    )
+    return SplitInfo(
+        name=split.name,
+        development=len(split.development),
+        development_bad=int(dataset.y[split.development].sum()),
+        held_out=len(held_out),
+        held_out_bad=int(dataset.y[held_out].sum()),
+        inner_folds=len(split.folds),
+        purged=split.purged,
+        out_of_time=bool(later),
+        digest=_digest(_bytes(held_out) + _bytes(dataset.y[held_out])),
+    )
+
+
+def _probe(loss: Loss) -> str:
+    """Changes when the loss's formula is edited, though its name and parameters stay."""
+    y, p = np.arange(12) % 3 == 0, np.linspace(0.05, 0.9, 12)
+    return _digest(" ".join(f"{value:.6g}" for value in (*loss.gradient(y, p), *loss.hessian(y, p))).encode())
+
+
+def _bytes(column: Array) -> bytes:
+    return column.astype("<i8").tobytes()
+
+
+def _digest(content: bytes) -> str:
+    return hashlib.sha256(content).hexdigest()[:16]

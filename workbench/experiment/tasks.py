@@ -1,0 +1,141 @@
+"""What a worker does: jobs in, records out. It needs no database and no disk."""
+
+import time
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import Any, NamedTuple
+
+import numpy as np
+from scipy.special import expit
+
+from ..arrays import or_ones, take
+from ..learners.base import TrainingFailure
+from ..learners.finishing import OutOfFold, finish, with_development_rows
+from ..learners.prepared import Preparer
+from ..learners.training import Pruner, Request, Trained, require_splits, train
+from ..metrics.calibration import quantile_edges
+from ..metrics.curves import calibration_metrics, summarise
+from ..metrics.diagnostics import shares_in
+from ..store.ledger import Outcome
+from ..store.records import Approvals, ArmDetails, Job, Record
+from .plan import Arm
+from .workspace import Workspace
+
+_TRAINING_SAMPLE = 12_000  # Of the development rows. Outer folds share it among them.
+_MAIN_FEATURES = 50
+
+
+class Step(NamedTuple):
+    """One job, and what its training needs to know."""
+
+    job: Job
+    pruner: Pruner | None = None
+    export_above: float = -np.inf
+    trained: Trained | None = None
+    """The same recipe, if another job has trained it on this split."""
+
+
+def perform(workspace: Workspace, steps: Sequence[Step]) -> list[tuple[Outcome, Trained | None]]:
+    """Do jobs that differ only in their split. Beside each outcome is its training, if a later job may reuse it."""
+    started, first = time.time(), steps[0].job
+    arm = workspace.arm(first.arm)
+    prepare, recipe = workspace.preparer(arm), arm.recipe(workspace.experiment.boosting, first.params)
+    results: dict[str, Trained | TrainingFailure] = {
+        step.job.split: step.trained for step in steps if step.trained
+    }
+    if new := [step for step in steps if step.trained is None]:
+        splits = [workspace.split(step.job.split) for step in new]
+        prepare.keep_only(
+            [fold.fit for split in (workspace.splits if splits[0].shared else splits) for fold in split.folds]
+        )
+        requests = [
+            Request(split.folds, step.pruner, step.export_above)
+            for split, step in zip(splits, new, strict=True)
+        ]
+        for split, result in zip(
+            splits, train(prepare, requests, recipe, workspace.experiment.metric), strict=True
+        ):
+            results[split.name] = result
+    done: list[tuple[Outcome, Trained | None]] = []
+    for job in (step.job for step in steps):
+        try:
+            trained = require_splits(results[job.split])
+            ending, items = _assess(workspace, arm, prepare, job, trained)
+        except TrainingFailure as failure:
+            trained, ending, items = None, {"state": "failed", "reason": str(failure)}, {}
+        record = Record(**dict(job), started=started, finished=time.time(), **ending)
+        done.append(
+            (Outcome(record, items), trained if job.kind == "trial" and trained and trained.fitted else None)
+        )
+    return done
+
+
+def _assess(
+    workspace: Workspace, arm: Arm, prepare: Preparer, job: Job, trained: Trained
+) -> tuple[dict[str, Any], dict[str, Any]]:
+    """The rest of a record's fields, and its items."""
+    split, best = workspace.split(job.split), trained.best
+    assert best.ks is not None and best.auc is not None
+    rows = OutOfFold.of(prepare, split.folds, trained)
+    metrics = {"ks": best.ks, "auc": best.auc, "gini": 2 * best.auc - 1}
+    metrics |= calibration_metrics(rows.y, rows.margin, rows.pd, rows.weight)
+    # Always at the default parameters: values under different weights would not be comparable.
+    if (
+        arm.loss is not None
+        and job.kind == "trial"
+        and np.isfinite(value := arm.loss(rows.y, expit(rows.margin), rows.weight))
+    ):
+        metrics["proxy_value"] = value
+    health = {
+        "fit_seconds": trained.seconds,
+        "rounds": best.rounds,
+        "largest_margin": np.abs(rows.margin).max(),
+    }
+    metrics = {f"val_{name}": value for name, value in metrics.items()} | health
+    ending = {
+        "state": "pruned" if trained.pruned else "complete",
+        "score": best.score,
+        "history": trained.history,
+    }
+    if job.kind == "trial":
+        return ending | {"metrics": metrics}, {
+            "curves": summarise(rows.y, rows.margin, rows.pd, rows.weight, best.ks)
+        }
+
+    refit = split.development if workspace.experiment.refit and arm.role != "incumbent" else None
+    model, importance = finish(
+        prepare, split.folds, arm.recipe(workspace.experiment.boosting, job.params), trained, rows, refit
+    )
+    margin = model.margin_of(prepare.dataset.encoded(split.held_out, model.features), workspace.threads)
+    if job.kind == "ablation":
+        return ending | {"metrics": metrics}, {"margin": margin}
+    model = replace(model, about={"arm": job.arm, "params": job.params})
+    sample = _TRAINING_SAMPLE // (len(workspace.splits) if len(split.held_out) else 1)
+    model, train_ks = with_development_rows(model, prepare.dataset, split.development, sample)
+    bins, weight = model.about["score_bins"], take(prepare.dataset.weight, split.held_out)
+    assert model.cutoff is not None
+    details = ArmDetails(
+        calibrator=model.calibrator,
+        cutoff=model.cutoff,
+        importance={
+            model.features[at].name: importance[at]
+            for at in np.argsort(-importance, kind="stable")[:_MAIN_FEATURES]
+        },
+        development_shares=bins["shares"],
+        held_out_shares=shares_in(bins["edges"], model.calibrator(margin), weight).tolist()
+        if len(margin)
+        else [],
+        approvals=_approvals(rows),
+    )
+    metrics |= {} if train_ks is None else {"train_ks": train_ks}
+    return ending | {"metrics": metrics, "details": details}, {"margin": margin, "model": model.to_files()}
+
+
+def _approvals(rows: OutOfFold) -> Approvals:
+    pd, w = rows.pd, or_ones(rows.weight, len(rows.y))
+    edges = np.r_[quantile_edges(pd, rows.weight, 100), 1.0]
+    good, bad = (
+        np.bincount(edges.searchsorted(pd), w * side, len(edges)).cumsum() / w.sum()
+        for side in (~rows.y, rows.y)
+    )
+    return Approvals(pd=edges.tolist(), good=good.round(7).tolist(), bad=bad.round(7).tolist())

@@ -1,0 +1,1 @@
+"""What an arm fits, behind one protocol; the one training path; and calibration."""

@@ -1,0 +1,165 @@
+"""What the training path needs from a learner."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from types import MappingProxyType
+from typing import Any, ClassVar, Literal, NamedTuple
+
+import numpy as np
+
+from ..arrays import Array
+from ..config.settings import Boosting
+from ..errors import WorkbenchError
+from ..losses.base import Loss
+from ..scoring.features import Feature
+
+
+class TrainingFailure(WorkbenchError):
+    """The recipe gave no usable model."""
+
+
+@dataclass(frozen=True)
+class Recipe:
+    """All that decides a fit, apart from its rows."""
+
+    boosting: Boosting
+    loss: Loss | None = None
+    """None is the learner's built-in BCE."""
+    class_weight: float = 1.0
+    """The built-in BCE's weight on bad rows."""
+
+
+class Rows(NamedTuple):
+    """Rows as a member reads them. Categories are codes, and missing cells NaN."""
+
+    matrix: Array
+    y: Array
+    weight: Array | None
+
+
+class Setup(NamedTuple):
+    """What is the same for every recipe on one fit's rows."""
+
+    features: Sequence[Feature]
+    names: Sequence[str]
+    level_counts: Sequence[int | None]
+    """For each column, its number of levels, or None for a number."""
+    monotone: Sequence[int]
+    start_margin: float
+    max_bin: int
+    number: int
+    """Which of a model's members this is. 0 is a refit, which stands alone."""
+    seed: int
+    threads: int
+
+    @property
+    def categorical(self) -> list[bool]:
+        """Which columns are categories."""
+        return [count is not None for count in self.level_counts]
+
+
+class Schedule(NamedTuple):
+    """When to check the validation score, and when to stop."""
+
+    step: int
+    max_rounds: int
+    patience: int
+
+
+class Growing(ABC):
+    """A member that improves a round at a time. Its output leaves out the start margin."""
+
+    @abstractmethod
+    def grow(self, rounds: int) -> None:
+        """Do this many more rounds."""
+
+    @abstractmethod
+    def validation_margin(self) -> Array:
+        """The validation rows' margins as they stand, start margin included, in float64."""
+
+    @abstractmethod
+    def checkpoint(self) -> Any:
+        """A cheap mark of the present state, for `export`."""
+
+    @abstractmethod
+    def export(self, checkpoint: Any) -> tuple[str, Array]:
+        """The member as it stood at a checkpoint, in the learner's `format`; and each column's importance."""
+
+
+class Learner(ABC):
+    """One fit's rows, prepared once for any number of recipes.
+
+    Every learner keeps three promises, which the tests hold each to:
+
+    - the same rows, setup and recipe give the same member, and no fit affects the next;
+    - an exported member scores the validation rows as `validation_margin` did at its checkpoint;
+    - the validation rows' outcomes have no effect on what is learnt.
+    """
+
+    role: ClassVar[Literal["booster", "challenger", "incumbent"]]
+    """A booster can be chosen with --booster. A challenger is an arm of every experiment."""
+    format: ClassVar[str]
+    """One of the formats that `scoring.members` reads."""
+    description: ClassVar[str]
+    """What its arm is, for the report."""
+    ranges: ClassVar[Mapping[str, Any]] = MappingProxyType({})
+    """A booster's own settings that the control searches, beside those that all boosters have."""
+    ignored: ClassVar[Sequence[str]] = ()
+    """The settings of [boosting] that a booster does not have."""
+
+    @abstractmethod
+    def __init__(self, training: Rows, validation: Rows | None, setup: Setup) -> None: ...
+
+    @abstractmethod
+    def start(self, recipe: Recipe) -> Growing:
+        """A member with no rounds yet."""
+
+    @staticmethod
+    def schedule(boosting: Boosting) -> Schedule:
+        """By default a check every 10 rounds, as the settings bound it."""
+        return Schedule(10, boosting.max_rounds, boosting.patience)
+
+    @staticmethod
+    def defaults(boosting: Boosting) -> dict[str, Any]:
+        """The values that a booster uses for the settings that are None."""
+        return {}
+
+
+class Boosted(Growing):
+    """A booster, which trains on its built-in BCE or on a custom loss."""
+
+    def __init__(self, training: Rows, loss: Loss | None) -> None:
+        self.loss, self._y, self._weight = loss, training.y, training.weight
+        self._latest_terms: tuple[Array, Array] | None = None
+
+    def grow(self, rounds: int) -> None:
+        try:
+            for _ in range(rounds):
+                self._grow_one()
+        except Exception as error:
+            if "bad_alloc" in str(error):
+                raise MemoryError from None
+            raise
+        # On bad derivatives a booster stalls in silence, so checking the last round is enough.
+        if self._latest_terms is not None:
+            gradient, curvature = self._latest_terms
+            if not np.isfinite(gradient.sum() + curvature.sum()):
+                raise TrainingFailure("the loss gave a non-finite gradient or curvature")
+
+    def _terms(self, margin: Array, _dataset: Any = None) -> tuple[Array, Array]:
+        assert self.loss is not None
+        try:
+            self._latest_terms = self.loss.boosting_terms(self._y, margin, self._weight)
+        except (ArithmeticError, ValueError) as error:
+            raise TrainingFailure(f"the loss raised {type(error).__name__}: {error}") from error
+        return self._latest_terms
+
+    @abstractmethod
+    def _grow_one(self) -> None: ...
+
+
+def labels_only(rows: Rows) -> Rows:
+    """What a custom loss needs of the rows once they are binned."""
+    weight = None if rows.weight is None else rows.weight.astype(np.float32)
+    return Rows(np.empty(0), rows.y.astype(np.float32), weight)

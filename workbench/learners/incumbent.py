@@ -1,0 +1,100 @@
+"""An existing score or grade. All that is learnt is its direction, and where its blanks belong."""
+
+import json
+from typing import Any
+
+import numpy as np
+from scipy.special import expit, logit, ndtri
+
+from ..arrays import Array, or_ones
+from ..config.settings import Boosting
+from ..metrics.ranking import rank
+from ..scoring.members import AdditiveReader
+from .base import Growing, Learner, Recipe, Rows, Schedule, Setup
+from .calibration import fit_calibrator
+
+_PRIOR_ROWS = 10
+
+
+class Incumbent(Learner, Growing):
+    """The margin is the score on a normal scale, turned so that higher is riskier.
+
+    The scale comes from the feature's profile, so every fold ranks the filled rows alike.
+    """
+
+    role, format, description = "incumbent", "additive", "the score in use today"
+
+    def __init__(self, training: Rows, validation: Rows | None, setup: Setup) -> None:
+        self._validation, self._start, feature = validation, setup.start_margin, setup.features[0]
+        assert feature.profile is not None
+        column, w = training.matrix[:, 0], or_ones(training.weight, len(training.y))
+        filled, profile = ~np.isnan(column), feature.profile
+        term: dict[str, Any] = {}
+        if feature.levels is None:
+            reach = (
+                profile.high - profile.low
+            ) or 1.0  # Later scores may pass the range, and must not tie there.
+            at = np.unique(
+                [
+                    profile.low - 100 * reach,
+                    profile.low,
+                    *profile.edges,
+                    profile.high,
+                    profile.high + 100 * reach,
+                ]
+            )
+            term["at"] = at.tolist()
+        else:
+            at = np.arange(len(feature.levels))
+        values = ndtri((np.arange(len(at)) + 0.5) / len(at))
+        y, weight, blank = training.y[filled], w[filled], 0.0
+        if y.any() and not y.all():
+            if rank(y, column[filled], weight).auc < 0.5:
+                values = -values
+            if feature.levels is not None:
+                values = _reordered(values, column[filled].astype(int), y, weight)
+            rate = (np.sum(w * training.y * ~filled) + _PRIOR_ROWS * expit(self._start)) / (
+                w[~filled].sum() + _PRIOR_ROWS
+            )
+            curve = fit_calibrator(y, np.interp(column[filled], at, values), weight)
+            reached = np.linspace(values.min() - 0.1, values.max() + 0.1, 200)
+            blank = float(np.interp(logit(rate), curve.calibrated_log_odds(reached), reached))
+        # The start margin differs by fold, and would shuffle tied rows of different folds.
+        self._text = json.dumps(
+            {"intercept": -self._start, "terms": [term | {"values": values.tolist(), "blank": blank}]}
+        )
+
+    def start(self, recipe: Recipe) -> Growing:
+        return self
+
+    @staticmethod
+    def schedule(boosting: Boosting) -> Schedule:
+        return Schedule(1, 1, 0)
+
+    def grow(self, rounds: int) -> None:
+        pass
+
+    def validation_margin(self) -> Array:
+        assert self._validation is not None
+        return self._start + AdditiveReader(self._text).margin(self._validation.matrix, 1)
+
+    def checkpoint(self) -> None:
+        pass
+
+    def export(self, checkpoint: None) -> tuple[str, Array]:
+        return self._text, np.ones(1)
+
+
+def _reordered(values: Array, codes: Array, y: Array, w: Array) -> Array:
+    """Grades keep their alphabetical order, unless their bad rates clearly deny it, as with AAA, AA and A."""
+    from scipy.optimize import isotonic_regression
+
+    mass = np.bincount(codes, w, len(values)) + 1
+    rates = (np.bincount(codes, w * y, len(values)) + np.average(y, weights=w)) / mass
+    ordered = isotonic_regression(rates, weights=mass, increasing=values[0] < values[-1]).x
+    gain = mass @ (rates * np.log(rates / ordered) + (1 - rates) * np.log((1 - rates) / (1 - ordered)))
+    return (
+        np.sort(values)[rates.argsort().argsort()]
+        if 2 * gain > len(values) + 3 * np.sqrt(2 * len(values))
+        else values
+    )

@@ -1,0 +1,198 @@
+"""The one training path, shared by the studies, the final arms and the estimator."""
+
+import time
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from ..arrays import Array, take
+from ..data.splits import Fit, Fold
+from ..metrics.ranking import Ranking, rank, smoothed_ks
+from ..scoring.members import Member
+from .base import Growing, Recipe, TrainingFailure
+from .prepared import Preparer
+
+_LARGEST_MARGIN = 100.0
+_LEAST_IMPROVEMENT = 2e-4
+
+Pruner = Callable[[Mapping[int, float]], bool]
+"""Gets the validation score at each check so far, by round. True abandons the fit."""
+
+
+class Check(NamedTuple):
+    """The folds' mean validation scores after some rounds. `score` is the selection metric."""
+
+    rounds: int
+    score: float
+    ks: float | None = None
+    auc: float | None = None
+
+
+class Fitted(NamedTuple):
+    """Members, exported."""
+
+    members: list[Member]
+    start_margin: float
+    importance: Array
+    """Each feature's share."""
+
+
+@dataclass
+class Trained:
+    """A recipe on one split's inner folds, at its best round."""
+
+    best: Check
+    history: list[Check]
+    fold_margins: list[Array]
+    pruned: bool = False
+    fitted: Fitted | None = None
+    seconds: float = 0.0
+
+    @property
+    def margin(self) -> Array:
+        """Out of fold, in the order of the folds."""
+        return np.concatenate(self.fold_margins)
+
+
+class Request(NamedTuple):
+    """One split to train on. Its members are exported if it ends unpruned with a score above `export_above`."""
+
+    folds: Sequence[Fold]
+    pruner: Pruner | None = None
+    export_above: float = -np.inf
+
+
+def train(
+    prepare: Preparer, requests: Sequence[Request], recipe: Recipe, metric: str
+) -> list[Trained | TrainingFailure]:
+    """Train one recipe on one or more splits.
+
+    A split's folds grow in step and stop on their mean score, as one fold alone would stop on its own noise. A fit
+    that two splits share grows for as long as either needs it, and each sees only its own validation rows.
+
+    Returns:
+        For each request, what was trained, or why nothing usable was.
+    """
+    learners = {fold.fit: prepare(fold.fit).learner for request in requests for fold in request.folds}
+    started = time.perf_counter()
+    growing = {fit: learner.start(recipe) for fit, learner in learners.items()}
+    step, max_rounds, patience = prepare.learner.schedule(recipe.boosting)
+    runs, grown = [_Run(prepare, request) for request in requests], 0
+    while active := [run for run in runs if not run.stopped]:
+        rounds, margins = min(step, max_rounds - grown), {}
+        grown += rounds
+        for fit in dict.fromkeys(fold.fit for run in active for fold in run.request.folds):
+            margins[fit] = _grown(growing[fit], rounds, grown)
+        for run in active:
+            run.check(grown, margins, growing, metric, patience, last=grown == max_rounds)
+    seconds = (time.perf_counter() - started) / len(runs)
+    return [run.result(growing, seconds) for run in runs]
+
+
+def export(
+    prepare: Preparer, members: Sequence[tuple[float, dict[str, list[float]], Growing, Any]]
+) -> Fitted:
+    """Export members, each given by its start margin, its rates, itself and its checkpoint."""
+    exported = [(growing.export(checkpoint), rates) for _, rates, growing, checkpoint in members]
+    importance = np.bincount(prepare.inputs.owners, np.sum([own for (_, own), _ in exported], axis=0))
+    start_margin = float(np.mean([member[0] for member in members]))
+    return Fitted(
+        [Member(text, rates) for (text, _), rates in exported],
+        start_margin,
+        importance / (importance.sum() or 1),
+    )
+
+
+def _grown(member: Growing, rounds: int, total: int) -> Array | TrainingFailure:
+    try:
+        member.grow(rounds)
+    except TrainingFailure as failure:
+        return failure
+    margin = member.validation_margin()
+    if not np.abs(margin).max() < _LARGEST_MARGIN:
+        return TrainingFailure(f"the margins were non-finite or beyond ±{_LARGEST_MARGIN:g} at round {total}")
+    return margin
+
+
+@dataclass
+class _Run:
+    """One split's progress."""
+
+    prepare: Preparer
+    request: Request
+    stopped: bool = False
+    outcome: Trained | TrainingFailure | None = None
+    history: list[Check] = field(default_factory=list)
+    checkpoints: list[Any] = field(default_factory=list)
+
+    def __post_init__(self) -> None:
+        dataset = self.prepare.dataset
+        self._labels = [
+            (dataset.y[fold.validation], take(dataset.weight, fold.validation)) for fold in self.request.folds
+        ]
+        self._places = [
+            slice(None)
+            if fold.validation is fold.fit.watched
+            else fold.fit.watched.searchsorted(fold.validation)
+            for fold in self.request.folds
+        ]
+
+    def check(
+        self,
+        rounds: int,
+        margins: Mapping[Fit, Array | TrainingFailure],
+        growing: Mapping[Fit, Growing],
+        metric: str,
+        patience: int,
+        last: bool,
+    ) -> None:
+        own = []
+        for fold, places in zip(self.request.folds, self._places, strict=True):
+            if isinstance(margin := margins[fold.fit], TrainingFailure):
+                self.outcome, self.stopped = margin, True
+                return
+            own.append(margin[places])
+        self.history.append(now := self._scored(rounds, own, metric))
+        best = self.outcome
+        if not isinstance(best, Trained) or not patience or now.score > best.best.score + _LEAST_IMPROVEMENT:
+            self.outcome = best = Trained(now, self.history, own)
+            self.checkpoints = [growing[fold.fit].checkpoint() for fold in self.request.folds]
+        self.stopped = last or bool(patience and rounds - best.best.rounds >= patience)
+        if not self.stopped and self.request.pruner is not None:
+            self.stopped = best.pruned = self.request.pruner(
+                {check.rounds: check.score for check in self.history}
+            )
+
+    def result(self, growing: Mapping[Fit, Growing], seconds: float) -> Trained | TrainingFailure:
+        trained = self.outcome
+        assert trained is not None
+        if isinstance(trained, TrainingFailure):
+            return trained
+        trained.seconds = seconds
+        if not trained.pruned and trained.best.score > self.request.export_above:
+            pairs = zip(self.request.folds, self.checkpoints, strict=True)
+            trained.fitted = export(
+                self.prepare, [(*self.prepare(fold.fit)[1:], growing[fold.fit], at) for fold, at in pairs]
+            )
+        return trained
+
+    def _scored(self, rounds: int, margins: Sequence[Array], metric: str) -> Check:
+        folds = [(y, margin, weight) for (y, weight), margin in zip(self._labels, margins, strict=True)]
+        mean = Ranking(*np.mean([rank(*fold) for fold in folds], axis=0).tolist())
+        score = (
+            float(np.mean([smoothed_ks(*fold) for fold in folds]))
+            if metric == "smoothed_ks"
+            else getattr(mean, metric)
+        )
+        return Check(rounds, score, mean.ks, mean.auc)
+
+
+def require_splits(outcome: Trained | TrainingFailure) -> Trained:
+    """The trained recipe. It raises `TrainingFailure` if training failed, or gave every row the same score."""
+    if isinstance(outcome, TrainingFailure):
+        raise outcome
+    if all(np.ptp(margin) < 1e-9 for margin in outcome.fold_margins):
+        raise TrainingFailure("the model collapsed to a constant, as no feature gave it anything to learn")
+    return outcome

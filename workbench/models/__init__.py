@@ -1,1 +1,0 @@
-"""Boosters, the one training path, the calibrator's fit and the estimator."""

@@ -1,1 +1,0 @@
-"""Runs an experiment from start to end, and owns the output folder."""

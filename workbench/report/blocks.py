@@ -1,0 +1,103 @@
+"""A document as a list of blocks. Text in a block is always plain text."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import TYPE_CHECKING
+
+from .cells import Row
+
+if TYPE_CHECKING:
+    from ..plots.style import Plot
+
+
+@dataclass
+class Heading:
+    """A title within a section."""
+
+    text: str
+
+
+@dataclass
+class Lead:
+    """The sentence that says what to do."""
+
+    text: str
+
+
+@dataclass
+class Aside:
+    """Small print."""
+
+    text: str
+
+
+@dataclass
+class Facts:
+    """A row of cards."""
+
+    items: Sequence[tuple[str, str, str]]
+    """A label, a figure and a note each."""
+
+
+@dataclass
+class Flags:
+    """Red flags, a sentence or two each."""
+
+    messages: Sequence[str]
+
+
+@dataclass
+class Table:
+    """Rows with the same keys, which head the columns."""
+
+    rows: Sequence[Row]
+    caption: str
+    folded: bool = False
+    """Whether a page hides it until it is asked for."""
+
+
+@dataclass
+class Picture:
+    """A plot, drawn when it is first needed."""
+
+    name: str
+    draw: Callable[[], "Plot"]
+    description: str
+
+    @cached_property
+    def figure(self) -> "Plot":
+        """In Matplotlib's default style, whatever the caller's own."""
+        from matplotlib import style
+
+        with style.context("default"):
+            return self.draw()
+
+    @cached_property
+    def content(self) -> bytes:
+        """As PNG."""
+        from matplotlib import style
+
+        from ..plots.style import png
+
+        with style.context("default"):
+            return png(self.figure)
+
+
+@dataclass
+class Code:
+    """Text to copy as it stands."""
+
+    text: str
+
+
+Block = Heading | Lead | Aside | Facts | Flags | Table | Picture | Code | str
+
+
+@dataclass
+class Section:
+    """A part of a document. On a page, every section but the first folds away; in a workbook, each has a sheet."""
+
+    title: str
+    sheet: str
+    blocks: list[Block] = field(default_factory=list)

@@ -1,0 +1,115 @@
+"""A table's cells. A number keeps its value beside its text, so that a spreadsheet gets a number."""
+
+import re
+from collections.abc import Mapping, Sequence
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+if TYPE_CHECKING:
+    from ..metrics.intervals import Interval
+
+TOO_FEW, NONE = "too few", "–"
+
+
+class Number(NamedTuple):
+    """A value, as a page shows it and as a spreadsheet formats it."""
+
+    value: float
+    text: str
+    excel: str
+
+    def __str__(self) -> str:
+        return self.text
+
+
+class Span(NamedTuple):
+    """An estimate and its 95% interval."""
+
+    estimate: Number
+    low: Number
+    high: Number
+
+    def __str__(self) -> str:
+        return f"{self.estimate} [{self.low}, {self.high}]"
+
+
+Cell = str | Number | Span
+Row = Mapping[str, Cell]
+
+
+def signed(value: float, digits: int = 4) -> str:
+    """With its sign, and never as −0."""
+    return f"{round(value, digits) + 0.0:+.{digits}f}"
+
+
+def short(value: Any) -> str:
+    """A parameter's value, to three digits."""
+    return f"{float(f'{value:.3g}'):g}" if isinstance(value, float) else str(value)
+
+
+def fixed(value: float | None, digits: int = 4, absent: str = NONE) -> Cell:
+    """A plain number."""
+    return absent if value is None else _fixed(value, digits)
+
+
+def change(value: float, digits: int = 4) -> Number:
+    """A difference."""
+    zeros = f"0.{'0' * digits}"
+    return Number(value, signed(value, digits), f"+{zeros};-{zeros};{zeros}")
+
+
+def percent(value: float | None, digits: int = 1) -> Cell:
+    """A share."""
+    return (
+        NONE
+        if value is None
+        else Number(value, f"{value:.{digits}%}", f"0{'.' * bool(digits)}{'0' * digits}%")
+    )
+
+
+def percent_change(value: float) -> Number:
+    """A relative difference."""
+    return Number(value, f"{signed(100 * value, 1)}%", "+0.0%;-0.0%;0.0%")
+
+
+def count(value: float) -> Number:
+    """A whole number."""
+    return Number(round(value), f"{value:,.0f}", "#,##0")
+
+
+def parameter(value: Any) -> Cell:
+    """A setting, which may be a number, a switch or a word."""
+    return Number(value, short(value), "General") if type(value) in (int, float) else str(value)
+
+
+def difference(interval: "Interval", digits: int = 4) -> Span:
+    """A difference with its interval."""
+    return Span(*(change(value, digits) for value in (interval.estimate, interval.low, interval.high)))
+
+
+def bounded(metrics: Mapping[str, float], name: str, digits: int = 3) -> Cell:
+    """A metric with its interval, if `metrics` has one under name_low and name_high."""
+    if f"{name}_low" not in metrics:
+        return fixed(metrics.get(name), digits)
+    return Span(*(_fixed(metrics[name + end], digits) for end in ("", "_low", "_high")))
+
+
+def markdown_text(text: str) -> str:
+    """Escaped so that it renders as the same text. Underscores inside a word need no escape."""
+    text = " ".join(text.split()).replace("&", "&amp;").replace("<", "&lt;").replace(">", "&gt;")
+    text = re.sub(r"[\\`*|~$@]|\](?=[(\[:])|(?<![^\W_])_|_(?![^\W_])|:(?=//)|(?<=www)\.", r"\\\g<0>", text)
+    return re.sub(r"^[#=]", r"\\\g<0>", text)
+
+
+def markdown_table(rows: Sequence[Mapping[str, Any]]) -> str:
+    """Rows that have the same keys, which head the columns."""
+    lines = [
+        "| " + " | ".join(markdown_text(short(cell)) for cell in row) + " |"
+        for row in (rows[0], *map(dict.values, map(dict, rows)))
+    ]
+    return "\n".join([lines[0], "|" + "---|" * len(rows[0]), *lines[1:]])
+
+
+def _fixed(value: float, digits: int) -> Number:
+    return Number(
+        value, f"{round(value, digits) + 0.0:,.{digits}f}", f"#,##0{'.' * bool(digits)}{'0' * digits}"
+    )

@@ -1,0 +1,42 @@
+"""The verdict as a few lines of Markdown, for an MLflow run's description."""
+
+from collections.abc import Sequence
+
+from ..decision.summary import BacktestSummary, Flag, Summary
+from .blocks import Table
+from .cells import markdown_table, markdown_text, short
+from .wording import action, advice, arms_table, backtest_action, backtest_table
+
+
+def description(summary: Summary) -> str:
+    """The action, the arms' table, the winners and the flags."""
+    winners = [
+        f"{arm} has "
+        + ", ".join(f"{name} = {short(value)}" for name, value in summary.winners[arm].items())
+        + "."
+        for arm in summary.verdicts
+    ]
+    scope = f"The metrics and plots of this run are those of the recommended arm, {summary.recommended}."
+    return _markdown(
+        action(summary), arms_table(summary, narrow=True), [*winners, *advice(summary), scope], summary.flags
+    )
+
+
+def backtest_description(summary: BacktestSummary) -> str:
+    """The same for a back-test."""
+    return _markdown(backtest_action(summary), backtest_table(summary), summary.notes, summary.flags)
+
+
+def _markdown(lead: str, table: Table, sentences: Sequence[str], flags: Sequence[Flag]) -> str:
+    flagged = "\n".join(f"- **Red flag.** {markdown_text(flag.message)}" for flag in flags)
+    return "\n\n".join(
+        filter(
+            None,
+            [
+                f"**{markdown_text(lead)}**",
+                markdown_table(table.rows),
+                flagged,
+                markdown_text(" ".join(sentences)),
+            ],
+        )
+    )

@@ -1,0 +1,80 @@
+"""A document's tables as an Excel workbook: numbers as numbers, and text as text, never as a formula."""
+
+import io
+from collections.abc import Iterator, Sequence
+from functools import cache
+from typing import Any
+
+import xlsxwriter
+
+from .blocks import Facts, Flags, Lead, Section, Table
+from .cells import Number, Row, Span
+
+_WIDEST, _NARROWEST, _LETTERS_IN_A_LINE = 44, 11, 110
+
+
+def write_workbook(sections: Sequence[Section], title: str) -> bytes:
+    """Sections that name the same sheet share it. Tables follow one another, each under its caption."""
+    buffer = io.BytesIO()
+    with xlsxwriter.Workbook(buffer, {"in_memory": True, "nan_inf_to_errors": True}) as book:
+        style = cache(lambda **properties: book.add_format(properties))
+        for name in dict.fromkeys(section.sheet for section in sections):
+            blocks = [block for section in sections if section.sheet == name for block in section.blocks]
+            if any(isinstance(block, Table) for block in blocks):
+                _fill(book.add_worksheet(name), style, title if name == sections[0].sheet else name, blocks)
+    return buffer.getvalue()
+
+
+def _fill(sheet: Any, style: Any, title: str, blocks: Sequence[Any]) -> None:
+    sheet.hide_gridlines(2)
+    sheet.set_landscape()
+    sheet.fit_to_pages(1, 0)
+    sheet.write_string(0, 0, title, style(bold=True, font_size=13))
+    line, widths = 2, dict[int, int]()
+    for block in blocks:
+        for sentence in _sentences(block):
+            sheet.merge_range(line, 0, line, 8, "", style())
+            sheet.write_string(
+                line, 0, sentence, style(text_wrap=True, valign="top", bold=isinstance(block, Lead))
+            )
+            sheet.set_row(line, 15 * (1 + len(sentence) // _LETTERS_IN_A_LINE))
+            line += 1
+        if not isinstance(block, Table):
+            continue
+        rows = [dict(_split(row, block.rows)) for row in block.rows]
+        sheet.write_string(line + (line > 2), 0, block.caption, style(bold=True))
+        line += 1 + (line > 2)
+        sheet.set_row(line, 32)
+        for column, name in enumerate(rows[0]):
+            side = "right" if any(isinstance(row[name], Number) for row in rows) else "left"
+            sheet.write_string(
+                line, column, name, style(bold=True, bottom=1, text_wrap=True, align=side, bg_color="#EEEEEE")
+            )
+            for offset, cell in enumerate((row[name] for row in rows), 1):
+                if isinstance(cell, Number):
+                    sheet.write_number(line + offset, column, cell.value, style(num_format=cell.excel))
+                else:
+                    sheet.write_string(line + offset, column, cell, style(align=side))
+                widths[column] = max(widths.get(column, 0), len(str(cell)), len(name) // 2 + 3)
+        line += len(rows) + 1
+    for column, width in widths.items():
+        sheet.set_column(column, column, min(_WIDEST, max(_NARROWEST, width + 2)))
+
+
+def _sentences(block: Any) -> list[str]:
+    if isinstance(block, Facts):
+        return ["{}: {}. {}".format(*item) for item in block.items]
+    if isinstance(block, Flags):
+        return [f"Red flag. {message}" for message in block.messages]
+    return [block.text] if isinstance(block, Lead) else []
+
+
+def _split(row: Row, table: Sequence[Row]) -> Iterator[tuple[str, str | Number]]:
+    """The row's cells, with an interval as three."""
+    for name, cell in row.items():
+        if isinstance(cell, Span):
+            yield from zip((name, f"{name}, low", f"{name}, high"), cell, strict=True)
+        elif not isinstance(table[0][name], Span) and not isinstance(table[-1][name], Span):
+            yield name, cell
+        else:
+            yield from ((name, cell), (f"{name}, low", ""), (f"{name}, high", ""))

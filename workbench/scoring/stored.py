@@ -1,0 +1,109 @@
+"""A model's files: the members in their own formats and one JSON description, with no pickle."""
+
+import hashlib
+import json
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from ..errors import WorkbenchError, require_format
+from .calibrator import Calibrator
+from .features import Feature
+from .members import READERS, Member
+from .profile import Profile
+
+FORMAT_VERSION = 2
+DESCRIPTION = "model.json"
+DATA_FOLDER = "data/scoring"
+"""Where the files sit inside an MLflow model directory."""
+
+
+class Description(NamedTuple):
+    """The fields of a `Model`, in its order."""
+
+    booster: str
+    members: Sequence[Member]
+    start_margin: float
+    features: Sequence[Feature]
+    calibrator: Calibrator
+    cutoff: float | None
+    about: Mapping[str, Any]
+
+
+def write_files(model: Description) -> dict[str, str]:
+    """The text of each file, by name. The description holds a SHA-256 hash of each, itself included."""
+    suffix = READERS[model.booster].suffix
+    files = {f"booster-{number}.{suffix}": member.text for number, member in enumerate(model.members)}
+    description = {
+        "format_version": FORMAT_VERSION,
+        "booster": model.booster,
+        "booster_files": list(files),
+        "start_margin": model.start_margin,
+        "features": [_fields(f) | {"profile": f.profile and _fields(f.profile)} for f in model.features],
+        "rates": [dict(member.rates) for member in model.members],
+        "calibrator": _fields(model.calibrator),
+        "cutoff": model.cutoff,
+        "about": dict(model.about),
+    }
+    hashes = {name: _hash(text) for name, text in (files | {DESCRIPTION: json.dumps(description)}).items()}
+    return {DESCRIPTION: json.dumps(description | {"sha256": hashes}, indent=1), **files}
+
+
+def read_files(files: Mapping[str, str]) -> Description:
+    """The reverse of `write_files`. It reads format 1 too, which had no hashes, rates, profiles or cut-off."""
+    description = json.loads(files[DESCRIPTION])
+    require_format(description["format_version"], FORMAT_VERSION, "The model")
+    names, hashes = description["booster_files"], description.pop("sha256", None)
+    if hashes is None and description["format_version"] == 1:
+        altered = [name for name in names if not READERS[description["booster"]].is_whole(files[name])]
+    else:
+        texts = {DESCRIPTION: json.dumps(description)} | {name: files[name] for name in names}
+        altered = [name for name, text in texts.items() if _hash(text) != hashes[name]]
+    if altered:
+        raise _Altered(f"{altered[0]} is cut or altered")
+    rates = description.get("rates") or [{}] * len(names)
+    return Description(
+        description["booster"],
+        [Member(files[name], own) for name, own in zip(names, rates, strict=True)],
+        description["start_margin"],
+        [
+            Feature(**f | {"profile": f.get("profile") and Profile(**f["profile"])})
+            for f in description["features"]
+        ],
+        Calibrator(**description["calibrator"]),
+        description.get("cutoff"),
+        description["about"],
+    )
+
+
+def read_folder(path: Path) -> Description:
+    """Read the model in a plain folder, an MLflow model directory or an experiment's folder."""
+    folders = [path / inside for inside in (DATA_FOLDER, f"model/{DATA_FOLDER}", ".")]
+    folder = next((folder for folder in folders if (folder / DESCRIPTION).is_file()), None)
+    if folder is None:
+        raise WorkbenchError(f"There is no model in {path}. Give a model folder, such as runs/NAME/model.")
+    try:
+        paths = [folder / DESCRIPTION, *folder.glob("booster-*")]
+        return read_files({file.name: file.read_text("utf-8") for file in paths})
+    except _Altered as error:
+        reason = str(error)
+    except KeyError as error:
+        reason = f"{error} is missing"
+    except (AttributeError, TypeError, UnicodeError, json.JSONDecodeError):
+        reason = "a file is cut or altered"
+    raise WorkbenchError(
+        f"The model in {path} is damaged: {reason}. Copy the whole folder again, or have "
+        "`workbench report NAME` write it anew from the experiment's results."
+    )
+
+
+class _Altered(WorkbenchError):
+    pass
+
+
+def _fields(value: Any) -> dict[str, Any]:
+    return {name: getattr(value, name) for name in value.__dataclass_fields__}
+
+
+def _hash(text: str) -> str:
+    return hashlib.sha256(text.encode()).hexdigest()

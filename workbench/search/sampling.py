@@ -1,0 +1,65 @@
+"""Where a study's next trial goes."""
+
+import heapq
+import math
+import zlib
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import numpy as np
+
+from ..store.manifest import Range
+from ..store.records import Record
+from .space import Space
+
+# The sampler sees only the best and the latest trials, so a late trial costs no more than an early one.
+_BEST, _LATEST = 25, 50
+CALIBRATION_OBJECTIVE = "val_raw_calibration_error"
+
+
+def spread_out(ranges: Mapping[str, Range], count: int, seed: str) -> list[dict[str, Any]]:
+    """A Latin hypercube: each parameter visits each of `count` equal parts of its range once. No score has a say."""
+    rng = np.random.default_rng(zlib.crc32(seed.encode()))
+    shares = {name: ((rng.permutation(count) + rng.random(count)) / count).tolist() for name in ranges}
+    return [
+        {name: _at(bounds, shares[name][point]) for name, bounds in ranges.items()} for point in range(count)
+    ]
+
+
+def promising(space: Space, seen: Sequence[Record], pareto: bool, seed: str) -> dict[str, Any]:
+    """The point that Optuna's TPE sampler proposes after these trials."""
+    from optuna.samplers import TPESampler
+
+    from .studies import distribution, study_in_memory
+
+    scored = [record for record in seen if record.score is not None]
+    shown = scored[-_LATEST:] + heapq.nlargest(_BEST, scored, key=lambda record: record.score or 0.0)
+    if pareto:
+        shown += heapq.nsmallest(_BEST, scored, key=lambda record: record.metrics[CALIBRATION_OBJECTIVE])
+    inside = {record.number: record for record in shown if space.holds(record.params)}
+    sampler = TPESampler(seed=zlib.crc32(seed.encode()), n_startup_trials=4)
+    # A pruned trial guides the sampler by its best score so far.
+    history = (
+        inside[number].model_copy(update={"state": "complete", "history": []}) for number in sorted(inside)
+    )
+    study = study_in_memory(history, space.ranges, pareto, sampler=sampler)
+    params = study.ask({name: distribution(bounds) for name, bounds in space.ranges.items()}).params
+    return {name: _rounded(space.ranges[name], value) for name, value in params.items()}
+
+
+def _at(bounds: Range, share: float) -> Any:
+    if bounds.choices:
+        return bounds.choices[int(share * len(bounds.choices))]
+    low, high = bounds.low, bounds.high
+    value = (
+        math.exp(math.log(low) + share * math.log(high / low)) if bounds.log else low + share * (high - low)
+    )
+    return round(value) if isinstance(low, int) else _rounded(bounds, value)
+
+
+def _rounded(bounds: Range, value: Any) -> Any:
+    """To three digits, which are plenty and can be read at a glance, unless that would reach a bound."""
+    if not isinstance(value, float):
+        return value
+    short = float(f"{value:.3g}")
+    return short if bounds.low < short < bounds.high else min(max(value, bounds.low), bounds.high)

@@ -1,0 +1,167 @@
+"""What a study searches, and the recipe that a point in it stands for."""
+
+import dataclasses
+import math
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import dataclass, field
+from numbers import Integral, Real
+from typing import Any
+
+from ..config.settings import Boosting, Experiment
+from ..errors import WorkbenchError, suggest
+from ..learners.base import Learner, Recipe
+from ..losses.base import Loss, parameters
+from ..losses.ks_focused import KSFocusedLoss
+from ..store.manifest import Range
+
+_BOOSTER_RANGES: dict[str, Any] = {
+    "learning_rate": (0.04, 0.2, "log"),
+    "num_leaves": (3, 40, "log"),
+    "lambda_l2": (0.1, 100.0, "log"),
+    "feature_fraction": (0.15, 1.0, "log"),
+}
+_CLASS_WEIGHT = {"class_weight": (1.0, 4.0, "log")}
+_WHOLE = ("num_leaves", "max_depth", "min_data_in_leaf")
+_SEARCHABLE = {
+    *_BOOSTER_RANGES,
+    *_CLASS_WEIGHT,
+    *_WHOLE,
+    "min_child_weight",
+    "bagging_fraction",
+    "extra_trees",
+}
+
+
+@dataclass(frozen=True)
+class Space:
+    """A study's ranges, and the points that it always tries first, inside the ranges or not."""
+
+    ranges: Mapping[str, Range]
+    first_trials: list[dict[str, Any]]
+    plain_bce: Mapping[str, float] = field(default_factory=dict)
+    """The values that make the study's loss plain BCE. Such a trial is only a reference."""
+
+    @property
+    def is_fixed(self) -> bool:
+        """Whether the ranges leave one point, so that there is nothing to search."""
+        return all(bounds.low == bounds.high for bounds in self.ranges.values())
+
+    @property
+    def fewest_trials(self) -> int:
+        """How many trials it takes to reach one that can win."""
+        return 1 + next(
+            (at for at, point in enumerate(self.first_trials) if self.can_win(point)), len(self.first_trials)
+        )
+
+    def holds(self, params: Mapping[str, Any]) -> bool:
+        """Whether a point is inside the ranges."""
+        return all(params[name] in bounds for name, bounds in self.ranges.items())
+
+    def is_plain_bce(self, params: Mapping[str, Any]) -> bool:
+        """Whether a point turns the loss into BCE."""
+        return bool(self.plain_bce) and all(params.get(name) == off for name, off in self.plain_bce.items())
+
+    def can_win(self, params: Mapping[str, Any]) -> bool:
+        """Whether a trial at this point may become the tuned arm."""
+        return self.holds(params) and not self.is_plain_bce(params)
+
+
+def control_space(experiment: Experiment, booster: type[Learner]) -> Space:
+    """The booster settings that the control searches. Its first trial is the shared settings."""
+    defaults = {**_BOOSTER_RANGES, **booster.ranges, **_CLASS_WEIGHT}
+    ranges = _ranges(
+        defaults, experiment.control_ranges, _SEARCHABLE - set(booster.ignored), "control_ranges"
+    )
+    start = (
+        booster.defaults(experiment.boosting)
+        | experiment.boosting.model_dump(exclude_none=True)
+        | {"class_weight": 1.0}
+    )
+    for name, bounds in ranges.items():
+        if isinstance(start[name], str) and bounds.low != bounds.high:
+            ranges[name] = dataclasses.replace(bounds, between=start[name])
+    return _checked(Space(ranges, [{name: start[name] for name in ranges}]), experiment.boosting, None)
+
+
+def loss_spaces(experiment: Experiment, losses: Sequence[Loss], control: Space) -> list[Space]:
+    """Each loss's space. An entry of [ranges] applies to every loss that has that parameter."""
+    own = [
+        {name for name, value in parameters(loss).items() if isinstance(value, int | float)}
+        for loss in losses
+    ]
+    _ranges({}, experiment.ranges, set().union(*own), "ranges")
+    return [_loss_space(experiment, loss, names, control) for loss, names in zip(losses, own, strict=True)]
+
+
+def make_recipe(boosting: Boosting, loss: Loss | None, params: Mapping[str, Any]) -> Recipe:
+    """The shared settings and the loss, with `params` put in."""
+    own = {name: params[name] for name in (parameters(loss) if loss else ()) if name in params}
+    rest = {name: value for name, value in params.items() if name not in own}
+    if (class_weight := rest.pop("class_weight", 1.0)) <= 0:
+        raise WorkbenchError("class_weight must be above 0.")
+    tuned = Boosting.of(**boosting.model_dump() | rest) if rest else boosting
+    return Recipe(tuned, dataclasses.replace(loss, **own) if loss else None, class_weight)
+
+
+def _loss_space(experiment: Experiment, loss: Loss, names: set[str], control: Space) -> Space:
+    given = {name: written for name, written in experiment.ranges.items() if name in names}
+    ranges = _ranges(loss.ranges, given, names, "ranges")
+    if not ranges:
+        raise WorkbenchError(f"{type(loss).__name__} has nothing to tune. Give it `ranges`.")
+    if isinstance(loss, KSFocusedLoss) and "bandwidth" in given and not ranges["focus_weight"].high:
+        if ranges["bandwidth"].low < ranges["bandwidth"].high:
+            raise WorkbenchError("ranges.bandwidth would do nothing while focus_weight is 0. Remove it.")
+    if loss.plain_bce and all(ranges.get(name) == Range(off, off) for name, off in loss.plain_bce.items()):
+        raise WorkbenchError(
+            f"These ranges make {type(loss).__name__} plain BCE, which would be compared with itself. "
+            f"Let one of {', '.join(loss.plain_bce)} differ."
+        )
+    if experiment.joint:
+        ranges |= {name: bounds for name, bounds in control.ranges.items() if name not in _CLASS_WEIGHT}
+    start = control.first_trials[0] | parameters(loss)
+    default = {name: start[name] for name in (*ranges, *loss.plain_bce)}
+    space = Space(ranges, [default, *[default | dict(loss.plain_bce)] * bool(loss.plain_bce)], loss.plain_bce)
+    if space.is_fixed:
+        space = dataclasses.replace(
+            space, first_trials=[{name: bounds.low for name, bounds in ranges.items()}]
+        )
+    return _checked(space, experiment.boosting, loss)
+
+
+def _checked(space: Space, boosting: Boosting, loss: Loss | None) -> Space:
+    for name, bounds in space.ranges.items():
+        for end in (bounds.low, bounds.high):
+            try:
+                make_recipe(boosting, loss, {name: end})
+            except WorkbenchError as error:
+                raise WorkbenchError(f"The range of {name} reaches {end}, but {error}") from None
+    return space
+
+
+def _fits(value: Any, kind: type) -> bool:
+    if kind is bool or isinstance(value, bool):
+        return type(value) is kind
+    return isinstance(value, Integral if kind is int else Real) and math.isfinite(value)
+
+
+def _ranges(
+    defaults: Mapping[str, Any], given: Mapping[str, Any], known: Collection[str], table: str
+) -> dict[str, Range]:
+    ranges = {}
+    for name, written in {**defaults, **given}.items():
+        if name not in known:
+            raise WorkbenchError(f"{table}: {name!r} cannot be searched. {suggest(name, sorted(known))}")
+        parts = list(written) if isinstance(written, list | tuple) else [written, written]
+        log = parts[2:] == ["log"]
+        kind: type = bool if name == "extra_trees" else int if name in _WHOLE else float
+        if len(parts) != 2 + log or not all(_fits(end, kind) for end in parts[:2]):
+            raise WorkbenchError(
+                f'{table}.{name} must be [low, high], [low, high, "log"] or one fixed value, '
+                f"all of type {kind.__name__}, not {written!r}."
+            )
+        if parts[0] > parts[1] or (log and parts[0] <= 0):
+            raise WorkbenchError(
+                f"{table}.{name} needs low ≤ high, and low above 0 on a log scale. Correct it."
+            )
+        ranges[name] = Range(kind(parts[0]), kind(parts[1]), log)
+    return ranges

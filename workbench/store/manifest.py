@@ -1,0 +1,135 @@
+"""What an experiment was run on and with."""
+
+from dataclasses import dataclass
+from typing import Any, Literal
+
+from ..config.settings import Experiment
+from ..data.dataset import DataDescription
+from .records import Stored
+
+Role = Literal["baseline", "control", "challenger", "incumbent", "default", "tuned"]
+
+
+@dataclass(frozen=True)
+class Range:
+    """A searched parameter's bounds. Its type follows `low`: a float, a whole number, or a switch."""
+
+    low: bool | int | float
+    high: bool | int | float
+    log: bool = False
+    between: str | None = None
+    """A switch's third setting, between off and on."""
+
+    @property
+    def choices(self) -> list[Any] | None:
+        """A switch's settings, or None for a number."""
+        if not isinstance(self.low, bool):
+            return None
+        return [*sorted({self.low, self.high}), *filter(None, [self.between])]
+
+    def __contains__(self, value: Any) -> bool:
+        return value in self.choices if self.choices else self.low <= value <= self.high
+
+
+class ArmInfo(Stored):
+    """An arm of the plan."""
+
+    name: str
+    role: Role
+    learner: str
+    description: str
+    loss: str | None = None
+    """The name of its loss, or None for plain BCE."""
+    ranges: dict[str, Range] = {}
+    """What its study searches. Empty if it has none."""
+
+
+class LossInfo(Stored):
+    """A loss of the plan."""
+
+    name: str
+    class_name: str
+    params: dict[str, Any]
+    built_in: bool
+    """Whether its name alone gives it."""
+    plain_bce: dict[str, float]
+    formula: str
+    """A digest of its derivatives, which changes when its formula is edited."""
+
+
+class SplitInfo(Stored):
+    """A split, in counts."""
+
+    name: str
+    development: int
+    development_bad: int
+    held_out: int
+    held_out_bad: int
+    inner_folds: int
+    purged: int
+    out_of_time: bool
+    digest: str
+
+
+class Manifest(Stored):
+    """The data, the settings and the plan."""
+
+    settings: Experiment
+    data: DataDescription
+    incumbent: str | None = None
+    """The fingerprint of the incumbent's column."""
+    arms: list[ArmInfo]
+    losses: list[LossInfo]
+    splits: list[SplitInfo]
+    versions: dict[str, str]
+    identity: str = ""
+    """Marks what this experiment has written to Optuna and MLflow."""
+    format_1: bool = False
+    """Begun under format 1, whose arms and ways of reading and splitting it keeps."""
+    own_study: bool = False
+    """The loss's trials came from the user's own study."""
+
+    def arm(self, name: str) -> ArmInfo:
+        """The arm of that name."""
+        return next(arm for arm in self.arms if arm.name == name)
+
+    def named(self, *roles: Role) -> list[str]:
+        """The names of the arms that have one of these roles, in the plan's order."""
+        return [arm.name for arm in self.arms if arm.role in roles]
+
+    def loss_of(self, arm: str) -> LossInfo:
+        """The loss that a default or tuned arm trains on."""
+        return next(loss for loss in self.losses if loss.name == self.arm(arm).loss)
+
+    @property
+    def studied(self) -> list[ArmInfo]:
+        """The arms that have a study: the losses' first, and then the control."""
+        return [self.arm(name) for name in (*self.named("tuned"), *self.named("control"))]
+
+    @property
+    def tested(self) -> list[SplitInfo]:
+        """The splits that have held-out rows."""
+        return [split for split in self.splits if split.held_out]
+
+    @property
+    def shipping(self) -> str:
+        """The split whose models are shipped."""
+        return self.splits[-1].name
+
+    def study_name(self, arm: str, split: str) -> str:
+        """The first loss's shipping study has the experiment's name. The others add their split and arm to it."""
+        parts = [split] * (split != self.shipping) + [arm] * (arm != self.named("tuned")[0])
+        return "/".join([self.settings.name, *parts])
+
+
+class Look(Stored):
+    """One evaluation of the held-out rows."""
+
+    trials: int
+    finals: list[str]
+    """The keys of the arms and ablations that were scored."""
+    time: str
+    elsewhere: dict[str, int]
+    """How often other experiments in the output folder had evaluated the same rows."""
+    importances: dict[str, dict[str, float]]
+    """Of each parameter, by the arm whose shipping study searched it."""

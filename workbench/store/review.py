@@ -1,0 +1,42 @@
+"""What the recommended model makes of its features, in aggregates. It is stored, since the features are not."""
+
+from .records import Stored
+
+
+class RiskBin(Stored):
+    """The held-out rows in one bin of a feature."""
+
+    label: str
+    rows: int
+    observed: float
+    predicted: float
+    reverses: bool = False
+    """Whether its bad rate goes against the feature's trend, beyond chance."""
+
+
+class FeatureFacts(Stored):
+    """One of the model's main features."""
+
+    name: str
+    importance: float
+    ks_alone: float
+    information_value: float
+    psi: float
+    """From the development rows to the held-out ones."""
+    curve: list[RiskBin]
+    ordered: bool
+    """Whether it is a number, so that its curve can be monotone."""
+    ks_lost: float | None = None
+    """How far held-out KS falls when every row gets its usual value. Measured for the first few."""
+
+
+class Review(Stored):
+    """The recommended model's main features, and what stands out among all of them."""
+
+    ks: float
+    """On the held-out rows that `ks_lost` was measured on."""
+    features: list[FeatureFacts]
+    moved: dict[str, float]
+    """The PSI of each feature that has shifted, largest first."""
+    time_proxies: dict[str, float]
+    """For each feature that stands in for the time column, the share of its variation that time explains."""

@@ -1,0 +1,1 @@
+"""Files and DataFrames as Arrow tables, and the time column as dates."""

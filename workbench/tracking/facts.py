@@ -1,0 +1,90 @@
+"""A run's name, tags, parameters and metrics. Each is true of that very run."""
+
+from collections.abc import Mapping
+from typing import Any
+
+from ..config.settings import PRICES
+from ..learners.registry import LEARNERS
+from ..store.manifest import Manifest
+from ..store.records import Record
+from ..version import __version__
+
+IDENTITY, KEY = "workbench.identity", "workbench.key"
+
+
+def common_tags(manifest: Manifest) -> dict[str, str]:
+    """What every run of the experiment has."""
+    return {IDENTITY: manifest.identity, "fingerprint": manifest.data.fingerprint, "version": __version__}
+
+
+def parent_params(manifest: Manifest) -> dict[str, str]:
+    """The experiment's settings, without those that may change later, as a parameter cannot."""
+    settings = {
+        name: value for name, value in manifest.settings.stored().items() if name not in ("trials", *PRICES)
+    }
+    # Column names stay out of the keys, which MLflow restricts to a few characters.
+    shared = {f"shared.{name}": value for name, value in settings.pop("boosting").items()}
+    return _texts(settings | shared | {"loss": [loss.name for loss in manifest.losses]})
+
+
+def title(manifest: Manifest, record: Record, word: str = "trial") -> str:
+    """Such as "ks trial 7", "fold-2 bce trial 3 (pruned)" or "ks_tuned"."""
+    if record.kind == "arm":
+        return record.arm
+    arm = manifest.arm(record.arm)
+    reference = (
+        arm.loss and (off := manifest.loss_of(arm.name).plain_bce) and off.items() <= record.params.items()
+    )
+    marks = ["plain BCE"] * bool(reference) + [record.state] * (record.state != "complete")
+    name = f"{arm.loss or manifest.named('baseline')[0]} {word} {record.number}" + "".join(
+        f" ({mark})" for mark in marks
+    )
+    return name if record.split == manifest.shipping else f"{record.split} {name}"
+
+
+def tags(manifest: Manifest, record: Record) -> dict[str, str]:
+    """A trial's or an arm's tags."""
+    arm = manifest.arm(record.arm)
+    own = {
+        "kind": record.kind,
+        "arm": arm.name,
+        "split": record.split,
+        "state": record.state,
+        "learner": arm.learner,
+    }
+    own |= {"booster": arm.learner} if LEARNERS[arm.learner].role == "booster" else {}
+    own |= {"loss": arm.loss or "bce"} if arm.role != "incumbent" else {}
+    own |= {"trial": str(record.number)} if arm.ranges else {}
+    return common_tags(manifest) | own | ({"reason": record.reason[:2000]} if record.reason else {})
+
+
+def params(manifest: Manifest, record: Record) -> dict[str, str]:
+    """A trial's searched values. A boosted arm also has the settings that it shares with the others."""
+    arm = manifest.arm(record.arm)
+    learner = LEARNERS[arm.learner]
+    if record.kind == "trial" or learner.role != "booster":
+        return _texts(record.params)
+    shared = manifest.settings.boosting.model_dump(exclude_none=True, exclude=set(learner.ignored))
+    loss = (
+        {name: value for name, value in manifest.loss_of(arm.name).params.items() if name != "name"}
+        if arm.loss
+        else {}
+    )
+    return _texts(shared | loss | record.params)
+
+
+def by_round(record: Record) -> list[tuple[str, float, int]]:
+    """The learning curves, as a name, a value and a step for each point."""
+    points = (
+        (name, getattr(check, name), check.rounds) for check in record.history for name in ("ks", "auc")
+    )
+    return [(f"val_{name}_by_round", value, rounds) for name, value, rounds in points if value is not None]
+
+
+def _texts(values: Mapping[str, Any]) -> dict[str, str]:
+    def text(value: Any) -> str:
+        if isinstance(value, list):
+            return ", ".join(map(text, value))
+        return f"{value:.4g}" if isinstance(value, float) else str(value)
+
+    return {name[:250]: text(value)[:6000] for name, value in values.items() if value not in ([], {})}

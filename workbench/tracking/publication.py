@@ -1,0 +1,71 @@
+"""What MLflow is told of a finished look. It is put together here, and the sender only passes it on."""
+
+import hashlib
+from collections.abc import Mapping
+from pathlib import Path
+from typing import NamedTuple
+
+from ..decision.findings import Findings
+from ..decision.summary import Summary
+from ..metrics.curves import Curves
+from ..scoring.model import Model
+from ..store.records import Record
+
+
+class ArmRun(NamedTuple):
+    """An arm's run. It has the shipping model, and the held-out results of all the tested splits together."""
+
+    key: str
+    record: Record
+    metrics: dict[str, float]
+    curves: Curves
+    model: Model
+
+
+class Publication(NamedTuple):
+    """One look at the held-out rows."""
+
+    stamp: str
+    """Tells this look and its report from any other."""
+    summary: Summary
+    arms: list[ArmRun]
+    winners: list[Record]
+    """The trials that won their study."""
+    description: str
+    """The verdict in words, as Markdown."""
+    attachments: list[Path]
+
+
+def publication_of(
+    findings: Findings, models: Mapping[str, Model], description: str, attachments: list[Path]
+) -> Publication:
+    """Gather it from the findings."""
+    evaluation, manifest, arms = findings.evaluation, findings.manifest, []
+    for arm in (arm.name for arm in manifest.arms):
+        record, finals = evaluation.final(arm), evaluation.select("arm", arm)
+        # A longer study may change another fold's winner, and with it the held-out results.
+        others = hashlib.sha256(" ".join(final.key for final in finals).encode()).hexdigest()[:8]
+        metrics = record.metrics | {
+            f"heldout_{name}": value for name, value in findings.summary.arms[arm].items()
+        }
+        arms.append(
+            ArmRun(
+                record.key + f"/{others}" * (len(finals) > 1),
+                record,
+                metrics,
+                findings.curves[arm],
+                models[arm],
+            )
+        )
+    winners = [
+        final.model_copy(update={"kind": "trial"})
+        for arm in manifest.studied
+        for final in evaluation.select("arm", arm.name)
+    ]
+    look, settings = evaluation.looks[-1], manifest.settings
+    # A count would not do: an experiment whose folder was deleted counts from 1 again.
+    stamp = (
+        f"{look.trials} trials, {look.time}"
+        + f", {settings.loss_on_bad}/{settings.margin_on_good}" * bool(settings.loss_on_bad)
+    )
+    return Publication(stamp, findings.summary, arms, winners, description, attachments)

@@ -1,0 +1,30 @@
+"""A note that the local stores hold all of a finished experiment, so that running it again need not open them."""
+
+import hashlib
+from contextlib import suppress
+from pathlib import Path
+
+from ..store import LEDGER_FILE_NAME as LEDGER
+from . import FILE_NAME as MLFLOW
+from . import OPTUNA_FILE_NAME as OPTUNA
+
+_RECEIPT = ".delivered"
+
+
+def write_receipt(folder: Path) -> None:
+    """Note the three stores' sizes and times."""
+    with suppress(OSError):
+        (folder / _RECEIPT).write_text(_state(folder), "utf-8")
+
+
+def has_receipt(folder: Path) -> bool:
+    """Whether the folder is where it was, and no store has been touched since."""
+    with suppress(OSError, UnicodeError):
+        return (folder / _RECEIPT).read_text("utf-8") == _state(folder)
+    return False
+
+
+def _state(folder: Path) -> str:
+    files = [file.stat() for file in (folder / LEDGER, folder.parent / MLFLOW, folder.parent / OPTUNA)]
+    state = f"{folder.resolve()} {[(file.st_size, file.st_mtime_ns) for file in files]}"
+    return hashlib.sha256(state.encode(errors="replace")).hexdigest()

@@ -1,0 +1,115 @@
+"""The stock MLflow UI and optuna-dashboard on an output folder, on loopback only."""
+
+import os
+import socket
+import sqlite3
+import subprocess
+import sys
+import tempfile
+import time
+from collections.abc import Callable
+from contextlib import closing, suppress
+from pathlib import Path
+
+import psutil
+
+from ..errors import WorkbenchError, import_extra, suggest
+from ..store import LEDGER_FILE_NAME
+from ..store.files import sqlite_url
+from . import ENVIRONMENT, FILE_NAME, OPTUNA_FILE_NAME
+from .relocation import artifact_root, damaged, relocate
+from .view import VIEW_TAG, runs_address
+
+_HOST = "127.0.0.1"
+
+
+def locate(name: str | None, out: Path | None) -> tuple[Path, str | None]:
+    """The output folder and the experiment's name. Either argument may be an experiment's own folder."""
+    for folder in (Path(given) for given in (name, out) if given):
+        if (folder / LEDGER_FILE_NAME).is_file():
+            return folder.resolve().parent, folder.resolve().name
+    if name and out is None and (Path(name) / FILE_NAME).is_file():
+        return Path(name), None
+    if out is None and Path(LEDGER_FILE_NAME).is_file():
+        return Path.cwd().parent, name or Path.cwd().name
+    return out or Path("runs"), name
+
+
+def serve_mlflow(out: Path, name: str | None, port: int, on_ready: Callable[[str], None]) -> None:
+    """Serve until stopped. `on_ready` gets the address of the named experiment's runs, or of the latest one's."""
+    database = _require(out / FILE_NAME, port)
+    relocate(out)
+    landing = _landing(database, name)
+    command = [
+        sys.executable,
+        "-P",
+        "-m",
+        "mlflow",
+        "server",
+        "--host",
+        _HOST,
+        "--port",
+        str(port),
+        "--workers",
+        "1",
+    ]
+    command += ["--backend-store-uri", sqlite_url(database), "--no-serve-artifacts"]
+    command += ["--default-artifact-root", artifact_root(out)]
+    with tempfile.TemporaryFile("w+") as log:
+        server = psutil.Popen(command, env=os.environ | ENVIRONMENT, stdout=log, stderr=subprocess.STDOUT)
+        try:
+            while server.poll() is None and not _listening(port):
+                time.sleep(0.2)
+            if server.poll() is None:
+                on_ready(f"http://{_HOST}:{port}{landing}")
+            if server.wait() > 0:
+                log.seek(0)
+                raise WorkbenchError(
+                    f"The MLflow server stopped: {(log.read().strip().splitlines() or ['?'])[-1]}"
+                )
+        finally:
+            with suppress(psutil.NoSuchProcess):
+                for process in (*server.children(recursive=True), server):
+                    process.kill()
+
+
+def serve_optuna(out: Path, port: int, on_ready: Callable[[str], None]) -> None:
+    """Serve optuna-dashboard until stopped."""
+    from .optuna_store import open_storage
+
+    dashboard = import_extra("optuna_dashboard", "dashboard")
+    _require(out / OPTUNA_FILE_NAME, port)
+    storage = open_storage(out, None)
+    on_ready(f"http://{_HOST}:{port}")
+    dashboard.run_server(storage, host=_HOST, port=port)
+
+
+def _landing(database: Path, name: str | None) -> str:
+    query = """SELECT name, experiment_id, experiment_id IN (SELECT experiment_id FROM experiment_tags WHERE key = ?)
+        FROM experiments e WHERE lifecycle_stage = 'active' AND experiment_id != 0
+        ORDER BY (SELECT max(start_time) FROM runs WHERE experiment_id = e.experiment_id)"""
+    try:
+        with closing(sqlite3.connect(database, timeout=60)) as db:
+            if (verdict := db.execute("PRAGMA quick_check(1)").fetchone()[0]) != "ok":
+                raise sqlite3.DatabaseError(verdict.splitlines()[-1])
+            known = {title: rest for title, *rest in db.execute(query, (VIEW_TAG,))}
+    except sqlite3.DatabaseError as error:
+        raise damaged(database, str(error)) from None
+    if name is not None and name not in known:
+        raise WorkbenchError(f"{database} has no experiment {name!r}. {suggest(name, known)}")
+    return runs_address(*known[name or list(known)[-1]]) if known else ""
+
+
+def _require(database: Path, port: int) -> Path:
+    if not database.exists():
+        raise WorkbenchError(
+            f"There is no {database}. Run an experiment first, or give its folder with --out."
+        )
+    if _listening(port):
+        raise WorkbenchError(f"Port {port} is in use. Choose another with --port.")
+    return database
+
+
+def _listening(port: int) -> bool:
+    with socket.socket() as probe:
+        return probe.connect_ex((_HOST, port)) == 0
