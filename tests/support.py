@@ -4,21 +4,30 @@ import subprocess
 import sys
 import time
 from contextlib import contextmanager, suppress
+from dataclasses import replace
 
 import numpy as np
 import psutil
 
-from experiments.common import NOT_FEATURES
 from workbench import simulate_portfolio
+from workbench.decision.findings import Findings
+from workbench.execution.executors import InProcess
+from workbench.experiment.conclusion import conclude
+from workbench.experiment.in_memory import evaluate
+from workbench.experiment.prepare import prepare
+from workbench.store.ledger import Ledger
 
+NOT_FEATURES = ["vintage", "customer", "true_pd"]
+ARMS = ["bce", "bce_tuned", "logistic", "ks_default", "ks_tuned"]
 BOOSTERS = ["lightgbm", "xgboost"]
 QUICK = {
     "target": "bad",
     "trials": 4,
-    "inner_folds": 3,
     "jobs": 1,
-    "boosting": {"max_rounds": 120, "patience": 30},
+    "boosting": {"max_rounds": 120},
 }
+HOLDOUT = QUICK | {"holdout": 0.25}
+FINISHED = HOLDOUT | {"trials": 12, "segment": "region", "name": "loans"}
 WORKBENCH = [sys.executable, "-m", "workbench"]
 MARKUP = '<img src=x onerror="document.title=1"> $\\frac{$ |*[a](b)'
 
@@ -34,6 +43,24 @@ def loans(rows=2000, keep=(), **options):
     frame["c1"] = frame.c1.astype(str)
     frame.insert(0, "loan_id", [f"{number:06}" for number in range(rows)])
     return frame.rename(columns={"x1": 'income [€], "net": {a}', "x2": "年龄", "x3": MARKUP})
+
+
+def only(workspace, *arms):
+    return replace(workspace, arms=[arm for arm in workspace.arms if arm.name in arms])
+
+
+def trained(frame, arm="bce", **settings):
+    """One arm's shipping model, trained in memory."""
+    workspace, ledger = only(prepare(frame, **QUICK | settings), arm), Ledger()
+    evaluation = evaluate(workspace, ledger)
+    return ledger.model(evaluation.final(arm))
+
+
+def findings_of(frame, ablate=False, **settings):
+    """A whole experiment up to its flags, in memory."""
+    workspace, ledger = prepare(frame, **QUICK | {"trials": 1} | settings), Ledger()
+    evaluate(workspace, ledger, ablate)
+    return Findings.read(ledger, conclude(ledger, InProcess(workspace)))
 
 
 def cli(*arguments, **options):

@@ -28,7 +28,7 @@ from .helpers import Helpers, Progress
 from .notebook import Attempt, sliders
 from .results import Results
 from .run import sigterm_interrupts
-from .session import run_workspace
+from .session import OwnStudy, run_workspace
 
 if TYPE_CHECKING:
     from optuna import Study, Trial
@@ -135,7 +135,9 @@ class TrackedObjective:
         )
         with sigterm_interrupts(), closing(Helpers(experiment)) as helpers:
             workspace = replace(self._workspace, experiment=experiment)
-            return run_workspace(workspace, helpers, on_progress, on_notice, (self._identity, trials))
+            return run_workspace(
+                workspace, helpers, on_progress, on_notice, OwnStudy(self._identity, trials, self._references)
+            )
 
     def flush(self) -> None:
         """Send the runs that MLflow has not taken yet. Every trial and try does this by itself."""

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Sequence
 from contextlib import ExitStack, closing
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, NamedTuple
 
 from ..errors import WorkbenchError
 from ..execution.executors import Executor
@@ -11,9 +11,10 @@ from ..experiment.conclusion import conclude
 from ..experiment.coordinator import Coordinator
 from ..experiment.manifest import begin, describe, note_upgrades
 from ..experiment.workspace import Workspace
+from ..metrics.curves import Curves
 from ..store.evaluation import published
 from ..store.folder import evaluations_elsewhere, locked, require_experiment_or_empty
-from ..store.ledger import Ledger, Outcome
+from ..store.ledger import EXPERIMENT, Ledger, Outcome
 from ..store.manifest import Manifest
 from ..store.records import Record
 from ..tracking.receipt import has_receipt, write_receipt
@@ -25,12 +26,22 @@ if TYPE_CHECKING:
     from ..tracking.optuna_store import StudyMirror
 
 
+class OwnStudy(NamedTuple):
+    """What an objective brings to its verdict."""
+
+    identity: str
+    """That of its runs in MLflow."""
+    trials: Sequence[Record]
+    references: Sequence[Curves]
+    """What set the axes of their plots."""
+
+
 def run_workspace(
     workspace: Workspace,
     helpers: Helpers,
     on_progress: Callable[[Progress], None],
     notify: Callable[[str], None],
-    own_study: tuple[str, Sequence[Record]] | None = None,
+    own_study: OwnStudy | None = None,
 ) -> Results:
     """Bring the experiment's folder, Optuna and MLflow up to date with the workspace.
 
@@ -39,7 +50,7 @@ def run_workspace(
         helpers: the processes to work with.
         on_progress: called after each trial.
         notify: called with each message that does not stop the run.
-        own_study: the identity of an objective's MLflow runs, and the trials that a user's study ran with it.
+        own_study: the trials that a user's study ran, in place of the loss's own search.
     """
     experiment = workspace.experiment
     folder, local = experiment.out / experiment.name, not (helpers.uri or experiment.storage)
@@ -47,9 +58,10 @@ def run_workspace(
     with locked(folder), closing(Ledger(folder, writing=True)) as ledger:
         current = describe(workspace)
         if own_study:
-            current = current.model_copy(update={"identity": own_study[0], "own_study": True})
+            current = current.model_copy(update={"identity": own_study.identity, "own_study": True})
         manifest = begin(ledger, workspace, current)
-        _add_own_trials(ledger, own_study[1] if own_study else [], experiment.name)
+        if own_study:
+            _add_own_trials(ledger, own_study, experiment.name)
         _keep_earlier_trials(workspace, ledger, notify)
         coordinator = Coordinator(workspace, ledger)
         if not coordinator.finished and (new := note_upgrades(ledger, manifest, current.versions)):
@@ -136,12 +148,13 @@ def _work(
             raise
 
 
-def _add_own_trials(ledger: Ledger, trials: Sequence[Record], name: str) -> None:
-    stored = {record.key: record for record in ledger.records()} if trials else {}
+def _add_own_trials(ledger: Ledger, study: OwnStudy, name: str) -> None:
+    stored, trials = {record.key: record for record in ledger.records()}, study.trials
     if any(trial.key in stored and stored[trial.key].params != trial.params for trial in trials):
         raise WorkbenchError(
             f"The experiment {name!r} holds the trials of another study. Give this verdict another name=."
         )
+    ledger.put(EXPERIMENT, {"references": study.references})
     ledger.add(Outcome(trial, {}) for trial in trials if trial.key not in stored)
 
 

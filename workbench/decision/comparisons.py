@@ -9,7 +9,7 @@ from ..metrics import estimates
 from ..metrics.calibration import probability_metrics, row_log_loss
 from ..metrics.curves import calibration_metrics
 from ..metrics.intervals import Estimate, Interval, class_gap, interval_of, mean_of
-from ..metrics.smoothing import Ranked, bandwidth, ks_difference, ranked
+from ..metrics.smoothing import Ranked, ks_difference, ranked
 from ..store.evaluation import HeldOut, Scores
 
 
@@ -19,7 +19,6 @@ class Judge:
     def __init__(self, rows: HeldOut, scores: dict[str, Scores]) -> None:
         self.rows, self.scores = rows, scores
         self._group = None if rows.group is None else np.unique(rows.group, return_inverse=True)[1]
-        self._width = bandwidth(rows.y, rows.weight)
         # Two arms that agree on every row might still differ by one row of the rarer class.
         self._one_row = 0.5 / min(rows.y.sum(), (~rows.y).sum())
         self._estimates, self._ranked = (
@@ -62,11 +61,11 @@ class Judge:
 
     def rank(self, score: Array) -> Ranked:
         """Any score of these rows, ready for `ks_difference`."""
-        return ranked(self.rows.y, score, self.rows.weight, self.rows.fold, self._width)
+        return ranked(self.rows.y, score, self.rows.weight, self.rows.fold)
 
     def ks_difference(self, one: Ranked, other: Ranked) -> Interval:
         """The estimate of the true ΔKS."""
-        return self._interval(ks_difference(one, other, self.rows.weight, self._width), 0.5)
+        return self._interval(ks_difference(self.rows.y, one, other, self.rows.weight), 0.5)
 
     def _interval(self, difference: Estimate, floor: float) -> Interval:
         return interval_of(difference, self._group, self.rows.fold, floor * self._one_row)

@@ -78,6 +78,16 @@ class Findings:
         )
 
     @cached_property
+    def copies_of_baseline(self) -> list[str]:
+        """The arms that score every held-out row as the untuned baseline does, as the control may."""
+        scores, (plain,) = self.evaluation.scores, self.manifest.named("baseline")
+        return [
+            arm
+            for arm, own in scores.items()
+            if arm != plain and np.array_equal(own.margin, scores[plain].margin)
+        ]
+
+    @cached_property
     def curves(self) -> dict[str, Curves]:
         """Each arm's held-out curves. An existing score has no raw probability, so its calibrated one stands in."""
         rows, curves = self.evaluation.rows, {}

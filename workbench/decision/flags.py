@@ -14,6 +14,7 @@ from .portfolio import stability_of
 from .summary import Flag, Summary
 
 _LEANS_ON = 0.2  # KS that the model loses without one feature.
+_FEWEST_OTHERS = 3
 _RATE_MOVED, _OFF_BY = 1.25, 0.2
 _LARGE_GAP = 0.2
 
@@ -97,18 +98,25 @@ def weaker_ranking(before: Mapping[str, float], after: Mapping[str, float]) -> I
 
 
 def _leaks(review: Review) -> Iterator[Flag]:
+    lost = {feature.name: feature.ks_lost or 0.0 for feature in review.features}
+    suspects = []
     for feature in review.features:
-        lost = feature.ks_lost or 0.0
-        others = max((other.ks_lost or 0.0 for other in review.features if other is not feature), default=0.0)
-        beyond_others = lost > 2 * others and review.ks - lost < 0.7 * review.ks and len(review.features) > 3
-        if lost > _LEANS_ON and (beyond_others or lost > feature.ks_alone):
-            yield Flag(
-                kind="leak",
-                message=f"{feature.name!r} may record the outcome: without it, held-out KS falls from {review.ks:.2f} to "
-                f"{review.ks - lost:.2f}, and alone it has a KS of {feature.ks_alone:.2f}. Check that it is known when "
-                "the loan is decided, and if not, --drop it.",
-                columns=[feature.name],
-            )
+        own, others = lost[feature.name], [value for name, value in lost.items() if name != feature.name]
+        # Among very few features, one is bound to carry the model.
+        beyond_others = len(others) >= _FEWEST_OTHERS and own > 2 * max(others)
+        if own > _LEANS_ON and (beyond_others or own > feature.ks_alone):
+            suspects.append(feature)
+    if suspects:
+        evidence = "; ".join(
+            f"without {one.name!r} it is {review.ks - lost[one.name]:.2f}, and that column alone has {one.ks_alone:.2f}"
+            for one in suspects
+        )
+        yield Flag(
+            kind="leak",
+            message=f"{' or '.join(repr(one.name) for one in suspects)} may record the outcome. Held-out KS is "
+            f"{review.ks:.2f}, and {evidence}. Check what is known when the loan is decided, and --drop what is not.",
+            columns=[one.name for one in suspects],
+        )
 
 
 def _time_proxies(review: Review) -> Iterator[Flag]:

@@ -95,7 +95,7 @@ def _ks_lost(
         for model, own in zip(models, parts, strict=True):
             matrix = dataset.encoded(own, model.features)
             if at is not None:
-                matrix[:, at] = _usual(model.features[at])
+                matrix[:, at] = _usual(workspace.features[at])
             scores.append(model.calibrator(model.margin_of(matrix, workspace.threads)))
         return rank(dataset.y[rows], np.concatenate(scores), take(dataset.weight, rows)).ks
 

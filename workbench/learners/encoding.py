@@ -30,20 +30,21 @@ def encode_by_rate(
         np.bincount(part * (levels + 1) + level, own, _PARTS * (levels + 1)).reshape(_PARTS, -1)
         for own in (w, w * y)
     )
-    prior = _prior_rows(rows.sum(axis=0), bad.sum(axis=0))
-
-    def excess(rows: Array, bad: Array) -> Array:
-        rate = bad.sum(axis=-1, keepdims=True) / np.maximum(rows.sum(axis=-1, keepdims=True), 1e-12)
-        return np.asarray((bad - rate * rows) / (rows + prior), np.float32)
-
-    return excess(rows.sum(axis=0) - rows, bad.sum(axis=0) - bad)[part, level], excess(
+    others = zip(rows.sum(axis=0) - rows, bad.sum(axis=0) - bad, strict=True)
+    return np.array([_excess(*counts) for counts in others])[part, level], _excess(
         rows.sum(axis=0), bad.sum(axis=0)
     )
 
 
+def _excess(rows: Array, bad: Array) -> Array:
+    if not 0 < bad.sum() < rows.sum():
+        return np.zeros(len(rows), np.float32)
+    return np.asarray((bad - bad.sum() / rows.sum() * rows) / (rows + _prior_rows(rows, bad)), np.float32)
+
+
 def _prior_rows(rows: Array, bad: Array) -> float:
     """Empirical Bayes: the less that the levels differ beyond chance, the more rows a level needs to be believed."""
-    rate, seen = bad.sum() / rows.sum(), rows > 0
+    rate, seen = bad.sum() / rows.sum(), rows > 1e-9
     spread = np.sum((bad[seen] - rate * rows[seen]) ** 2 / rows[seen]) / (rate * (1 - rate)) - (
         seen.sum() - 1
     )

@@ -10,6 +10,7 @@ from ..arrays import Array, or_ones
 from ..config.settings import Boosting
 from ..metrics.ranking import rank
 from ..scoring.members import AdditiveReader
+from ..scoring.profile import Profile
 from .base import Growing, Learner, Recipe, Rows, Schedule, Setup
 from .calibration import fit_calibrator
 
@@ -31,22 +32,12 @@ class Incumbent(Learner, Growing):
         filled, profile = ~np.isnan(column), feature.profile
         term: dict[str, Any] = {}
         if feature.levels is None:
-            reach = (
-                profile.high - profile.low
-            ) or 1.0  # Later scores may pass the range, and must not tie there.
-            at = np.unique(
-                [
-                    profile.low - 100 * reach,
-                    profile.low,
-                    *profile.edges,
-                    profile.high,
-                    profile.high + 100 * reach,
-                ]
-            )
+            at, values = _normal_scale(profile)
             term["at"] = at.tolist()
         else:
             at = np.arange(len(feature.levels))
-        values = ndtri((np.arange(len(at)) + 0.5) / len(at))
+            shares = np.array(profile.shares) / sum(profile.shares)
+            values = ndtri(shares.cumsum() - shares / 2)
         y, weight, blank = training.y[filled], w[filled], 0.0
         if y.any() and not y.all():
             if rank(y, column[filled], weight).auc < 0.5:
@@ -83,6 +74,18 @@ class Incumbent(Learner, Growing):
 
     def export(self, checkpoint: None) -> tuple[str, Array]:
         return self._text, np.ones(1)
+
+
+def _normal_scale(profile: Profile) -> tuple[Array, Array]:
+    """Points of a number, and its rank at each as a normal quantile."""
+    reach = 100 * (profile.high - profile.low)  # Later scores may pass the range, and must not tie there.
+    ranks = np.cumsum(profile.shares)[:-1] / sum(profile.shares)
+    at = np.array([profile.low - reach, profile.low, *profile.edges, profile.high, profile.high + reach])
+    values, distinct = (
+        np.r_[-6, -3.5, ndtri(ranks).clip(-3.4, 3.4), 3.5, 6],
+        np.r_[np.diff(np.float32(at)) > 0, True],
+    )
+    return at[distinct], values[distinct] + 1e-3 * np.arange(distinct.sum())
 
 
 def _reordered(values: Array, codes: Array, y: Array, w: Array) -> Array:

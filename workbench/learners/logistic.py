@@ -14,7 +14,7 @@ from .base import Growing, Learner, Recipe, Rows, Schedule, Setup
 
 _KNOTS, _GRID = 6, 40
 _FIRST_PENALTY, _EASING, _ROUNDS = 64.0, 2.5, 8
-_BEND_SHARE = 1.0
+_BEND_SHARE = 3.0
 _LONG_VECTOR = 5000
 _MOST_CELLS, _FEWEST_ROWS = 4_000_000, 20_000  # Beyond these, more good rows cost time and change nothing.
 

@@ -22,12 +22,6 @@ def auc(y: Array, score: Array, weight: Array | None) -> Estimate:
     return Estimate(of_bad.value, of_bad.influence + of_good.influence)
 
 
-def gini(y: Array, score: Array, weight: Array | None) -> Estimate:
-    """2·AUC − 1."""
-    area = auc(y, score, weight)
-    return Estimate(2 * area.value - 1, 2 * area.influence)
-
-
 def observed_over_expected(y: Array, p: Array, weight: Array | None) -> Estimate:
     """The bad rate over the mean predicted probability."""
     observed, expected = mean_of(y, weight), mean_of(p, weight)

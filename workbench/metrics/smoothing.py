@@ -10,18 +10,20 @@ import numpy as np
 from scipy.special import ndtr, ndtri
 
 from ..arrays import Array, or_ones
+from .estimates import plain_ks
 from .intervals import Estimate, class_gap
-from .ranking import cumulative
 
 _GRID = np.linspace(-4, 4, 801)
 _WIDTH, _USUAL_ROWS = (
-    0.42,
+    0.55,
     450,
 )  # The bandwidth in normal scores, when the rarer class has about that many rows.
-_FEWEST_DISTINCT = (
-    20  # With fewer, as in a grade, the choice of cut-off adds little noise and smoothing would bias.
+_FEWEST_DISTINCT = 20
+_BESIDE_GRADES = (
+    0.5  # Of the bandwidth, when the other score is not smoothed and so has no bias to cancel this one's.
 )
-_LOCAL = 0.25  # Of the bandwidth: how near the cut-off the two scores' disagreement is measured.
+_LOCAL = 0.2  # Of the bandwidth: how near the cut-off the two scores' disagreement is measured.
+_MOST_SCALING = 4
 
 
 class Ranked(NamedTuple):
@@ -29,19 +31,12 @@ class Ranked(NamedTuple):
 
     normal_score: Array
     """Each row's rank within its fold, as a standard normal quantile."""
-    cutoff: float
-    ks: Estimate
+    plain: Estimate | None
+    """Its plain KS, if it is a grade with few values. That has little noise, and smoothing would blunt its peak."""
 
 
-def bandwidth(y: Array, weight: Array | None) -> float:
-    """It narrows as the rows grow, so that bias stays small beside noise."""
-    w = or_ones(weight, len(y))
-    rows = 1 / sum(np.sum(w[side] ** 2) / np.sum(w[side]) ** 2 for side in (y, ~y))
-    return float(_WIDTH * min(1.15, (_USUAL_ROWS / rows) ** (1 / 7)))
-
-
-def ranked(y: Array, score: Array, weight: Array | None, fold: Array, width: float) -> Ranked:
-    """A score's smoothed KS. Rows are ranked within their `fold`, since each fold has a model of its own."""
+def ranked(y: Array, score: Array, weight: Array | None, fold: Array) -> Ranked:
+    """Rows are ranked within their `fold`, since each fold has a model of its own."""
     z, w, distinct = np.empty(len(y)), or_ones(weight, len(y)), 0
     for number in range(fold.max() + 1):
         rows = np.flatnonzero(fold == number)
@@ -49,33 +44,50 @@ def ranked(y: Array, score: Array, weight: Array | None, fold: Array, width: flo
         mass = np.bincount(tie, w[rows])
         z[rows] = ndtri(np.clip((mass.cumsum() - mass / 2) / mass.sum(), 1e-4, 1 - 1e-4))[tie]
         distinct = max(distinct, len(mass))
-    if distinct < _FEWEST_DISTINCT:
-        curve = cumulative(y, score, weight)
-        above = score > curve.score[(curve.good - curve.bad).argmax()]
-        return Ranked(
-            z, float(ndtri(np.clip(np.average(~above, weights=w), 0.01, 0.99))), class_gap(y, above, weight)
-        )
-    surplus = _on_grid(z, np.where(y, w / w[y].sum(), -w / w[~y].sum()))
-    steps = _step(np.linspace(8, -8, 2 * len(_GRID) - 1) / width)
-    cutoff = float(_GRID[np.convolve(steps, surplus, "valid").argmax()])
-    return Ranked(z, cutoff, class_gap(y, _step((z - cutoff) / width), weight))
+    return Ranked(z, plain_ks(y, score, weight) if distinct < _FEWEST_DISTINCT else None)
 
 
-def ks_difference(one: Ranked, other: Ranked, weight: Array | None, width: float) -> Estimate:
+def ks_difference(y: Array, one: Ranked, other: Ranked, weight: Array | None) -> Estimate:
     """The first score's KS minus the other's.
 
-    Smoothing averages the difference over nearby cut-offs, which would dilute a gain that exists only at the best
-    one. So it is scaled by how much more the two scores disagree there than nearby, which needs no outcomes.
+    Smoothing averages the difference over nearby cut-offs. That would dilute a gain that exists only at the best one,
+    and count a loss that exists only far from it. So the result is scaled by how much more, or less, the two scores
+    disagree at the cut-off than around it, which needs no outcomes.
     """
+    w = or_ones(weight, len(y))
+    width = _bandwidth(y, w)
+    if one.plain or other.plain:
+        first, second = (
+            own.plain or _smoothed(y, own.normal_score, w, _BESIDE_GRADES * width)[0] for own in (one, other)
+        )
+        return first.minus(second)
+    (first, cutoff), (second, other_cutoff) = (
+        _smoothed(y, own.normal_score, w, width) for own in (one, other)
+    )
     low, high = (
         np.minimum(one.normal_score, other.normal_score),
         np.maximum(one.normal_score, other.normal_score),
     )
-    moved = or_ones(weight, len(low)) * (high - low)
-    disagreement = (_on_grid(low, moved) - _on_grid(high, moved)).cumsum()
-    distance = (_GRID - (one.cutoff + other.cutoff) / 2) / width
-    near, around = (np.gradient(_step(distance / share)) @ disagreement for share in (_LOCAL, 1))
-    return one.ks.minus(other.ks, float(np.clip(near / around, 1, 4)) if around > 0 else 1.0)
+    # At each cut-off, the rows that the two scores put on different sides, by how far apart they put them.
+    disagreement = (_on_grid(low, w * (high - low)) - _on_grid(high, w * (high - low))).cumsum()
+    distance = (_GRID - (cutoff + other_cutoff) / 2) / width
+    steps = ndtr(distance / _LOCAL), _step(distance), ndtr(distance)
+    near, around, plainly_around = (float(np.gradient(step) @ disagreement) for step in steps)
+    return first.minus(second, near / max(around, plainly_around / 2, near / _MOST_SCALING, 1e-12))
+
+
+def _bandwidth(y: Array, w: Array) -> float:
+    """It narrows as the rows grow, so that bias stays small beside noise."""
+    rows = 1 / sum(np.sum(w[side] ** 2) / np.sum(w[side]) ** 2 for side in (y, ~y))
+    return float(_WIDTH * min(1.15, (_USUAL_ROWS / rows) ** (1 / 7)))
+
+
+def _smoothed(y: Array, z: Array, w: Array, width: float) -> tuple[Estimate, float]:
+    """The highest smoothed gap between the classes, and the cut-off where it is."""
+    surplus = _on_grid(z, np.where(y, w / w[y].sum(), -w / w[~y].sum()))
+    steps = _step(np.linspace(8, -8, 2 * len(_GRID) - 1) / width)
+    cutoff = float(_GRID[np.convolve(steps, surplus, "valid").argmax()])
+    return class_gap(y, _step((z - cutoff) / width), w), cutoff
 
 
 def _step(distance: Array) -> Array:

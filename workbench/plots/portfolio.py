@@ -48,6 +48,7 @@ def risk_curves(features: Sequence[FeatureFacts]) -> Plot:
         ax.yaxis.set_major_locator(MaxNLocator(3))
         ax.yaxis.set_major_formatter(PercentFormatter(1))
         ax.tick_params(labelsize=8)
+        ax.set_xlim(-0.6, len(places) - 0.4)
         ax.set_ylim(0, 1.12 * max([0.001, *observed, *predicted]))
         label(ax, title=drawable(feature.name, f"feature {number}", 30))
     axes[0].legend(frameon=False, fontsize=8)

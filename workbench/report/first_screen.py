@@ -37,7 +37,11 @@ def interval_picture(findings: Findings, lines: Lines) -> Picture:
     """Each tuned loss and the control against the baseline, and the recommended arm against its rivals."""
     summary, manifest = findings.summary, findings.manifest
     pairs = [(arm, summary.baseline) for arm in manifest.named("tuned")]
-    pairs += [(*manifest.named("control"), *manifest.named("baseline"))]
+    pairs += [
+        (arm, *manifest.named("baseline"))
+        for arm in manifest.named("control")
+        if arm not in findings.copies_of_baseline
+    ]
     pairs += [(summary.recommended, rival) for rival in manifest.named("challenger", "incumbent")]
     rows = [
         Row(
@@ -54,7 +58,16 @@ def interval_picture(findings: Findings, lines: Lines) -> Picture:
 def comparisons(findings: Findings) -> Iterator[Block]:
     """Every paired difference, and how the intervals and the verdict come about."""
     summary, manifest = findings.summary, findings.manifest
-    pairs = {key: key.split(" - ") for key in summary.comparisons}
+    copies = [
+        arm
+        for arm in findings.copies_of_baseline
+        if arm in manifest.named("control") and arm != summary.baseline
+    ]
+    pairs = {key: key.split(" - ") for key in summary.comparisons if set(key.split(" - ")).isdisjoint(copies)}
+    yield from (
+        f"The search for {arm} found nothing better than the shared settings, so it is the same model as {summary.baseline}."
+        for arm in copies
+    )
     rows = [
         {
             "Difference": " − ".join(arms),

@@ -20,7 +20,9 @@ _TOO_FEW_FOR_GRADES = (
 def discrimination(findings: Findings, lines: Lines) -> Iterator[Block]:
     """KS, ROC curves, score distributions and gains."""
     curves, summary = findings.curves, findings.summary
-    yield Picture("ks", partial(plots.ks_overlay, _overlaid(findings), lines, summary.recommended), "KS curves")
+    yield Picture(
+        "ks", partial(plots.ks_overlay, _overlaid(findings), lines, summary.recommended), "KS curves"
+    )
     yield (
         "KS picks its cut-off on the rows that it is measured on, which biases it upward. TPR − FPR at a cut-off "
         "chosen on the development rows has no such bias."

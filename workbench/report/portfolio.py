@@ -22,7 +22,8 @@ def cutoff(findings: Findings) -> Iterator[Block]:
     )
     approvals = {f"{one.rate:.0%} approved": one for one in findings.approvals()}
     rows = [
-        {"Arm": arm} | {title: percent(one.bad_rates[arm], 2) for title, one in approvals.items()} for arm in summary.arms
+        {"Arm": arm} | {title: percent(one.bad_rates[arm], 2) for title, one in approvals.items()}
+        for arm in summary.arms
     ]
     boundaries = {title: percent(one.highest_pd, 2) for title, one in approvals.items()}
     rows.append({"Arm": f"PD up to, under {summary.recommended}"} | boundaries)
@@ -166,7 +167,9 @@ def _profit(findings: Findings, profit: Profit) -> Iterator[Block]:
         }
 
     chosen = cells(profit.chosen)
-    folds = " Each outer fold is judged at the cut-off that its own development rows chose." * (len(findings.manifest.tested) > 1)
+    folds = " Each outer fold is judged at the cut-off that its own development rows chose." * (
+        len(findings.manifest.tested) > 1
+    )
     yield Heading("Profit")
     yield (
         f"A bad loan loses {settings.loss_on_bad:g} and a good one earns {settings.margin_on_good:g}, so a loan breaks even at a "

@@ -13,6 +13,7 @@ from numpy.typing import NDArray
 from .features import Feature
 
 Matrix = NDArray[np.float32]
+_NODE_PARTS = ("left_children", "right_children", "parents", "split_indices", "split_conditions", "default_left")
 
 
 @dataclass(frozen=True)
@@ -92,11 +93,8 @@ class Reader(ABC):
 
     @staticmethod
     def is_whole(text: str) -> bool:
-        """Whether the text has its end. A native loader can crash the process on one that is cut."""
-        try:
-            return isinstance(json.loads(text), dict)
-        except ValueError:
-            return False
+        """Whether a text that has no hash is complete. A native loader can crash the process on one that is cut."""
+        return True
 
     @abstractmethod
     def margin(self, columns: Matrix, threads: int) -> NDArray[Any]:
@@ -139,6 +137,11 @@ class XGBoostReader(Reader):
         import xgboost
 
         self._booster, self._threads = xgboost.Booster(model_file=bytearray(text.encode())), -1
+
+    @staticmethod
+    def is_whole(text: str) -> bool:
+        trees = json.loads(text)["learner"]["gradient_booster"]["model"]["trees"]
+        return all(len(tree[part]) == int(tree["tree_param"]["num_nodes"]) for tree in trees for part in _NODE_PARTS)
 
     def margin(self, columns: Matrix, threads: int) -> NDArray[Any]:
         booster = self._on(threads)

@@ -28,7 +28,7 @@ def parent_params(manifest: Manifest) -> dict[str, str]:
 
 
 def title(manifest: Manifest, record: Record, word: str = "trial") -> str:
-    """Such as "ks trial 7", "fold-2 bce trial 3 (pruned)" or "ks_tuned"."""
+    """Such as "ks trial 7" or "fold-2 bce trial 3 (pruned)", or an arm's own name."""
     if record.kind == "arm":
         return record.arm
     arm = manifest.arm(record.arm)
@@ -53,7 +53,7 @@ def tags(manifest: Manifest, record: Record) -> dict[str, str]:
         "learner": arm.learner,
     }
     own |= {"booster": arm.learner} if LEARNERS[arm.learner].role == "booster" else {}
-    own |= {"loss": arm.loss or "bce"} if arm.role != "incumbent" else {}
+    own |= {"loss": arm.loss or "BCE"} if arm.role != "incumbent" else {}
     own |= {"trial": str(record.number)} if arm.ranges else {}
     return common_tags(manifest) | own | ({"reason": record.reason[:2000]} if record.reason else {})
 

@@ -4,6 +4,7 @@ import sqlite3
 import time
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
+from functools import cached_property
 from pathlib import Path
 
 from mlflow.entities import Metric
@@ -12,7 +13,7 @@ from ..decision.summary import BacktestSummary
 from ..errors import WorkbenchError, redact
 from ..metrics.curves import Curves
 from ..plots.run_plots import Frame, RunPlots
-from ..store.ledger import Ledger
+from ..store.ledger import EXPERIMENT, Ledger
 from ..store.manifest import Manifest
 from ..store.records import Record
 from ..version import __version__
@@ -24,7 +25,7 @@ from .runs import RunLog
 from .sender import NotSent
 
 _SLICE_SECONDS = 0.5
-_ROOM = 0.06
+_ROOM, _WIDE = 0.06, Frame(-6.0, 3.0, 1.0)
 
 
 class Outbox:
@@ -34,22 +35,25 @@ class Outbox:
         self.out, self.uri, self.manifest = out, uri, manifest
         self.position = 0
         self._log: RunLog | None = None
-        self._ledger: Ledger | None = None
         self._frame: Frame | None = None
+
+    @cached_property
+    def ledger(self) -> Ledger:
+        """The experiment's, opened at first use."""
+        return Ledger(self.out / self.manifest.settings.name)
 
     def send_some(self, working: bool) -> bool:
         """Send trials for a moment, so that a stop is never far off. Returns whether more are waiting."""
         deadline = time.monotonic() + _SLICE_SECONDS
-        ledger = self._ledger = self._ledger or Ledger(self.out / self.manifest.settings.name)
         with self._connected() as log:
             if working:
                 log.set_status("RUNNING")
-            if not self._find_frame(ledger):
+            if (frame := self._shared_frame()) is None:
                 return False
-            for record in ledger.records(self.position):
+            for record in self.ledger.records(self.position):
                 sent_by_objective = self.manifest.own_study and self.manifest.arm(record.arm).role == "tuned"
                 if record.kind == "trial" and record.key not in log.sent and not sent_by_objective:
-                    log.send_trial(record, ledger.curves(record), self._frame, record.key)
+                    log.send_trial(record, self.ledger.curves(record), frame, record.key)
                 self.position += 1
                 if time.monotonic() > deadline:
                     return True
@@ -58,13 +62,13 @@ class Outbox:
     def send_arms(self, publication: Publication) -> None:
         """The arms' runs and models."""
         with self._connected() as log:
-            log.send_arms(publication)
+            log.send_arms(publication, self._shared_frame() or _WIDE)
 
     def send_verdict(self, publication: Publication) -> None:
         """The parent's results and report, after the trials and the arms."""
         with self._connected() as log:
             if log.evaluation_sent != publication.stamp:
-                log.send_verdict(publication)
+                log.send_verdict(publication, self._shared_frame() or _WIDE)
             log.set_status("FINISHED")
 
     def send_own(
@@ -87,16 +91,19 @@ class Outbox:
         with self._connected() as log:
             log.set_status(status)
 
-    def _find_frame(self, ledger: Ledger) -> bool:
-        """The axes of all trials are set by each study's first, so none is sent before those have ended."""
+    def _shared_frame(self) -> Frame | None:
+        """The axes of all runs are set by each study's first trial, so this is None until those have ended."""
         if self._frame is None:
             split = self.manifest.splits[0].name
-            firsts = [r for r in ledger.records() if (r.kind, r.split, r.number) == ("trial", split, 0)]
+            firsts = [r for r in self.ledger.records() if (r.kind, r.split, r.number) == ("trial", split, 0)]
             if len(firsts) < len(self.manifest.studied):
-                return False
-            drawn = [curves for record in firsts if (curves := ledger.curves(record))]
-            self._frame = Frame.around(drawn, _ROOM) if drawn else Frame(-6.0, 3.0, 1.0)
-        return True
+                return None
+            drawn = [
+                Curves(**own) for own in self.ledger.get(EXPERIMENT, "references") or []
+            ]  # An objective's.
+            drawn = drawn or [curves for record in firsts if (curves := self.ledger.curves(record))]
+            self._frame = Frame.around(drawn, _ROOM) if drawn else _WIDE
+        return self._frame
 
     @contextmanager
     def _connected(self) -> Iterator[RunLog]:

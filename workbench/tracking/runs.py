@@ -49,12 +49,12 @@ class RunLog:
                     "kind": _PARENT,
                     "arm": "all",
                     "split": manifest.shipping,
-                    "booster": settings.booster, ORDER_TAG: PARENT_ORDER}
+                    "booster": settings.booster,
+                    ORDER_TAG: PARENT_ORDER,
+                }
                 self._create(_PARENT, settings.name, facts.common_tags(manifest) | tags, time.time())
             self._log_data(self.runs[_PARENT])
-            self.client.set_experiment_tag(
-                self.experiment, VIEW_TAG, saved_view(manifest)
-            )
+            self.client.set_experiment_tag(self.experiment, VIEW_TAG, saved_view(manifest))
             self._log(self.runs[_PARENT], {}, 0, facts.parent_params(manifest))
 
     def send_trial(
@@ -67,9 +67,8 @@ class RunLog:
                 self._log_plots(run, curves, frame, f"{run.name}, validation")
             self._end(key, record)
 
-    def send_arms(self, publication: Publication) -> None:
+    def send_arms(self, publication: Publication, frame: Frame) -> None:
         """A child run and a logged model for each arm."""
-        frame = Frame.around(arm.curves for arm in publication.arms)
         for arm in publication.arms:
             if arm.key not in self.sent:
                 repairing = arm.key in self.runs
@@ -79,7 +78,7 @@ class RunLog:
                 self._log_model(run, arm, repairing)
                 self._end(arm.key, arm.record)
 
-    def send_verdict(self, publication: Publication) -> None:
+    def send_verdict(self, publication: Publication, frame: Frame) -> None:
         """The parent shows the recommended arm, and each new look adds a step. The winners are marked."""
         parent, summary, step = self.runs[_PARENT], publication.summary, self._next_step
         (shipped,) = (arm for arm in publication.arms if arm.record.arm == summary.recommended)
@@ -97,7 +96,6 @@ class RunLog:
             shipped.record.finished,
             step=step,
         )
-        frame = Frame.around(arm.curves for arm in publication.arms)
         self._log_plots(parent, shipped.curves, frame, f"{summary.recommended} (recommended), held out")
         self.store.log_files(
             parent.artifacts, {file.name: file.read_bytes() for file in publication.attachments}
@@ -165,7 +163,10 @@ class RunLog:
 
     def _begin(self, key: str, record: Record, metrics: Mapping[str, float], name: str) -> _Run:
         if key not in self.runs:
-            tags = facts.tags(self.manifest, record) | {"mlflow.parentRunId": self.runs[_PARENT].id, ORDER_TAG: order_of(self.manifest, record)}
+            tags = facts.tags(self.manifest, record) | {
+                "mlflow.parentRunId": self.runs[_PARENT].id,
+                ORDER_TAG: order_of(self.manifest, record),
+            }
             self._create(key, name, tags, record.started)
         self._log(
             self.runs[key],

@@ -54,7 +54,7 @@ def serve_mlflow(out: Path, name: str | None, port: int, on_ready: Callable[[str
         "1",
     ]
     command += ["--backend-store-uri", sqlite_url(database), "--no-serve-artifacts"]
-    command += ["--default-artifact-root", artifact_root(out)]
+    command += ["--default-artifact-root", artifact_root(out), "--app-name", "workbench"]
     with tempfile.TemporaryFile("w+") as log:
         server = psutil.Popen(command, env=os.environ | ENVIRONMENT, stdout=log, stderr=subprocess.STDOUT)
         try:

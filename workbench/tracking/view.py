@@ -1,7 +1,6 @@
 """The address that lands on an experiment's runs, with the winners and their weights in view."""
 
 import json
-from collections.abc import Sequence
 from typing import TYPE_CHECKING
 from urllib.parse import quote, urlencode
 
@@ -42,5 +41,7 @@ def saved_view(manifest: "Manifest") -> str:
 def runs_address(experiment: str, has_view: bool) -> str:
     """The part of the address after the server's. Without `workflowType`, the UI opens on an empty page for traces."""
     by_ks = {"orderByKey": "metrics.`val_ks`", "orderByAsc": "false"}
-    query = {"workflowType": "machine_learning"} | ({"viewStateShareKey": VIEW_TAG.rpartition(".")[2]} if has_view else by_ks)
+    query = {"workflowType": "machine_learning"} | (
+        {"viewStateShareKey": VIEW_TAG.rpartition(".")[2]} if has_view else by_ks
+    )
     return f"/#/experiments/{experiment}/runs?{urlencode(query, quote_via=quote)}"

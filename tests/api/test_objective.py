@@ -1,0 +1,83 @@
+import optuna
+import pytest
+
+from workbench import WorkbenchError, tracked_objective
+from workbench.plots.run_plots import FILES
+
+from ..tracking.test_tracking import plots_of, runs_in
+
+
+def test_the_objective_serves_a_users_own_study(table, tmp_path):
+    objective = tracked_objective(table, target="bad", name="mine", out=tmp_path)
+    pruner = optuna.pruners.PercentilePruner(10, n_startup_trials=1)
+    study = optuna.create_study(direction="maximize", sampler=optuna.samplers.RandomSampler(0), pruner=pruner)
+    study.optimize(objective, n_trials=5)
+    client, runs = runs_in(tmp_path, "mine")
+    logged = {int(one.data.tags["trial"]): one for one in runs if one.data.tags["kind"] == "trial"}
+    assert {trial.state.name for trial in study.trials} == {"COMPLETE", "PRUNED"}
+    assert logged[study.best_trial.number].data.metrics["val_auc"] == pytest.approx(study.best_value)
+    for trial in study.trials:
+        assert logged[trial.number].data.tags["state"] == trial.state.name.lower()
+        assert plots_of(client, logged[trial.number]) == sorted(FILES)
+
+    assert study.metric_names == ["val_auc"] and all(trial.intermediate_values for trial in study.trials)
+
+    both = optuna.create_study(directions=["maximize", "minimize"])
+    both.optimize(objective, n_trials=2, n_jobs=2)
+    assert len(runs_in(tmp_path, "mine")[1]) == 8 and len(both.best_trials[0].values) == 2
+    with pytest.raises(WorkbenchError, match="maximize"):
+        optuna.create_study().optimize(objective, n_trials=1)
+
+
+def test_a_users_study_gets_a_verdict_on_rows_that_it_never_saw(table, tmp_path):
+    settings = {"target": "bad", "name": "mine", "out": tmp_path, "boosting": {"max_rounds": 60}}
+    objective, study = tracked_objective(table, **settings), optuna.create_study(direction="maximize")
+    with pytest.raises(WorkbenchError, match="no complete trial"):
+        objective.verdict(study)
+    study.optimize(objective, n_trials=4)
+    results = objective.verdict(study, jobs=1)
+    assert results.best_params == study.best_params and len(results.scores.query("arm == 'ks_tuned'")) == 500
+    assert results.trials.groupby("arm").size().to_dict() == {"bce_tuned": 4, "ks_tuned": 4}
+    assert results.findings.evaluation.final("ks_tuned").score == pytest.approx(study.best_value)
+    assert "your own study" in results.report.read_text("utf-8")
+    kinds = [one.data.tags["kind"] for one in runs_in(tmp_path, "mine")[1]]
+    assert [kinds.count(kind) for kind in ("parent", "trial", "arm")] == [1, 8, 5]
+
+    study.optimize(objective, n_trials=1)
+    assert objective.verdict(study, jobs=1).summary["evaluations"] == 2
+    other = optuna.create_study(direction="maximize")
+    other.optimize(objective, n_trials=1)
+    with pytest.raises(WorkbenchError, match="another study"):
+        objective.verdict(other, jobs=1)
+    with pytest.raises(WorkbenchError, match="may have seen the held-out rows"):
+        tracked_objective(table, **settings, seed=1).verdict(study)
+
+
+def test_each_try_is_drawn_and_tracked_and_knows_nothing_of_the_held_out_rows(table, tmp_path):
+    flipped = table[1500:].assign(bad=lambda rows: 1 - rows.bad)
+    objective, other = (
+        tracked_objective(table[:1500], target="bad", test=test, out=tmp_path / str(n))
+        for n, test in enumerate((table[1500:], flipped))
+    )
+    attempt = objective.evaluate(ks_weight=1.5)
+    assert attempt.params["ks_weight"] == 1.5 and attempt._repr_png_().startswith(b"\x89PNG")
+    assert attempt.table.equals(other.evaluate(ks_weight=1.5).table) and list(attempt.table.index) == [
+        "bce",
+        "this try",
+    ]
+    controls, _, image = objective.explore().children
+    assert [slider.description for slider in controls.children] == [
+        "ks_weight",
+        "var_weight",
+        "focus_weight",
+        "bandwidth",
+    ]
+    before, controls.children[2].value = image.value, 4.0
+    assert image.value != before
+    client, runs = runs_in(tmp_path / "0", "study")
+    tries = sorted((one for one in runs if " try " in one.info.run_name), key=lambda one: one.info.run_name)
+    assert [one.data.params["focus_weight"] for one in tries] == ["2", "2", "4"] and plots_of(
+        client, tries[2]
+    ) == sorted(FILES)
+    with pytest.raises(WorkbenchError, match="Did you mean 'ks_weight'"):
+        objective.evaluate(ks_wieght=1)

@@ -1,0 +1,133 @@
+from dataclasses import replace
+
+import numpy as np
+import pandas as pd
+import pytest
+
+from workbench import WorkbenchError
+from workbench.experiment.in_memory import evaluate
+from workbench.experiment.prepare import prepare
+from workbench.report.single import write_report
+from workbench.store.ledger import Ledger
+
+from ..support import QUICK, findings_of, loans
+
+FRAME = loans(2400, keep=["vintage", "customer"], repeat_share=0.3).assign(exposure=lambda f: 1 + f.index % 3)
+KINDS = {
+    "default": {},
+    "holdout": {"holdout": 0.25},
+    "time": {"time": "vintage"},
+    "group": {"group": "customer"},
+    "nested": {"outer_folds": 3},
+    "nested groups": {"outer_folds": 3, "group": "customer"},
+    "rolling groups": {"outer_folds": 3, "time": "vintage", "group": "customer"},
+    "test file": {"test": FRAME[1800:].iloc[:, ::-1], "group": "customer"},
+}
+
+
+def arguments(kind, frame=FRAME, **more):
+    settings = QUICK | KINDS[kind] | more | {"weight": "exposure"}
+    return frame[:1800] if "test" in settings else frame, settings
+
+
+def workspace_for(kind, frame=FRAME, **more):
+    data, settings = arguments(kind, frame, **more)
+    return prepare(data, **settings)
+
+
+@pytest.mark.parametrize("kind", KINDS)
+def test_no_row_group_or_later_period_crosses_a_split(kind):
+    workspace = workspace_for(kind)
+    for split in workspace.splits:
+        assert all(
+            np.isin(np.r_[fold.fit.training, fold.validation], split.development).all()
+            for fold in split.folds
+        )
+        for before, after in [
+            (split.development, split.held_out),
+            *((fold.fit.training, fold.validation) for fold in split.folds),
+        ]:
+            assert not np.intersect1d(before, after).size
+            assert not set(FRAME.customer[before]) & set(FRAME.customer[after])
+            if "time" in KINDS[kind] and len(after):
+                assert FRAME.vintage[before].max() < FRAME.vintage[after].min()
+            elif len(after) and kind != "test file":
+                assert FRAME.bad[after].mean() == pytest.approx(FRAME.bad.mean(), abs=0.01)
+    if kind.startswith(("nested", "default")):
+        assert sorted(np.concatenate([split.held_out for split in workspace.splits])) == list(range(2400))
+        assert len(workspace.splits[-1].development) == 2400
+
+
+@pytest.mark.parametrize("kind", ["time", "rolling groups", "nested", "test file"])
+def test_each_split_reaches_a_report(kind, tmp_path):
+    data, settings = arguments(kind, trials=2, segment="region")
+    findings = findings_of(data, **settings)
+    write_report(findings, {}, tmp_path)
+    report, scores = (tmp_path / "report.md").read_text("utf-8"), pd.read_parquet(tmp_path / "scores.parquet")
+    source = FRAME[1800:] if kind == "test file" else FRAME
+    assert (source.bad.to_numpy()[scores.row] == scores.y).all()
+    assert (source.exposure.to_numpy()[scores.row] == scores.weight).all()
+    assert ("rows by period" in report) == ("time" in KINDS[kind]) == ("Not out of time" not in report)
+    assert " nan" not in report.lower()
+
+
+@pytest.mark.parametrize("booster", ["lightgbm", "xgboost"])
+@pytest.mark.parametrize("kind", ["time", "default"])
+def test_held_out_labels_change_nothing_that_is_learnt(kind, booster):
+    """Under cross-fitting too, where the outer folds share their fits, and with a category read by its bad rates."""
+    frame = FRAME.assign(town=(FRAME.customer % 30).map("town {}".format), today=FRAME.x7.mask(FRAME.x8 > 1))
+    trials = 16 if booster == "lightgbm" else 3
+    workspace = workspace_for(
+        kind, frame, booster=booster, trials=trials, incumbent="today", boosting={"max_rounds": 50}
+    )
+    split, dataset = workspace.splits[0], workspace.dataset
+    flipped = dataset.y ^ np.isin(np.arange(len(frame)), split.held_out)
+
+    def learnt(y):
+        ledger, changed = Ledger(), replace(dataset, y=y, incumbent=replace(dataset.incumbent, y=y))
+        evaluation = evaluate(replace(workspace, dataset=changed, splits=workspace.splits[:2]), ledger)
+        records = [
+            (r.key, r.params, r.state, r.history, r.details)
+            for r in evaluation.records
+            if r.split == split.name
+        ]
+        models = [ledger.model(record).to_files() for record in evaluation.select("arm", split=split.name)]
+        scores = evaluation.table().query("split == @split.name")
+        return (records, models, scores[["margin", "pd"]].to_numpy().tolist()), scores.y
+
+    (original, y), (changed, other_y) = learnt(dataset.y), learnt(flipped)
+    assert (y != other_y).all()
+    assert original == changed
+
+
+@pytest.mark.parametrize(
+    ("rows", "bad_rate", "settings", "names", "inner"),
+    [
+        (3000, 0.1, {}, ["fold-1", "fold-2", "fold-3", "fold-4", "all"], [3, 3, 3, 3, 4]),
+        (3000, 0.1, {"outer_folds": 2, "inner_folds": 5}, ["fold-1", "fold-2", "all"], [5, 5, 5]),
+        (3000, 0.1, {"time": "vintage"}, ["holdout"], [3]),
+        (3000, 0.1, {"holdout": 0.25}, ["holdout"], [3]),
+        (26_000, 0.4, {}, ["holdout"], [3]),
+    ],
+)
+def test_every_row_is_tested_unless_one_split_is_enough_or_asked_for(rows, bad_rate, settings, names, inner):
+    splits = prepare(loans(rows, keep=["vintage"], bad_rate=bad_rate), target="bad", **settings).splits
+    assert [(split.name, len(split.folds)) for split in splits] == list(zip(names, inner, strict=True))
+
+
+def test_a_label_seen_only_in_held_out_rows_stays_out_of_the_model():
+    frame = FRAME.assign(c1=FRAME.c1.mask(FRAME.vintage == FRAME.vintage.max(), "new"))
+    workspace = workspace_for("time", frame)
+    (feature,) = (f for f in workspace.features if f.name == "c1")
+    assert feature.levels == list("ABCDEF")
+
+
+def test_too_few_bad_rows_gets_the_counts():
+    frame = loans(400).assign(bad=lambda f: (f.index % 50 == 0).astype(int))
+    with pytest.raises(WorkbenchError, match=r"has 2 bad and 98 good rows.*8 bad rows in 400"):
+        prepare(frame, target="bad")
+
+
+def test_too_few_held_out_groups_for_an_interval():
+    with pytest.raises(WorkbenchError, match="at least 5 held-out groups, and there are 3"):
+        prepare(FRAME, target="bad", group="vintage", holdout=0.25)

@@ -1,0 +1,112 @@
+import re
+import sys
+
+import nbformat
+import pytest
+from playwright.sync_api import expect
+
+from workbench import run
+from workbench.plots.run_plots import FILES
+
+from ..support import HOLDOUT, MARKUP, WORKBENCH, free_port, serving
+from .mlflow_ui import CHROMIUM, compare, laptop_page, printed_address, run_row, show_plot
+
+pytestmark = pytest.mark.skipif(not CHROMIUM, reason="Chromium is not on PATH, so the pages are not checked")
+
+
+@pytest.fixture
+def page():
+    with laptop_page() as page:
+        yield page
+
+
+def test_the_report_is_self_contained_fits_a_laptop_and_keeps_text_as_text(page, finished):
+    requests = []
+    page.on("request", lambda request: requests.append(request.url))
+    page.goto(finished.report.as_uri())
+    assert len([url for url in requests if not url.startswith("data:")]) == 1
+    assert finished.report.stat().st_size < 3e6
+    assert page.evaluate("[...document.images].every(image => image.naturalWidth > 0)")
+    for part in (".lead", "img", ".facts"):
+        expect(page.locator(part).first).to_be_in_viewport(ratio=1)
+    expect(page.get_by_text("Bad rate among the approved")).to_be_hidden()
+    for section in page.locator("details.section > summary").all():
+        section.click()
+    assert page.get_by_role("cell", name=MARKUP, exact=True).count() >= 2 and page.title().startswith("loans")
+    page.emulate_media(media="print")
+    page.set_viewport_size({"width": 688, "height": 1000})  # A4 inside its margins.
+    assert page.evaluate("document.documentElement.scrollWidth") <= 688
+
+
+def test_the_mlflow_ui_lands_on_the_winner_and_compares_plots_in_a_moved_folder(page, finished, copy):
+    winner = finished.findings.evaluation.final("ks_tuned")
+    with printed_address(copy / "loans") as address:
+        page.goto(address)
+        expect(run_row(page, 0).get_by_role("link").first).to_have_text(
+            f"ks trial {winner.number} (winner)", timeout=60_000
+        )
+        for shown in (
+            str(winner.metrics["val_ks"])[:6],
+            *(f"{weight:.4g}" for weight in winner.params.values()),
+        ):
+            expect(run_row(page, 0).get_by_text(re.compile(f"^{shown}")).first).to_be_in_viewport()
+        compare(page, [0, 2, 9])
+        for file in FILES:
+            assert all(natural >= 700 and shown >= 300 for natural, shown in show_plot(page, file, 3))
+        page.goto(address)
+        run_row(page, 1).get_by_role("link", name="loans").click()
+        expect(page.get_by_text("Keep BCE").first).to_be_visible(timeout=60_000)
+        page.get_by_role("tab", name="Artifacts").click()
+        page.get_by_text("report.html").click()
+        page.frame_locator("iframe").get_by_text("Cut-off and approvals").click()
+        expect(page.frame_locator("iframe").get_by_text("Bad rate among the approved")).to_be_visible()
+
+
+def test_optuna_dashboard_lists_both_studies_and_agrees_on_importances(page, table, tmp_path):
+    results, port = (
+        run(table, **HOLDOUT | {"trials": 8}, pruning=False, name="loans", out=tmp_path),
+        free_port(),
+    )
+    with serving([*WORKBENCH, "ui", "--optuna", "--out", tmp_path, "--port", port], port):
+        page.goto(f"http://127.0.0.1:{port}")
+        expect(page.get_by_text("loans/bce_tuned")).to_be_visible(timeout=60_000)
+        for study in page.request.get(f"http://127.0.0.1:{port}/api/studies").json()["study_summaries"]:
+            (shown,) = page.request.get(
+                f"http://127.0.0.1:{port}/api/studies/{study['study_id']}/param_importances"
+            ).json()["param_importances"]
+            ours = results.findings.evaluation.looks[-1].importances[
+                "ks_tuned" if study["study_name"] == "loans" else "bce_tuned"
+            ]
+            assert {one["name"]: one["importance"] for one in shown} == pytest.approx(ours)
+
+
+def test_a_slider_redraws_in_jupyterlab(page, tmp_path):
+    source = "import workbench\nloans = workbench.simulate_portfolio(2000).drop(columns='true_pd')\n"
+    source += "workbench.tracked_objective(loans, target='bad').explore()"
+    kernel = {"kernelspec": {"name": "python3", "display_name": "Python 3", "language": "python"}}
+    nbformat.write(
+        nbformat.v4.new_notebook(cells=[nbformat.v4.new_code_cell(source)], metadata=kernel),
+        tmp_path / "a.ipynb",
+    )
+    port = free_port()
+    options = (
+        "--no-browser",
+        "--allow-root",
+        "--ip=127.0.0.1",
+        f"--port={port}",
+        "--IdentityProvider.token=test",
+    )
+    offline = (
+        "--LabApp.news_url=None",
+        "--LabApp.check_for_updates_class=jupyterlab.NeverCheckForUpdate",
+        "--LabApp.extension_manager=readonly",
+    )
+    with serving([sys.executable, "-m", "jupyterlab", *options, *offline], port, cwd=tmp_path):
+        page.goto(f"http://127.0.0.1:{port}/lab/tree/a.ipynb?token=test&reset")
+        page.get_by_text("| Idle").wait_for()
+        page.locator(".jp-Cell .cm-content").first.click()
+        page.keyboard.press("Shift+Enter")
+        before = page.locator("img.widget-image").get_attribute("src")
+        page.locator(".noUi-base").first.click(position={"x": 5, "y": 2})
+        expect(page.locator("img.widget-image")).not_to_have_attribute("src", before, timeout=30_000)
+        expect(page.get_by_text("Validation KS")).to_be_visible()

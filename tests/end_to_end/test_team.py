@@ -1,0 +1,142 @@
+"""Dask, PostgreSQL and an MLflow server together, all real and all on loopback."""
+
+import os
+import shutil
+import subprocess
+import sys
+import tempfile
+from contextlib import ExitStack, contextmanager
+from functools import partial
+from pathlib import Path
+
+import optuna
+import pytest
+from distributed import Client
+from mlflow import MlflowClient
+
+from workbench import WorkbenchError, run
+
+from ..support import FINISHED, free_port, kill_tree, serving, wait_for
+from .killing import outcome
+
+PASSWORD = "s3cret-pw"
+POSTGRES = [
+    *sorted(Path("/usr/lib/postgresql").glob("*/bin/initdb")),
+    *filter(None, [shutil.which("initdb")]),
+]
+
+
+@contextmanager
+def postgres():
+    programs, port = Path(POSTGRES[0]).resolve().parent, free_port()
+    owner = {"user": "postgres"} if os.geteuid() == 0 else {}  # It refuses to run as root.
+    with tempfile.TemporaryDirectory() as folder:
+        Path(folder, "password").write_text(PASSWORD)
+        if owner:
+            shutil.chown(folder, **owner)
+
+        def call(program, *arguments):
+            subprocess.run([programs / program, "-D", "data", *arguments], cwd=folder, check=True, **owner)
+
+        call("initdb", "-U", "team", "-A", "scram-sha-256", "--pwfile", "password", "-E", "UTF8", "--no-sync")
+        call("pg_ctl", "start", "-l", "log", "-o", f"-h 127.0.0.1 -p {port} -k {folder}")
+        try:
+            yield f"postgresql://team:{PASSWORD}@127.0.0.1:{port}/postgres"
+        finally:
+            call("pg_ctl", "stop", "-m", "immediate")
+
+
+def test_a_team_set_up_under_faults_gives_the_local_answer(table, finished, tmp_path, capfd):
+    scheduler_port, mlflow_port = free_port(), free_port()
+    address, dask = f"tcp://127.0.0.1:{scheduler_port}", [sys.executable, "-m", "dask"]
+    with ExitStack() as stack:
+
+        def start(name, command, port=None):
+            (tmp_path / name).mkdir(exist_ok=True)
+            return stack.enter_context(serving(command, port, cwd=tmp_path / name))
+
+        def start_worker(name):
+            return start(
+                name,
+                [
+                    *dask,
+                    "worker",
+                    address,
+                    "--host=127.0.0.1",
+                    "--nthreads=1",
+                    "--no-nanny",
+                    "--no-dashboard",
+                    "--dashboard-address=127.0.0.1:0",
+                ],
+            )
+
+        def start_mlflow():
+            command = [sys.executable, "-m", "mlflow", "server", "--port", mlflow_port, "--workers=1"]
+            return start("server", [*command, "--backend-store-uri=sqlite:///team.db"], mlflow_port)
+
+        storage = stack.enter_context(postgres()) if POSTGRES else None
+        listen = [
+            "--host=127.0.0.1",
+            "--port",
+            scheduler_port,
+            "--no-dashboard",
+            "--dashboard-address=127.0.0.1:0",
+        ]
+        start("scheduler", [*dask, "scheduler", *listen], scheduler_port)
+        workers, server = [start_worker("first"), start_worker("second")], start_mlflow()
+        with Client(address) as cluster:
+            cluster.wait_for_workers(2, timeout=120)
+        client = MlflowClient(f"http://127.0.0.1:{mlflow_port}")
+
+        def logged():
+            found = client.get_experiment_by_name("loans")
+            return client.search_runs([found.experiment_id]) if found else []
+
+        def outage():
+            wait_for(lambda: len(logged()) > 2)
+            kill_tree(server)
+
+        def intrude():
+            with pytest.raises(WorkbenchError, match="Another run is writing"):
+                run(table, **FINISHED, storage=storage, out=tmp_path / "other")
+
+        faults = {
+            **({0: intrude} if POSTGRES else {}),
+            4: lambda: kill_tree(workers[0]),
+            7: outage,
+            10: lambda: start_worker("late"),
+            14: start_mlflow,
+        }
+        notices = []
+        run(
+            table,
+            **FINISHED | {"jobs": None},
+            out=tmp_path / "runs",
+            scheduler=address,
+            storage=storage,
+            tracking_uri=f"http://team:{PASSWORD}@127.0.0.1:{mlflow_port}",
+            on_progress=lambda progress: faults.pop(progress.done, lambda: None)(),
+            on_notice=notices.append,
+        )
+
+        assert not faults and len(notices) == 1 and "The study goes on" in notices[0]
+        assert outcome(tmp_path / "runs", "loans") == outcome(finished.folder.parent, "loans")
+        with Client(address) as cluster:
+            plugins = partial(cluster.run, lambda dask_worker: list(dask_worker.plugins))
+            wait_for(lambda: "workbench" not in str(plugins()), 20)
+        assert len(logged()) == 30
+        for one in logged():
+            plots = [file for file in client.list_artifacts(one.info.run_id) if file.path.endswith(".png")]
+            assert one.info.status != "RUNNING" and len(plots) == 3
+        if POSTGRES:
+            study = optuna.load_study(study_name="loans", storage=storage)
+            assert [trial.params for trial in study.trials] == [
+                trial.params for trial in finished.study.trials
+            ]
+    assert PASSWORD not in str(capfd.readouterr()) + str(notices)
+    assert not [
+        file for file in tmp_path.rglob("*") if file.is_file() and PASSWORD.encode() in file.read_bytes()
+    ]
+    if not POSTGRES:
+        assert not os.environ.get("CI"), "CI must install PostgreSQL"
+        pytest.skip("PostgreSQL is not installed: Dask and the MLflow server passed, with Optuna on SQLite")

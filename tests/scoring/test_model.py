@@ -1,0 +1,108 @@
+import json
+
+import lightgbm as lgb
+import numpy as np
+import pytest
+import xgboost as xgb
+
+from workbench import FeedWarning, WorkbenchError, load_model
+
+from ..support import BOOSTERS, loans, trained
+
+RISK = 'income [€], "net": {a}'
+NEW = loans(200, seed=5)
+
+
+@pytest.fixture(scope="module")
+def models():
+    return {booster: trained(loans(6000), holdout=0.1, booster=booster) for booster in BOOSTERS}
+
+
+@pytest.mark.filterwarnings("ignore::workbench.FeedWarning")
+@pytest.mark.parametrize(("column", "cell"), [(RISK, None), ("c1", "never seen")])
+def test_a_gap_that_training_never_had_is_scored_neutrally(models, column, cell):
+    for model in models.values():
+        row = NEW.iloc[0]
+        over_all_values = model.predict_margin(NEW.assign(**row.drop(column).to_dict()), force=True)
+        assert model.predict_margin(row.to_dict() | {column: cell}) == pytest.approx(
+            over_all_values.mean(), abs=0.25 * over_all_values.std()
+        )
+
+
+@pytest.mark.parametrize(
+    ("column", "cell", "words"),
+    [
+        (RISK, None, "blank in 200 of 200"),
+        ("x7", -999, "far out of range in 200"),
+        ("c1", "48", "never saw in 200"),
+        ("x4", None, "blank"),
+    ],
+)
+def test_a_broken_feed_is_refused_but_a_single_row_always_scores(models, column, cell, words):
+    model, broken = models["lightgbm"], NEW.assign(**{column: cell})
+    with pytest.raises(WorkbenchError, match=f"{words}.*force=True"):
+        model.predict_proba(broken)
+    assert [finding.column for finding in model.check(broken) if finding.broken] == [column]
+    assert np.isfinite(model.predict_pd(broken, force=True)).all()
+    assert not any(finding.broken for finding in model.check(broken[:1]))
+
+
+def test_a_smaller_share_is_counted_and_usual_blanks_are_not(models):
+    model = models["lightgbm"]
+    assert NEW.x4.isna().any() and model.check(NEW) == []
+    with pytest.warns(FeedWarning, match="'x5' is blank in 20 of 200 rows"):
+        model.predict_pd(NEW.assign(x5=NEW.x5.mask(NEW.index < 20)))
+
+
+def test_a_profile_holds_the_range_the_blanks_and_the_distribution(models):
+    (feature,), column = (f for f in models["xgboost"].features if f.name == "x4"), loans(6000).x4
+    assert feature.profile.blank == pytest.approx(column.isna().mean(), abs=0.01)
+    assert (
+        column.min() - 1e-6
+        <= feature.profile.low
+        < feature.profile.edges[0]
+        < feature.profile.high
+        <= column.max() + 1e-6
+    )
+    assert feature.profile.shares == pytest.approx([(1 - feature.profile.blank) / 10] * 10, abs=0.002)
+
+
+@pytest.mark.parametrize("booster", BOOSTERS)
+def test_a_cut_or_altered_file_is_refused_before_any_loader_sees_it(models, booster, tmp_path):
+    models[booster].save(tmp_path)
+    for file in (tmp_path / "model.json", next(tmp_path.glob("booster-0.*"))):
+        whole = file.read_bytes()
+        for damaged in (b"", whole[: len(whole) // 2], whole.replace(b"5", b"6")):
+            file.write_bytes(damaged)
+            with pytest.raises(WorkbenchError, match=r"is damaged.*workbench report"):
+                load_model(tmp_path)
+        file.write_bytes(whole.replace(b"\n", b"\r\n"))  # As a checkout on Windows may leave it.
+        np.testing.assert_array_equal(load_model(tmp_path).predict_pd(NEW), models[booster].predict_pd(NEW))
+
+
+def test_the_exported_boosters_name_their_features(models):
+    names = lgb.Booster(model_str=models["lightgbm"].members[0].text).feature_name()
+    assert (
+        names == xgb.Booster(model_file=bytearray(models["xgboost"].members[0].text.encode())).feature_names
+    )
+    assert names[:2] == ["income_€_net_a_", "年龄"] and names[3:] == [
+        "x4",
+        "x5",
+        "x6",
+        "x7",
+        "x8",
+        "c1",
+        "region",
+    ]
+
+
+def test_the_documented_steps_score_without_this_package(tmp_path):
+    frame = loans(3000)[["x7", "c1", "bad"]]
+    (model := trained(frame, holdout=0.1, boosting={"max_levels": 2})).save(tmp_path)
+    about, outputs = json.loads((tmp_path / "model.json").read_text()), []
+    for name, rates in zip(about["booster_files"], about["rates"], strict=True):
+        labels = [rates["c1"][about["features"][1]["levels"].index(label)] for label in frame.c1]
+        outputs.append(
+            lgb.Booster(model_file=tmp_path / name).predict(np.float32([frame.x7, labels]).T, raw_score=True)
+        )
+    np.testing.assert_allclose(about["start_margin"] + np.mean(outputs, axis=0), model.predict_margin(frame))

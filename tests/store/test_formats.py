@@ -1,0 +1,79 @@
+"""What released versions have stored. Never regenerate an archive: it stands for what users have."""
+
+import json
+import zipfile
+from pathlib import Path
+
+import pandas as pd
+import pytest
+from numpy.testing import assert_allclose
+
+from workbench import WorkbenchError, backtest, load_model, load_results, run
+from workbench.api.reports import combine, rebuild
+
+from ..support import BOOSTERS
+
+pytestmark = pytest.mark.filterwarnings("ignore::workbench.FeedWarning")
+
+
+def unpacked(version, folder):
+    with zipfile.ZipFile(Path(__file__).parents[1] / f"stored_format_{version}.zip") as archive:
+        archive.extractall(folder)
+    return pd.read_csv(folder / "loans.csv")
+
+
+@pytest.mark.parametrize("booster", BOOSTERS)
+def test_format_1_opens_scores_and_extends_with_its_own_arms_and_settings(tmp_path, booster):
+    loans, before = unpacked(1, tmp_path), (tmp_path / booster / "results.db").read_bytes()
+    stored = load_results(booster, tmp_path)
+    assert stored.summary == json.loads((tmp_path / booster / "summary.json").read_text())
+    assert (tmp_path / booster / "results.db").read_bytes() == before
+    for arm, rows in stored.scores.groupby("arm"):
+        assert_allclose(stored.models[arm].predict_pd(loans.iloc[rows.row]), rows.pd, atol=1e-9)
+    assert_allclose(
+        load_model(tmp_path / booster / "model").predict_pd(loans), stored.model.predict_pd(loans)
+    )
+    # As the release was called: the defaults that have changed since are not spelt out.
+    settings = {
+        "target": "bad",
+        "inner_folds": 2,
+        "boosting": {"max_rounds": 20},
+        "booster": booster,
+        "name": booster,
+    }
+    for given in (settings | {"trials": 4}, stored.summary["settings"] | {"data": None, "trials": 5}):
+        resumed = run(loans, **given, jobs=1, out=tmp_path, on_notice=print)
+        pd.testing.assert_frame_equal(
+            resumed.trials.query("number < 3").reset_index(drop=True), stored.trials
+        )
+    assert len(resumed.trials) == 10 and list(resumed.arms.index) == list(stored.arms.index)
+    assert (
+        resumed.summary["splits"] == stored.summary["splits"]
+        and resumed.summary["settings"]["boosting"]["learning_rate"] == 0.08
+    )
+
+
+def test_format_1_reports_with_the_verdict_that_it_had(tmp_path):
+    loans = unpacked(1, tmp_path)
+    stored = load_results("lightgbm", tmp_path)
+    for _ in range(2):
+        rebuilt = rebuild(tmp_path / "lightgbm", 3, 1)
+        assert (rebuilt.delta_ks, rebuilt.recommended) == (stored.delta_ks, stored.recommended)
+    assert rebuilt.summary["verdicts"] == {
+        "ks_tuned": stored.verdict
+    } and "Ablation" in rebuilt.report.read_text("utf-8")
+    assert combine([tmp_path / booster for booster in BOOSTERS], tmp_path, "both")["data_sets"] == 1
+    result = backtest(tmp_path / "xgboost" / "model", loans, target="bad", out=tmp_path)
+    assert result.ks > 0.2 and (result.score_psi, result.feature_psi) == (None, {})
+    assert "holds no distributions" in result.report.read_text("utf-8")
+
+
+@pytest.mark.parametrize("booster", BOOSTERS)
+def test_a_cut_booster_of_format_1_is_refused_though_it_has_no_hash(tmp_path, booster):
+    unpacked(1, tmp_path)
+    file = next((tmp_path / booster).rglob("booster-0.*"))
+    whole = file.read_bytes()
+    for damaged in (b"", whole[:3000], whole[:2000] + whole[2500:]):
+        file.write_bytes(damaged)
+        with pytest.raises(WorkbenchError, match="is damaged"):
+            load_model(tmp_path / booster)

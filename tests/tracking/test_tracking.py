@@ -1,0 +1,133 @@
+import shutil
+from pathlib import Path
+
+import pytest
+from mlflow import MlflowClient
+
+from workbench import KSFocusedLoss, WorkbenchError, run
+from workbench.plots.run_plots import FILES
+from workbench.store.files import sqlite_url
+
+from ..support import FINISHED, cli, free_port
+from ..support import HOLDOUT as QUICK
+
+SHARED_METRICS = {f"val_{name}" for name in ("ks", "auc", "gini", "log_loss", "brier", "calibration_error")}
+
+
+def runs_in(out, name):
+    client = MlflowClient(sqlite_url(out / "mlflow.db"))
+    return client, client.search_runs([client.get_experiment_by_name(name).experiment_id])
+
+
+def plots_of(client, logged):
+    return sorted(
+        file.path for file in client.list_artifacts(logged.info.run_id) if file.path.endswith(".png")
+    )
+
+
+def test_every_trial_and_arm_is_a_child_with_metrics_tags_and_plots(finished):
+    client, runs = runs_in(finished.folder.parent, "loans")
+    (parent,) = (logged for logged in runs if "mlflow.parentRunId" not in logged.data.tags)
+    assert len(runs) == 1 + 24 + 5
+    assert parent.data.tags["verdict"] == finished.verdict and "learning_rate" not in parent.data.params
+    assert (
+        parent.data.tags["mlflow.note.content"].startswith("**Keep BCE")
+        and "| logistic |" in parent.data.tags["mlflow.note.content"]
+    )
+    assert [(one.dataset.name, one.dataset.digest) for one in parent.inputs.dataset_inputs] == [
+        ("DataFrame", finished.summary["fingerprint"])
+    ]
+    for logged in runs:
+        tags, metrics = logged.data.tags, logged.data.metrics
+        assert plots_of(client, logged) == sorted(FILES)
+        assert {"arm", "split", "fingerprint", "version"} <= set(tags)
+        assert SHARED_METRICS | {"fit_seconds"} <= set(metrics)
+        assert ("heldout_ks" in metrics) == (tags["kind"] != "trial")
+        assert (
+            (logged.info.status == "KILLED")
+            == (tags.get("state") == "pruned")
+            == ("(pruned)" in logged.info.run_name)
+        )
+        assert (
+            tags["arm"].startswith("ks")
+            == (set(KSFocusedLoss.ranges) <= set(logged.data.params))
+            == (tags.get("loss") == "ks")
+        )
+        assert (tags["arm"] == "logistic") == ("booster" not in tags)
+        if logged is not parent:
+            curve = {
+                point.step: point.value
+                for point in client.get_metric_history(logged.info.run_id, "val_ks_by_round")
+            }
+            assert (
+                len(curve) > 1
+                and curve[metrics["rounds"]] == metrics["val_ks"]
+                and "val_auc_by_round" in metrics
+            )
+        if tags["kind"] == "arm":
+            assert metrics["heldout_ks"] == finished.arms.ks[tags["arm"]]
+    assert any(logged.info.status == "KILLED" for logged in runs)
+    winners = {
+        one.data.tags["arm"]: int(one.data.tags["trial"])
+        for one in runs
+        if one.info.run_name.endswith("(winner)")
+    }
+    assert winners == {
+        arm: finished.findings.evaluation.final(arm).number for arm in ("ks_tuned", "bce_tuned")
+    }
+    models = client.search_logged_models([parent.info.experiment_id])
+    assert {
+        model.name: next(m.value for m in model.metrics if m.key == "heldout_ks") for model in models
+    } == finished.arms.ks.to_dict()
+    assert [model.name for model in models if model.tags["recommended"] == "true"] == [finished.recommended]
+
+
+def test_no_borrowers_row_reaches_mlflow(finished, table):
+    out = finished.folder.parent
+    files = [out / "mlflow.db", *(file for file in (out / "mlartifacts").rglob("*") if file.is_file())]
+    assert not [
+        file for file in files if file.suffix in (".parquet", ".csv", ".pkl") or "example" in file.name
+    ]
+    assert not [file for file in files if f'"{table.loan_id[1234]}"'.encode() in file.read_bytes()]
+
+
+def test_a_moved_folder_keeps_its_plots(finished, tmp_path):
+    out = Path(shutil.copytree(finished.folder.parent, tmp_path / "moved"))
+    assert cli("report", "loans", "--out", out).returncode == 0
+    client, runs = runs_in(out, "loans")
+    for logged in runs:
+        assert logged.info.artifact_uri.startswith(out.as_uri()) and plots_of(client, logged) == sorted(FILES)
+
+
+def test_runs_wait_out_an_absent_server_and_a_deleted_experiment(table, tmp_path):
+    notices, settings = [], QUICK | {"trials": 1, "out": tmp_path}
+    run(
+        table,
+        **settings,
+        tracking_uri=f"http://user:s3cret@127.0.0.1:{free_port()}",
+        on_notice=notices.append,
+    )
+    assert "have not reached MLflow" in notices[-1] and "s3cret" not in str(notices)
+    run(table, **settings)
+    client, runs = runs_in(tmp_path, "study")
+    assert len(runs) == 8 and all(plots_of(client, logged) == sorted(FILES) for logged in runs)
+    client.delete_experiment(runs[0].info.experiment_id)
+    run(table, **settings | {"trials": 2})
+    assert sum(logged.data.tags["kind"] == "trial" for logged in runs_in(tmp_path, "study")[1]) == 4
+
+
+def test_the_parent_follows_an_experiment_that_was_deleted_and_run_again(table, finished, tmp_path):
+    out = Path(shutil.copytree(finished.folder.parent, tmp_path / "moved"))
+    shutil.rmtree(out / "loans")
+    again = run(table, **FINISHED | {"trials": 1}, out=out)
+    (parent,) = (logged for logged in runs_in(out, "loans")[1] if logged.data.tags["kind"] == "parent")
+    assert parent.data.metrics["trials"] == 1
+    assert parent.data.metrics["delta_ks_estimate"] == pytest.approx(again.delta_ks["estimate"])
+
+
+@pytest.mark.parametrize("password", ["Secret#x", "Secret/x", "Secret?x", "my Secret", "a@Secret", "/Secret"])
+@pytest.mark.parametrize("setting", ["tracking_uri", "storage"])
+def test_a_password_that_would_break_its_url_is_refused_unseen(table, tmp_path, setting, password):
+    with pytest.raises(WorkbenchError, match="Percent-encode") as refusal:
+        run(table, **QUICK, out=tmp_path, **{setting: f"http://u:{password}@127.0.0.1:{free_port()}"})
+    assert "Secret" not in str(refusal.value)

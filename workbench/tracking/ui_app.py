@@ -1,0 +1,25 @@
+"""MLflow's own server, with two mends to its page. `mlflow server --app-name workbench` finds it by its entry point."""
+
+from typing import Any
+
+from flask import request
+from mlflow.server import app
+from mlflow.server.fastapi_app import create_fastapi_app
+
+# On a laptop's screen, the Compare page squeezes its list of files to nothing, and the assistant's panel opens by
+# itself over the parameters. Under a release that names these differently, neither line does anything.
+_MENDS = b"""<style>.css-1ua6b7f > div:first-child { min-width: 13rem; }</style>
+<script>localStorage.setItem("mlflow.assistant.fab.autoOpenedOnFirstLoad_v1", "true")</script></head>"""
+
+
+def create_app() -> Any:
+    """The application, for uvicorn."""
+
+    def mend(response: Any) -> Any:
+        if request.path == "/":
+            response.direct_passthrough = False
+            response.set_data(response.get_data().replace(b"</head>", _MENDS, 1))
+        return response
+
+    app.after_request(mend)
+    return create_fastapi_app(app)
