@@ -41,21 +41,24 @@ def _fill(sheet: Any, style: Any, title: str, blocks: Sequence[Any]) -> None:
             line += 1
         if not isinstance(block, Table):
             continue
-        rows = [dict(_split(row, block.rows)) for row in block.rows]
+        intervals = {name for row in block.rows for name, cell in row.items() if isinstance(cell, Span)}
+        rows = [dict(_split(row, intervals)) for row in block.rows]
         sheet.write_string(line + (line > 2), 0, block.caption, style(bold=True))
         line += 1 + (line > 2)
         sheet.set_row(line, 32)
         for column, name in enumerate(rows[0]):
-            side = "right" if any(isinstance(row[name], Number) for row in rows) else "left"
+            numeric = any(isinstance(row[name], Number) for row in rows)
+            # The indent parts text from a number on its left.
+            side = {"align": "right"} if numeric else {"align": "left", "indent": min(column, 1)}
             sheet.write_string(
-                line, column, name, style(bold=True, bottom=1, text_wrap=True, align=side, bg_color="#EEEEEE")
+                line, column, name, style(bold=True, bottom=1, text_wrap=True, bg_color="#EEEEEE", **side)
             )
             for offset, cell in enumerate((row[name] for row in rows), 1):
                 if isinstance(cell, Number):
                     sheet.write_number(line + offset, column, cell.value, style(num_format=cell.excel))
                 else:
-                    sheet.write_string(line + offset, column, cell, style(align=side))
-                widths[column] = max(widths.get(column, 0), len(str(cell)), len(name) // 2 + 3)
+                    sheet.write_string(line + offset, column, cell, style(**side))
+                widths[column] = max(widths.get(column, 0), len(str(cell)), _heading_width(name))
         line += len(rows) + 1
     for column, width in widths.items():
         sheet.set_column(column, column, min(_WIDEST, max(_NARROWEST, width + 2)))
@@ -69,12 +72,18 @@ def _sentences(block: Any) -> list[str]:
     return [block.text] if isinstance(block, Lead) else []
 
 
-def _split(row: Row, table: Sequence[Row]) -> Iterator[tuple[str, str | Number]]:
+def _heading_width(name: str) -> int:
+    """The fewest letters to a line that fit it on two, with no word broken."""
+    spaces = [at for at, letter in enumerate(name) if letter == " "]
+    return 1 + min((max(at, len(name) - at - 1) for at in spaces), default=len(name))
+
+
+def _split(row: Row, intervals: set[str]) -> Iterator[tuple[str, str | Number]]:
     """The row's cells, with an interval as three."""
     for name, cell in row.items():
         if isinstance(cell, Span):
             yield from zip((name, f"{name}, low", f"{name}, high"), cell, strict=True)
-        elif not isinstance(table[0][name], Span) and not isinstance(table[-1][name], Span):
+        elif name not in intervals:
             yield name, cell
         else:
             yield from ((name, cell), (f"{name}, low", ""), (f"{name}, high", ""))
