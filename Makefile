@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 INSTALL := $(BIN)/python -m pip install --quiet -c constraints.txt
 
-.PHONY: demo test lint wheel
+.PHONY: demo test lint wheel oldest
 
 demo: .venv/demo-installed
 	$(BIN)/workbench demo
@@ -29,3 +29,10 @@ $(BIN)/python:
 .venv/dev-installed: pyproject.toml constraints.txt | $(BIN)/python
 	$(INSTALL) -e ".[dev]"
 	touch $@ .venv/demo-installed
+
+# Every dependency at its declared lower bound, in an environment of its own.
+oldest:
+	$(PYTHON) -m venv --clear .venv/oldest
+	sed -nE 's/^    "([a-z0-9-]+)>=([0-9.]+).*/\1==\2/p' pyproject.toml > .venv/oldest/bounds.txt
+	.venv/oldest/bin/python -m pip install --quiet --no-compile -c .venv/oldest/bounds.txt -e . pytest openpyxl polars
+	.venv/oldest/bin/python -m pytest tests/data tests/scoring tests/store tests/tracking tests/api/test_backtest.py

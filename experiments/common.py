@@ -1,11 +1,14 @@
 """What the experiment scripts share."""
 
 import argparse
+import io
 import os
 import pickle
 import platform
 import re
+import subprocess
 import sys
+import tarfile
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import replace
 from importlib import import_module
@@ -29,6 +32,8 @@ CHOSEN_ON = (*SMALL_SETS, "pakdd2010")
 PUBLIC_SETS = (*CHOSEN_ON, "gmsc", "lc_2018", "mortgage_panel")
 Rows = list[dict[str, Any]]
 NOT_FEATURES = ["vintage", "customer", "true_pd"]
+RELEASED = "8ddd942"
+"""The commit of version 0.1.0, which speed and sharpness are measured against."""
 
 
 def parser(description: str | None, data: bool = False) -> argparse.ArgumentParser:
@@ -50,12 +55,22 @@ def public_set(name: str, folder: Path) -> tuple[Path, str]:
     """A public set's experiment file, and its data with the path moved to `folder`."""
     file = ROOT / "experiments" / "public" / f"{name}.toml"
     data = read_experiment_file(file)["data"]
-    return file, data if data.startswith(PACKAGED) else str(folder / Path(data).name)
+    return file, data if data.startswith(PACKAGED) else str(folder.absolute() / Path(data).name)
 
 
 def public_workspace(name: str, folder: Path, **options: Any) -> Workspace:
     file, data = public_set(name, folder)
     return prepare(file, data=data, **options)
+
+
+def released_source(work: Path) -> Path:
+    """A folder in which `python -m workbench` is the released commit."""
+    folder = work.absolute() / f"released-{RELEASED}"
+    if not folder.exists():
+        archive = subprocess.check_output(["git", "archive", RELEASED, "workbench"], cwd=ROOT)
+        with replacing(folder) as draft, tarfile.open(fileobj=io.BytesIO(archive)) as files:
+            files.extractall(draft, filter="data")
+    return folder
 
 
 def cut_down(workspace: Workspace, arms: Sequence[str], shipping: bool = False) -> Workspace:
@@ -64,14 +79,18 @@ def cut_down(workspace: Workspace, arms: Sequence[str], shipping: bool = False) 
     return replace(workspace, splits=splits, arms=[arm for arm in workspace.arms if arm.name in arms])
 
 
-def keep_steps(step: Callable[..., Any], cases: Iterable[tuple[Any, ...]], folder: Path, *shared: Any) -> Iterator[Any]:
+def keep_steps(
+    step: Callable[..., Any], cases: Iterable[tuple[Any, ...]], folder: Path, *shared: Any, jobs: int = -1
+) -> Iterator[Any]:
     """`step(*shared, *case)` for each case, a core each. Finished cases stay in `folder`, to resume from."""
     # Workers can import the script under its real name, but not as __main__.
     step = getattr(import_module(sys.modules[step.__module__].__spec__.name), step.__name__)
     folder.mkdir(parents=True, exist_ok=True)
     files = {case: folder / (re.sub(r"[^\w.]+", "-", " ".join(map(str, case))) + ".pickle") for case in cases}
     waiting = [case for case, file in files.items() if not file.exists()]
-    results = joblib.Parallel(-1, return_as="generator")(joblib.delayed(step)(*shared, *case) for case in waiting)
+    results = joblib.Parallel(jobs, return_as="generator")(
+        joblib.delayed(step)(*shared, *case) for case in waiting
+    )
     for case, result in zip(waiting, results, strict=True):
         with replacing(files[case]) as draft:
             draft.write_bytes(pickle.dumps(result))
@@ -79,7 +98,9 @@ def keep_steps(step: Callable[..., Any], cases: Iterable[tuple[Any, ...]], folde
     return (pickle.loads(file.read_bytes()) for file in files.values())
 
 
-def run_steps(step: Callable[..., Rows], cases: Iterable[tuple[Any, ...]], folder: Path, *shared: Any) -> pd.DataFrame:
+def run_steps(
+    step: Callable[..., Rows], cases: Iterable[tuple[Any, ...]], folder: Path, *shared: Any
+) -> pd.DataFrame:
     """The same for steps that return rows, as one table."""
     return pd.DataFrame([row for rows in keep_steps(step, cases, folder, *shared) for row in rows])
 

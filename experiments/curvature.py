@@ -13,7 +13,7 @@ from scipy.special import expit
 from workbench import KSFocusedLoss
 from workbench.metrics.ranking import rank
 
-from .common import PUBLIC_SETS, parser, public_workspace, publish, run_steps
+from .common import SMALL_SETS, parser, public_workspace, publish, run_steps
 
 LOSS, ROUNDS = KSFocusedLoss(), 200
 BUILT_IN, OURS = "built-in BCE", "the workbench's"
@@ -40,7 +40,7 @@ def step(data: Path, booster: str, candidate: str, name: str) -> list[dict[str, 
     custom = {BUILT_IN: None, OURS: LOSS.to_lightgbm(api="native")}.get(
         candidate, partial(objective, candidate)
     )
-    for split in workspace.splits:
+    for split in (split for split in workspace.splits if len(split.held_out)):
         seen, unseen = split.development, split.held_out
         if booster == "lightgbm":
             categories = [at for at, kind in enumerate(types) if kind == "c"]
@@ -64,7 +64,7 @@ def main() -> None:
         (b, candidate, name)
         for b in ("lightgbm", "xgboost")
         for candidate in CANDIDATES
-        for name in PUBLIC_SETS
+        for name in SMALL_SETS
     ]
     results = run_steps(step, cases, args.work / "curvature", args.data)
     ks = results.groupby(["booster", "candidate", "set"]).ks.mean()
@@ -82,9 +82,9 @@ def main() -> None:
         args.reports / "curvature.md",
         "Choosing the curvature",
         "python -m experiments.curvature --data DIR",
-        f"Held-out KS on three folds of the six public sets: default weights, each booster's stock settings, {ROUNDS} "
-        "rounds and no early stopping. Every candidate gets the exact gradient. BCE overfits at these settings, "
-        "so a lead over it here is no evidence for the loss.",
+        "Held-out KS on three folds of the six small public sets: default weights, each booster's stock "
+        f"settings, {ROUNDS} rounds and no early stopping. Every candidate gets the exact gradient. BCE "
+        "overfits at these settings, so a lead over it here is no evidence for the loss.",
         pd.DataFrame(table),
     )
 

@@ -1,6 +1,5 @@
 """The script that a user writes without the workbench: hscredit's loss, Optuna, MLflow and pyplot."""
 
-import time
 from pathlib import Path
 from typing import Any
 
@@ -16,8 +15,22 @@ from sklearn.metrics import brier_score_loss, log_loss, roc_auc_score, roc_curve
 
 
 def study(
-    X: np.ndarray, y: np.ndarray, folds: Any, params: dict[str, Any], rounds: int, trials: int, out: Path
+    X: np.ndarray,
+    y: np.ndarray,
+    folds: Any,
+    params: dict[str, Any],
+    rounds: int,
+    patience: int,
+    trials: int,
+    out: Path,
 ) -> dict[str, float]:
+    """With a `patience`, the script also stops early, prunes by the median after each fold, and bins each fold once."""
+
+    def binned(training: np.ndarray, validation: np.ndarray) -> tuple[lgb.Dataset, lgb.Dataset]:
+        data = lgb.Dataset(X[training], y[training])
+        return data, data.create_valid(X[validation], y[validation])
+
+    kept = [binned(*fold) for fold in folds] if patience else []
     mlflow.set_tracking_uri(f"sqlite:///{out}/mlflow.db")
     mlflow.set_experiment(experiment_id=mlflow.create_experiment("glue", (out / "artifacts").as_uri()))
 
@@ -36,13 +49,25 @@ def study(
             return gradient, np.maximum(hessian, p * (1 - p))  # Its own floor of 1e-6 diverges.
 
         scores, gaps = [], []
-        for training, validation in folds:
-            model = lgb.train(
-                params | {"objective": trainable}, lgb.Dataset(X[training], y[training]), rounds
-            )
+        for number, (training, validation) in enumerate(folds):
+            if patience:
+                stopping = {
+                    "valid_sets": kept[number][1:],
+                    "callbacks": [lgb.early_stopping(patience, verbose=False)],
+                }
+                model = lgb.train(
+                    params | {"objective": trainable, "metric": "auc"}, kept[number][0], rounds, **stopping
+                )
+            else:
+                model = lgb.train(
+                    params | {"objective": trainable}, lgb.Dataset(X[training], y[training]), rounds
+                )
             scores.append(expit(model.predict(X[validation])))
             fpr, tpr, _ = roc_curve(y[validation], scores[-1])
             gaps.append((tpr - fpr).max())
+            trial.report(float(np.mean(gaps)), number)
+            if patience and trial.should_prune():
+                raise optuna.TrialPruned
         truth, p = np.concatenate([y[validation] for _, validation in folds]), np.concatenate(scores)
         with mlflow.start_run(nested=True):
             mlflow.log_params(weights)
@@ -54,11 +79,15 @@ def study(
         return float(np.mean(gaps))
 
     sampler = optuna.samplers.TPESampler(seed=0)
-    search = optuna.create_study(direction="maximize", sampler=sampler, storage=f"sqlite:///{out}/optuna.db")
+    search = optuna.create_study(
+        direction="maximize",
+        sampler=sampler,
+        pruner=optuna.pruners.MedianPruner(),
+        storage=f"sqlite:///{out}/optuna.db",
+    )
     with mlflow.start_run():
-        started = time.perf_counter()
         search.optimize(objective, trials)
-        return {"seconds": time.perf_counter() - started, "ks": search.best_value}
+    return {"ks": search.best_value}
 
 
 def log_plots(y: np.ndarray, p: np.ndarray) -> None:

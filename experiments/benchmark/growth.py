@@ -3,7 +3,6 @@
 import statistics
 import subprocess
 import sys
-import tempfile
 import time
 from collections.abc import Iterator
 from contextlib import closing, suppress
@@ -15,20 +14,20 @@ import pyarrow as pa
 import pyarrow.csv
 
 from workbench import simulate_portfolio
-from workbench.pipeline.coordinator import Coordinator
-from workbench.pipeline.executors import LocalWorkers
-from workbench.pipeline.manifest import begin, describe
-from workbench.pipeline.prepare import prepare
+from workbench.execution.executors import LocalWorkers
+from workbench.experiment.coordinator import Coordinator
+from workbench.experiment.manifest import begin, describe
+from workbench.experiment.prepare import prepare
 from workbench.store.ledger import Ledger
+from workbench.tracking.optuna_store import StudyMirror
 from workbench.tracking.outbox import Outbox
-from workbench.tuning.storage import StudyMirror
 
-from ..common import NOT_FEATURES
+from ..common import NOT_FEATURES, cut_down
 from .timing import duration, row
 
 LONG_STUDY, NEIGHBOURS = 1000, 20
 # The same rounds at both sizes: with early stopping, more rows would also earn more trees.
-SETTINGS = 'target = "bad"\ntrials = 2\njobs = 1\n[boosting]\nmax_rounds = 30\npatience = 0\n'
+SETTINGS = 'target = "bad"\ntrials = 2\njobs = 1\nholdout = 0.25\n[boosting]\nmax_rounds = 30\npatience = 0\n'
 
 
 def command(*arguments: Any) -> tuple[float, float, float]:
@@ -58,7 +57,7 @@ def by_rows(folder: Path) -> Iterator[dict[str, str]]:
     yield row("A whole run on 1,000,000 rows: time relative to 100,000", large / small, "≤ 12", detail)
     yield row("Its peak memory, with one worker", peak, "≤ 3", "all processes together", " GB")
     yield row(
-        "Its bootstrap and report",
+        "Its report",
         command("report", folder / "out-1000000" / "1000000")[1],
         "≤ 30",
         "workbench report",
@@ -78,20 +77,26 @@ def by_rows(folder: Path) -> Iterator[dict[str, str]]:
 def by_trials(folder: Path) -> Iterator[dict[str, str]]:
     """A long study of tiny trials in a worker, so that this process does only the coordinator's work."""
     loans = simulate_portfolio(400, bad_rate=0.3).drop(columns=NOT_FEATURES)
-    tiny = {"inner_folds": 2, "boosting": {"max_rounds": 3}, "trials": LONG_STUDY + NEIGHBOURS}
-    workspace, me = prepare(loans, target="bad", **tiny), psutil.Process()
+    tiny = {
+        "holdout": 0.25,
+        "inner_folds": 2,
+        "boosting": {"max_rounds": 3},
+        "trials": LONG_STUDY + NEIGHBOURS,
+    }
+    workspace = cut_down(prepare(loans, target="bad", name="study", **tiny), ["ks_tuned"])
+    me = psutil.Process()
     (folder / "study").mkdir()
-    ledger, mirror, marks = Ledger(folder / "study"), StudyMirror(folder, None), []
+    ledger, marks = Ledger(folder / "study", writing=True), []
     manifest = begin(ledger, workspace, describe(workspace))
-    coordinator = Coordinator(workspace, ledger, ["ks_tuned"], ablate=False)
-    (search,) = coordinator.searches.values()
-    mirror.attach([search], "study", manifest["identity"])
+    coordinator = Coordinator(workspace, ledger, ablate=False)
+    mirror = StudyMirror(folder, None, manifest, list(coordinator.searches.values()))
 
     def mark(record: Any) -> None:
-        mirror.catch_up(search)
+        mirror.catch_up()
         marks.append((time.process_time(), me.memory_info().rss / 1e6))
 
-    with closing(LocalWorkers(workspace, 1)) as worker:
+    with closing(mirror), closing(LocalWorkers(1)) as worker:
+        worker.load(workspace)
         coordinator.run(worker, mark)
     early, late = (
         statistics.median(
@@ -123,10 +128,11 @@ def by_trials(folder: Path) -> Iterator[dict[str, str]]:
     for _ in range(10):
         outbox.send_some(True)
     rate = (outbox.position - before) / (time.perf_counter() - started)
-    yield row("The MLflow sender's limit", rate, "", "three plots a trial, to SQLite", " trials/s")
+    yield row(
+        "The MLflow sender's limit", rate, "", "three plots and two curves a trial, to SQLite", " trials/s"
+    )
 
 
-def measure() -> Iterator[dict[str, str]]:
-    with tempfile.TemporaryDirectory() as scratch:
-        yield from by_rows(Path(scratch))
-        yield from by_trials(Path(scratch))
+def measure(data: Path, scratch: Path, repeats: int) -> Iterator[dict[str, str]]:
+    yield from by_rows(scratch)
+    yield from by_trials(scratch)

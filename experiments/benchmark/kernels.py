@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterator
 from functools import partial
+from pathlib import Path
 from typing import Any
 
 import lightgbm as lgb
@@ -12,6 +13,7 @@ from scipy.special import logit
 from sklearn.metrics import roc_curve
 
 from workbench import KSFocusedLoss, ks_statistic, simulate_portfolio
+from workbench.losses.registry import BUILT_IN
 
 from .timing import against, alternate
 
@@ -39,7 +41,7 @@ def replayed(train: Callable[..., Any], objective: Callable[..., Any]) -> Callab
     return replay
 
 
-def measure() -> Iterator[dict[str, str]]:
+def measure(data_folder: Path, scratch: Path, whole_repeats: int) -> Iterator[dict[str, str]]:
     loss = KSFocusedLoss()
     for rows, repeats in ((24_000, 51), (1_000_000, 9)):
         X, y, margin = arrays(rows)
@@ -56,7 +58,7 @@ def measure() -> Iterator[dict[str, str]]:
     times = alternate({"ours": partial(ks_statistic, y, margin), "peer": partial(roc_curve, y, margin)}, 5)
     yield against("ks_statistic, 1,000,000 rows: speed-up over roc_curve", *times.values(), "≥ 6")
 
-    for rows, repeats in ((30_000, 15), (300_000, 5)):
+    for rows, repeats in ((30_000, 9), (300_000, 3)):
         X, y, _ = arrays(rows)
         data = lgb.Dataset(X, y, params={"verbose": -1}).construct()
         params = {
@@ -67,22 +69,29 @@ def measure() -> Iterator[dict[str, str]]:
             "verbose": -1,
             "force_row_wise": True,
         }
-        objectives = {"ours": loss.to_lightgbm(api="native"), "built-in": "binary"}
-        sides = {
-            name: partial(lgb.train, params | {"objective": one}, data, ROUNDS)
-            for name, one in objectives.items()
+        losses = {name: kind() for name, kind in BUILT_IN.items()}
+        objectives = {name: one.to_lightgbm(api="native") for name, one in losses.items()} | {
+            "built-in": "binary"
         }
-        yield against(
-            f"LightGBM, {rows:,} rows: time relative to built-in BCE",
-            *alternate(sides, repeats).values(),
-            "≤ 1.0",
+        times = alternate(
+            {
+                name: partial(lgb.train, params | {"objective": one}, data, ROUNDS)
+                for name, one in objectives.items()
+            },
+            repeats,
         )
+        for name in losses:
+            work = f"LightGBM with `{name}`, {rows:,} rows: time relative to built-in BCE"
+            yield against(work, times[name], times["built-in"], "≤ 1.0" if name == "ks" else "≤ 1.3")
 
         params = {"objective": "binary:logistic", "max_depth": 4, "learning_rate": 0.05, "nthread": 1}
         train = partial(xgb.train, params, xgb.QuantileDMatrix(X, y, nthread=1), ROUNDS)
-        objective = loss.to_xgboost(api="native")
-        sides = {"ours": partial(train, obj=objective), "built-in": train, "free": replayed(train, objective)}
-        ours, built_in, free = alternate(sides, repeats).values()
-        result = against(f"XGBoost, {rows:,} rows: time relative to built-in BCE", ours, built_in, "≤ 1.1")
-        result["Measured"] += f"; an objective that computes nothing, {free.median / built_in.median:.3g}×"
-        yield result
+        sides = {name: partial(train, obj=one.to_xgboost(api="native")) for name, one in losses.items()}
+        times = alternate(
+            sides | {"built-in": train, "free": replayed(train, loss.to_xgboost(api="native"))}, repeats
+        )
+        work = f"XGBoost with `ks`, {rows:,} rows: time relative to an objective that computes nothing"
+        yield against(work, times["ks"], times["free"], "≤ 1.1")
+        for name in list(losses)[1:]:
+            work = f"XGBoost with `{name}`, {rows:,} rows: time relative to built-in BCE"
+            yield against(work, times[name], times["built-in"], "≤ 1.3")

@@ -8,18 +8,21 @@ from typing import Any, NamedTuple
 
 class Timed(NamedTuple):
     median: float
-    warm_up: float
+    warm_up: float | None
 
 
-def alternate(sides: dict[str, Callable[[], Any]], repeats: int) -> dict[str, Timed]:
-    """Each side's median time. Its first call is the warm-up, which is kept apart."""
+def alternate(sides: dict[str, Callable[[], Any]], repeats: int, warm_up: bool = True) -> dict[str, Timed]:
+    """Each side's median time. With `warm_up`, one more call comes first and is kept apart."""
     times: dict[str, list[float]] = {name: [] for name in sides}
-    for _ in range(repeats + 1):
+    for _ in range(repeats + warm_up):
         for name, work in sides.items():
             started = time.perf_counter()
             work()
             times[name].append(time.perf_counter() - started)
-    return {name: Timed(statistics.median(own[1:]), own[0]) for name, own in times.items()}
+    return {
+        name: Timed(statistics.median(own[warm_up:]), own[0] if warm_up else None)
+        for name, own in times.items()
+    }
 
 
 def duration(seconds: float) -> str:
@@ -47,6 +50,6 @@ def against(work: str, ours: Timed, theirs: Timed, target: str) -> dict[str, str
     """A "≤" target is on the share of the rival's time; any other is on the speed-up."""
     ratio = ours.median / theirs.median if target.startswith("≤") else theirs.median / ours.median
     detail = f"{duration(ours.median)} against {duration(theirs.median)}"
-    return row(
-        work, ratio, target, f"{detail}; warm-up {duration(ours.warm_up)} and {duration(theirs.warm_up)}"
-    )
+    if ours.warm_up and theirs.warm_up:
+        detail += f"; first call {duration(ours.warm_up)} and {duration(theirs.warm_up)}"
+    return row(work, ratio, target, detail)

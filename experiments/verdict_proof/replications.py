@@ -38,7 +38,14 @@ CONTESTS: dict[str, list[tuple[str, str | None]]] = {
     "crossing ROC curves": [("bce", "very_safe"), ("bce", "very_risky")],
     "a gain only near the cut-off": [("bce", None), ("bce", "borderline")],
 }
-EFFECTS = {"weak": 0.28, "fair": 0.37, "strong": 0.41, "borderline": 0.45, "very_safe": -1.8, "very_risky": 2.2}
+EFFECTS = {
+    "weak": 0.28,
+    "fair": 0.37,
+    "strong": 0.41,
+    "borderline": 0.45,
+    "very_safe": -1.8,
+    "very_risky": 2.2,
+}
 EFFECTS |= {f"equal{number}": 0.3 for number in range(5)}
 
 
@@ -50,7 +57,9 @@ class Replication(NamedTuple):
     """Each arm's true KS, as the mean over its tested models."""
 
 
-def portfolio(rows: int, seed: int, further: Sequence[str] = (), bad_rate: float = BAD_RATE, **options: Any) -> pd.DataFrame:
+def portfolio(
+    rows: int, seed: int, further: Sequence[str] = (), bad_rate: float = BAD_RATE, **options: Any
+) -> pd.DataFrame:
     """Simulated loans with sampling weights, and with further features that add to their risk."""
     loans = simulate_portfolio(rows, bad_rate=bad_rate, seed=seed, **options)
     rng, risk = np.random.default_rng([seed, 1]), logit(loans.true_pd.to_numpy(float))
@@ -89,7 +98,9 @@ def trained(case: str, loans: pd.DataFrame, arms: Sequence[str], **settings: Any
     evaluation = evaluate(cut_down(prepare(loans, target="bad", trials=TRIALS, **settings), arms), ledger)
     truth = {}
     for arm in arms:
-        margins = [ledger.model(record).predict_margin(fresh, force=True) for record in evaluation.tested(arm)]
+        margins = [
+            ledger.model(record).predict_margin(fresh, force=True) for record in evaluation.tested(arm)
+        ]
         truth[arm] = float(np.mean([true_ks(margin, fresh, "weight" in settings) for margin in margins]))
     return Replication(case, evaluation.rows, evaluation.scores, truth)
 
@@ -106,9 +117,16 @@ def replicate(case: str, seed: int) -> Replication:
     return Replication(case, one.rows, scores, truth)
 
 
+def with_more_rows(rows: int, seed: int) -> Replication:
+    """The cross-fitted design on a larger portfolio."""
+    return trained("cross-fitted", portfolio(rows, seed), ["bce", "ks_tuned"], features=USUAL, seed=seed)
+
+
 def whole_run(bad_rate: float, losses: str, seed: int) -> list[dict[str, Any]]:
     """Every arm and the recommendation, with the true KS of the models that would be shipped."""
-    loans, fresh, ledger = portfolio(ROWS, seed, bad_rate=bad_rate), population("cross-fitted", bad_rate), Ledger()
+    loans = portfolio(ROWS, seed, bad_rate=bad_rate)
+    fresh = population("cross-fitted", bad_rate)
+    ledger = Ledger()
     workspace = prepare(loans, target="bad", features=USUAL, trials=TRIALS, seed=seed, loss=losses.split())
     evaluation = evaluate(workspace, ledger)
     summary = decide(evaluation)
@@ -118,4 +136,12 @@ def whole_run(bad_rate: float, losses: str, seed: int) -> list[dict[str, Any]]:
     }
     shortfall = max(truth["bce"], truth["bce_tuned"]) - truth[summary.recommended]
     better = "better" in summary.verdicts.values()
-    return [{"bad_rate": bad_rate, "losses": losses, "shortfall": shortfall, "recommended": summary.recommended, "better": better}]
+    return [
+        {
+            "bad_rate": bad_rate,
+            "losses": losses,
+            "shortfall": shortfall,
+            "recommended": summary.recommended,
+            "better": better,
+        }
+    ]

@@ -45,10 +45,8 @@ def test_pipeline_and_grid_search_pass_weights_on(table, booster):
 
 
 def test_good_and_bad_mean_what_they_say(table, booster, tmp_path):
-    X, options = (
-        table[["x5", "x6", "x7"]],
-        {"booster": booster, "boosting": {"monotone": {"x7": 1}}, "max_rounds": 30},
-    )
+    X = table[["x5", "x6", "x7"]]
+    options = {"booster": booster, "boosting": {"monotone": {"x7": 1}}, "max_rounds": 30}
     numbers = KSFocusedClassifier(**options).fit(X, table.bad)
     words = KSFocusedClassifier(**options).fit(X, np.where(table.bad, "Bad", "Good"))
     assert list(words.classes_) == ["Bad", "Good"]

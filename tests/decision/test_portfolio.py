@@ -19,7 +19,8 @@ def test_the_cutoff_is_one_pd_everywhere(finished):
 
 def test_segments_have_their_approval_rate_and_observed_over_expected(finished):
     by_segment = held_out(finished).groupby("segment")
-    assert len(slices := finished.findings.slices("segment")) == 2
+    slices = finished.findings.slices("segment")
+    assert len(slices) == 2
     for one in slices:
         rows = by_segment.get_group(one.name)
         assert one.approval_rate == pytest.approx((rows.pd <= finished.model.cutoff).mean())

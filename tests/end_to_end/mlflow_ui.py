@@ -46,6 +46,6 @@ def show_plot(page, file, runs):
     """The natural and the shown width of each run's copy."""
     page.get_by_text(file).click()
     page.wait_for_timeout(500)
-    loaded = "[...document.images].filter(image => image.naturalWidth > 500)"
+    loaded = "[...document.images].filter(image => image.naturalWidth > 500 && image.checkVisibility())"
     page.wait_for_function(f"{loaded}.length == {runs}")
     return page.evaluate(f"{loaded}.map(image => [image.naturalWidth, image.width])")

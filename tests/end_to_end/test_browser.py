@@ -63,10 +63,8 @@ def test_the_mlflow_ui_lands_on_the_winner_and_compares_plots_in_a_moved_folder(
 
 
 def test_optuna_dashboard_lists_both_studies_and_agrees_on_importances(page, table, tmp_path):
-    results, port = (
-        run(table, **HOLDOUT | {"trials": 8}, pruning=False, name="loans", out=tmp_path),
-        free_port(),
-    )
+    results = run(table, **HOLDOUT | {"trials": 8}, pruning=False, name="loans", out=tmp_path)
+    port = free_port()
     with serving([*WORKBENCH, "ui", "--optuna", "--out", tmp_path, "--port", port], port):
         page.goto(f"http://127.0.0.1:{port}")
         expect(page.get_by_text("loans/bce_tuned")).to_be_visible(timeout=60_000)

@@ -86,10 +86,8 @@ def test_monotone_constraints_hold_by_name(table, booster):
 
 def test_shared_fits_give_each_split_what_it_would_get_alone(table):
     workspace = _prepare(table, **QUICK)
-    preparer, recipe = (
-        workspace.preparer(workspace.arms[0]),
-        Recipe(workspace.experiment.boosting, KSFocusedLoss()),
-    )
+    preparer = workspace.preparer(workspace.arms[0])
+    recipe = Recipe(workspace.experiment.boosting, KSFocusedLoss())
     requests = [Request(split.folds) for split in workspace.splits]
     assert len({fold.fit for request in requests for fold in request.folds}) == 10
     together = train(preparer, requests, recipe, "auc")

@@ -30,10 +30,8 @@ def plain_recipe(booster, loss, X, y, rounds=200, weight=None):
         feval = loss and loss.metric().to_lightgbm(api="native", raw_score=True)
         model = lgb.train(params, lgb.Dataset(X, y, weight=weight), feval=feval, num_boost_round=rounds)
         return lambda rows: model.predict(rows, raw_score=True)
-    params, objective = (
-        {"objective": "binary:logistic", "base_score": 0.5},
-        loss and loss.to_xgboost(api="native"),
-    )
+    params = {"objective": "binary:logistic", "base_score": 0.5}
+    objective = loss and loss.to_xgboost(api="native")
     model = xgb.train(params, xgb.DMatrix(X, y, weight=weight), rounds, obj=objective)
     return lambda rows: model.predict(xgb.DMatrix(rows), output_margin=True)
 

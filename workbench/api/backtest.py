@@ -88,10 +88,8 @@ def backtest(
     check_address(options.tracking_uri, "tracking_uri")
     if options.target is None and (options.bad or options.good):
         raise WorkbenchError("--bad and --good would do nothing without --target. Add it, or remove them.")
-    uri, model = (
-        tracking_address(options.tracking_uri),
-        model if isinstance(model, Model) else load_model(model),
-    )
+    uri = tracking_address(options.tracking_uri)
+    model = model if isinstance(model, Model) else load_model(model)
     name = check_name(
         options.name or "backtest" + (f"-{name_from(data)[:90]}" if isinstance(data, str | Path) else "")
     )

@@ -137,10 +137,8 @@ class KSFocusedClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
             rows = np.arange(len(dataset.y))
             folds = [Fold(Fit(0, rows, rows), rows)]
             boosting = boosting.model_copy(update={"min_data_in_leaf": 1, "min_child_weight": 1e-3})
-        prepare, recipe = (
-            Preparer(dataset, dataset.features_learnt_on(rows), learner, boosting, settings.seed),
-            Recipe(boosting, loss),
-        )
+        prepare = Preparer(dataset, dataset.features_learnt_on(rows), learner, boosting, settings.seed)
+        recipe = Recipe(boosting, loss)
         (trained,) = train(prepare, [Request(folds)], recipe, settings.metric)
         if enough or isinstance(trained, TrainingFailure):
             trained = require_splits(trained)

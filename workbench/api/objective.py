@@ -45,21 +45,17 @@ class TrackedObjective:
     def __init__(self, workspace: Workspace) -> None:
         experiment, manifest = workspace.experiment, describe(workspace)
         self._workspace, self._origin = workspace, manifest.identity
-        self._arm, self._baseline = (
-            workspace.arm(*manifest.named("tuned")),
-            workspace.arm(*manifest.named("baseline")),
-        )
+        self._arm = workspace.arm(*manifest.named("tuned"))
+        self._baseline = workspace.arm(*manifest.named("baseline"))
         assert self._arm.space is not None and self._arm.loss is not None
         self._space, self._loss = self._arm.space, self._arm.loss
         self._lines = [self._baseline.info, self._arm.info]
         with disk_errors(experiment.out):
             experiment.out.mkdir(parents=True, exist_ok=True)
         # The user's study may be new or resumed, so each objective gets a parent run of its own.
-        self._identity, uri, self._sender = (
-            uuid.uuid4().hex,
-            tracking_address(experiment.tracking_uri),
-            Sender(),
-        )
+        self._identity = uuid.uuid4().hex
+        uri = tracking_address(experiment.tracking_uri)
+        self._sender = Sender()
         weakref.finalize(self, self._sender.close)
         self._sender.open(
             experiment.out.resolve(), uri, manifest.model_copy(update={"identity": self._identity})

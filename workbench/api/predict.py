@@ -162,10 +162,8 @@ def _reasons(model: Model, matrix: Array, count: int) -> dict[str, Any]:
     """Each row's features in the order that they raise its margin. A reason is blank once no more of them raise it."""
     parts = model.contributions_of(matrix)[:, :-1]
     order = np.argsort(-parts, axis=1, kind="stable")[:, :count]
-    names, raises = (
-        pa.array([feature.name for feature in model.features]),
-        np.take_along_axis(parts, order, 1) > 0,
-    )
+    names = pa.array([feature.name for feature in model.features])
+    raises = np.take_along_axis(parts, order, 1) > 0
     return {
         f"reason_{at + 1}": names.take(pa.array(order[:, at], mask=~raises[:, at])) for at in range(count)
     }

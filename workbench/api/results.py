@@ -34,9 +34,8 @@ class Results:
         require_experiment(folder)
         self.folder = folder.absolute()
         with closing(Ledger(folder)) as ledger:
-            if (
-                summary := published(ledger)
-            ) is None:  # Its model folder may still hold an earlier look's arm.
+            # Its model folder may still hold an earlier look's arm.
+            if (summary := published(ledger)) is None:
                 raise WorkbenchError(UNFINISHED)
             self.summary: dict[str, Any] = summary
             self.findings = Findings.read(ledger, summary)

@@ -73,9 +73,10 @@ def run_workspace(
         up_to_date = (
             looks and looks[-1].trials == workspace.experiment.trials and published(ledger) and not repriced
         )
-        if not (up_to_date and has_outputs(folder) and local and has_receipt(folder)):
-            if _work(coordinator, manifest, folder, helpers, on_progress, notify, rewrite=repriced) and local:
-                write_receipt(folder)
+        if up_to_date and has_outputs(folder) and local and has_receipt(folder):
+            return Results(folder)
+        if _work(coordinator, manifest, folder, helpers, on_progress, notify, rewrite=repriced) and local:
+            write_receipt(folder)
         return Results(folder)
 
 

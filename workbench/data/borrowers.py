@@ -66,10 +66,8 @@ def find_groups(
         columns, keys = list(found), list(found.values())
         clue = listing(columns)
         if not keys and (fixed := _fixed_facts(features, shared)):
-            clue, keys = (
-                f"the values of {listing(fixed)}",
-                [_key(row_hashes(np.column_stack(list(fixed.values()))))],
-            )
+            clue = f"the values of {listing(fixed)}"
+            keys = [_key(row_hashes(np.column_stack(list(fixed.values()))))]
         if keys:
             borrowers = _joined(keys)
             _require_small_groups(borrowers, clue)
@@ -90,15 +88,12 @@ def row_hashes(matrix: Array) -> Array:
     """A 64-bit number for each row, equal for equal rows."""
     total = np.zeros(len(matrix), np.uint64)
     step = max(1, 2_000_000 // len(matrix))
-    multipliers = np.random.default_rng(0).integers(2**63, size=matrix.shape[1], dtype=np.uint64) | np.uint64(
-        1
-    )
+    multipliers = np.random.default_rng(0).integers(2**63, size=matrix.shape[1], dtype=np.uint64)
+    odd = np.asarray(multipliers | np.uint64(1))
     for start in range(0, matrix.shape[1], step):
         part = matrix[:, start : start + step]
         bits = np.where(np.isnan(part), np.inf, part).astype(np.float64).view(np.uint64)
-        total += ((bits ^ (bits >> np.uint64(32))) * multipliers[start : start + step]).sum(
-            axis=1, dtype=np.uint64
-        )
+        total += ((bits ^ (bits >> np.uint64(32))) * odd[start : start + step]).sum(axis=1, dtype=np.uint64)
     return total
 
 
@@ -155,9 +150,8 @@ def _copies(matrix: Array, y: Array) -> Array | None:
         return None
     kind = np.unique(2 * member + y, return_inverse=True)[1]
     if (times := int(np.gcd.reduce(np.bincount(kind)))) > 1 and kind.max() >= _FEWEST_BORROWERS:
-        order = np.argsort(
-            kind, kind="stable"
-        )  # The whole table is there several times, however coarse it is.
+        # The whole table is there several times, however coarse it is.
+        order = np.argsort(kind, kind="stable")
         return _key(np.argsort(order) // times) if len(y) > 5 * times * len(sizes) else _key(member)
     surprise, unshared = np.zeros(len(repeated)), np.zeros(len(repeated), bool)
     for column in matrix.T:

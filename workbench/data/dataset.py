@@ -80,10 +80,8 @@ class Dataset:
 
     def describe(self) -> DataDescription:
         """The table in aggregates, as `inspect` and the report show it."""
-        names, blanks = (
-            [feature.name for feature in self.features],
-            np.isnan(self.matrix).sum(axis=0).tolist(),
-        )
+        names = [feature.name for feature in self.features]
+        blanks = np.isnan(self.matrix).sum(axis=0).tolist()
         likely = zip(self.features, special_codes(self.matrix, self.features), strict=True)
         return DataDescription(
             rows=len(self.y),

@@ -82,10 +82,8 @@ def choose_features(
         if at in reasons:
             chosen.dropped[name] = reasons[at]
             continue
-        column, trusted = (
-            with_plain_text(table.column(at), name),
-            at in unscreened or at in marked["features"],
-        )
+        column = with_plain_text(table.column(at), name)
+        trusted = at in unscreened or at in marked["features"]
         if not trusted and at not in marked["categorical"] and looks_like_dates(column):
             chosen.dropped[name] = "date (use it with --time, or derive an age from it)"
             continue

@@ -54,7 +54,7 @@ def profile_of(feature: Feature, column: Array) -> Profile:
         ]
         # A flag, or a count that is nearly always 0, would otherwise be one bin.
         edges = edges or ([float(filled[filled < filled[-1]][-1])] if filled[0] < filled[-1] else [])
-        counts = np.diff(np.r_[0, filled.searchsorted(np.float32(edges), "right"), len(filled)])
+        counts = np.diff(np.r_[0, filled.searchsorted(np.array(edges, np.float32), "right"), len(filled)])
         profile = replace(profile, edges=edges, low=float(filled[0]), high=float(filled[-1]))
     else:
         counts = np.bincount(filled.astype(np.intp), minlength=len(feature.levels))

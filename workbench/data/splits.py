@@ -14,9 +14,8 @@ Parts = tuple[Array, Array]
 SHIPPING = "all"
 """After outer folds, the split that trains on every row and holds nothing out."""
 _OUTER_FOLDS, _INNER_FOLDS, _MOST_SHARED = 4, 3, 5
-_RARE_ROWS_TO_DECIDE = (
-    2500  # Held out. With so many, an interval is about as wide as the smallest worthwhile gain.
-)
+# With so many held out, an interval is about as wide as the smallest worthwhile gain.
+_RARE_ROWS_TO_DECIDE = 2500
 _MOST_ROWS_TO_CROSS_FIT = 200_000
 _FIRST_WINDOW = 0.4  # The share of the earliest rows that rolling folds only ever train on.
 _FEWEST_INNER, _FEWEST_HELD_OUT = 2, 5

@@ -70,7 +70,9 @@ def read_target(
     good = good or [status for status in others if status not in bad]
     if len(good) > 1 and set(good) <= set(others):
         raise _too_many(name, len(counts), shown)
-    is_bad, is_good = (np.isin([*statuses, None], side)[codes] for side in (bad, good))
+    is_bad, is_good = (
+        np.array([status in side for status in (*statuses, None)])[codes] for side in (bad, good)
+    )
     if not is_bad.any() or not is_good.any():
         raise WorkbenchError(f"The target {name!r} has one class only: {shown}. It needs good and bad rows.")
     left_out |= {status: count for status, count in counts.most_common() if status not in (*bad, *good)}

@@ -21,10 +21,8 @@ class Judge:
         self._group = None if rows.group is None else np.unique(rows.group, return_inverse=True)[1]
         # Two arms that agree on every row might still differ by one row of the rarer class.
         self._one_row = 0.5 / min(rows.y.sum(), (~rows.y).sum())
-        self._estimates, self._ranked = (
-            cache(self._estimate),
-            cache(lambda arm: self.rank(self.scores[arm].order)),
-        )
+        self._estimates = cache(self._estimate)
+        self._ranked = cache(lambda arm: self.rank(self.scores[arm].order))
 
     def metrics(self, arm: str, has_raw_scores: bool = True) -> dict[str, float]:
         """An arm's own metrics, with 95% intervals for KS, Gini and observed over expected."""
@@ -41,10 +39,8 @@ class Judge:
         first = {"ks": bounded["ks"].value, "auc": known["auc"].value, "gini": bounded["gini"].value}
         metrics = first | metrics | {"ks_at_cutoff": known["ks_at_cutoff"].value}
         for name, estimate in bounded.items():
-            interval, top = (
-                interval_of(estimate, self._group),
-                np.inf if name == "observed_over_expected" else 1.0,
-            )
+            interval = interval_of(estimate, self._group)
+            top = np.inf if name == "observed_over_expected" else 1.0
             metrics |= {
                 f"{name}_low": max(interval.low, -1.0 if name == "gini" else 0.0),
                 f"{name}_high": min(interval.high, top),

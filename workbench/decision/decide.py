@@ -15,11 +15,9 @@ def decide(evaluation: Evaluation) -> Summary:
     manifest, settings = evaluation.manifest, evaluation.manifest.settings
     _require_varied_scores(evaluation)
     judge = Judge(evaluation.rows, evaluation.scores)
-    (plain,), (control,), tuned = (
-        manifest.named("baseline"),
-        manifest.named("control"),
-        manifest.named("tuned"),
-    )
+    (plain,) = manifest.named("baseline")
+    (control,) = manifest.named("control")
+    tuned = manifest.named("tuned")
     # When a loss's study also tunes the booster, only the tuned BCE arm is a fair match.
     baseline = control if settings.joint else plain
     pairs = [(arm, base) for arm in (*tuned, *manifest.named("default")) for base in (plain, control)] + [

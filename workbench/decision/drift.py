@@ -22,7 +22,7 @@ class Drift(NamedTuple):
     @classmethod
     def between(cls, expected: Array, actual: Array, expected_rows: int, actual_rows: int) -> "Drift":
         """From two sets of bin shares."""
-        psi, freedom = population_stability(expected, actual), np.count_nonzero(expected + actual) - 1
+        psi, freedom = population_stability(expected, actual), int(np.count_nonzero(expected + actual)) - 1
         chance = (freedom + 5 * np.sqrt(2 * max(1, freedom))) * (1 / expected_rows + 1 / actual_rows)
         return cls(psi, bool(psi > chance))
 
@@ -32,7 +32,7 @@ class Drift(NamedTuple):
 
 
 class FeatureBins:
-    """A feature in about ten bins: a number's tenths, or a category's commonest labels and the rest. Blanks come last."""
+    """A number's tenths, or a category's commonest labels and the rest, as bins. Blanks come last."""
 
     def __init__(self, feature: Feature) -> None:
         assert feature.profile is not None

@@ -53,7 +53,7 @@ class Findings:
 
     @classmethod
     def read(cls, ledger: Ledger, published: dict[str, Any]) -> "Findings":
-        """The findings behind a published summary. One of format 1 keeps its verdict, and gains what follows from it."""
+        """The findings behind a published summary. One of format 1 keeps its verdict, and gains the rest."""
         evaluation, summary = Evaluation.read(ledger), Summary.model_validate(published)
         if summary.format_version == 1:
             manifest = evaluation.manifest
@@ -141,7 +141,7 @@ class Findings:
         return portfolio.stability_of(self.evaluation, arm)
 
     def slices(self, column: str) -> list[portfolio.Slice]:
-        """The held-out rows by "period" or "segment", under the recommended arm's cut-off. Empty without that column."""
+        """The held-out rows by "period" or "segment", under the recommended arm's cut-off. Empty without it."""
         rows, scores = self.evaluation.rows, self.evaluation.scores
         if (labels := getattr(rows, column)) is None:
             return []

@@ -52,10 +52,8 @@ def shift(score: Drift | None, moved: Mapping[str, float], rows: str) -> Iterato
 
 def bad_rate(before: tuple[int, int], after: tuple[int, int], rows: str) -> Iterator[Flag]:
     """A flag if the bad rate has moved by a quarter, beyond chance. Each side is its bad rows and all its rows."""
-    (old, new), both = (
-        (bad / count for bad, count in (before, after)),
-        (before[0] + after[0]) / (before[1] + after[1]),
-    )
+    (old, new) = (bad / count for bad, count in (before, after))
+    both = (before[0] + after[0]) / (before[1] + after[1])
     error = np.sqrt(both * (1 - both) * (1 / before[1] + 1 / after[1]))
     if abs(new - old) > 3 * error and max(new, old) > _RATE_MOVED * min(new, old):
         yield Flag(
@@ -82,13 +80,14 @@ def calibration(
         yield Flag(
             kind="calibration",
             message=f"The probabilities are off in {rows}: {ratio:.2f} bad loans were observed for each one expected, "
-            f"and a grade's PD misses by {error:.1%} on average. Recalibrate on recent, mature loans before using them as PDs.",
+            f"and a grade's PD misses by {error:.1%} on average. Recalibrate on recent, mature loans before "
+            "using them as PDs.",
         )
 
 
 def weaker_ranking(before: Mapping[str, float], after: Mapping[str, float]) -> Iterator[Flag]:
     """A flag if KS has fallen by a fifth since development, beyond chance."""
-    noise = np.hypot(*(own["ks_high"] - own["ks"] for own in (before, after)))
+    noise = np.hypot(before["ks_high"] - before["ks"], after["ks_high"] - after["ks"])
     if before["ks"] - after["ks"] > max(noise, 0.2 * before["ks"]):
         yield Flag(
             kind="overfit",
@@ -123,9 +122,11 @@ def _time_proxies(review: Review) -> Iterator[Flag]:
     if names := list(review.time_proxies):
         yield Flag(
             kind="time_proxy",
-            message=f"{listing(names, 5)} {'stands' if len(names) == 1 else 'stand'} in for the time column, which explains "
-            f"{min(review.time_proxies.values()):.0%} or more of {'its' if len(names) == 1 else 'their'} variation. The model "
-            "can learn the period instead of the borrower, so --drop such a column or turn it into an age.",
+            message=f"{listing(names, 5)} {'stands' if len(names) == 1 else 'stand'} in for the time column, "
+            "which explains "
+            f"{min(review.time_proxies.values()):.0%} or more of {'its' if len(names) == 1 else 'their'} "
+            "variation. The model can learn the period instead of the borrower, so --drop such a column or "
+            "turn it into an age.",
             columns=names,
         )
 
@@ -134,7 +135,8 @@ def _overfit(training_ks: float | None, held_out_ks: float) -> Iterator[Flag]:
     if training_ks is not None and training_ks - held_out_ks > _LARGE_GAP:
         yield Flag(
             kind="overfit",
-            message=f"KS is {training_ks:.2f} on the training rows and {held_out_ks:.2f} on held-out ones. Quote only the "
+            message=f"KS is {training_ks:.2f} on the training rows and {held_out_ks:.2f} on held-out ones. "
+            "Quote only the "
             "held-out figure; fewer features or a lower boosting.num_leaves would narrow the gap.",
         )
 

@@ -114,19 +114,16 @@ def swaps(evaluation: Evaluation, arm: str, other: str) -> list[Swap]:
 def profit(evaluation: Evaluation, arm: str, loss_on_bad: float, margin_on_good: float) -> Profit:
     """Each split's cut-off is chosen on its development rows, out of fold, and judged on its held-out rows."""
     rows, own = evaluation.rows, evaluation.scores[arm].pd
-    earned, break_even = (
-        np.where(rows.y, -loss_on_bad, margin_on_good),
-        margin_on_good / (margin_on_good + loss_on_bad),
-    )
+    earned = np.where(rows.y, -loss_on_bad, margin_on_good)
+    break_even = margin_on_good / (margin_on_good + loss_on_bad)
 
     def best_cutoff(split: str) -> float:
         seen = details_of(evaluation.final(arm, split)).approvals
-        if (
-            seen is None
-        ):  # Format 1 kept none. Calibrated on the development rows, the PD itself says where to stop.
+        # Format 1 kept none. Calibrated on the development rows, the PD itself says where to stop.
+        if seen is None:
             return break_even
         gains = np.r_[0, margin_on_good * np.array(seen.good) - loss_on_bad * np.array(seen.bad)]
-        return [0.0, *seen.pd][gains.argmax()]
+        return [0.0, *seen.pd][int(gains.argmax())]
 
     def policy(highest_pd: float, part: Array) -> Policy:
         rate, gain = (float(np.average(values, weights=rows.weight)) for values in (part, part * earned))

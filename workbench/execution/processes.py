@@ -64,11 +64,9 @@ def dumps(value: Any) -> bytes:
 
     class Pickler(cloudpickle.Pickler):  # type: ignore[misc]
         def reducer_override(self, part: Any) -> Any:
-            if (
-                type(part).__name__ == "ufunc"
-                and getattr(sys.modules.get("scipy.special"), part.__name__, None) is part
-            ):
-                return pkgutil.resolve_name, (f"scipy.special:{part.__name__}",)
+            name = part.__name__ if type(part).__name__ == "ufunc" else ""
+            if name and getattr(sys.modules.get("scipy.special"), name, None) is part:
+                return pkgutil.resolve_name, (f"scipy.special:{name}",)
             return super().reducer_override(part)
 
     buffer = io.BytesIO()
@@ -77,9 +75,8 @@ def dumps(value: Any) -> bytes:
 
 
 def _start(parent: int) -> None:
-    signal.signal(
-        signal.SIGINT, signal.SIG_IGN
-    )  # Ctrl-C is for the parent, which then stops its children in order.
+    # Ctrl-C is for the parent, which then stops its children in order.
+    signal.signal(signal.SIGINT, signal.SIG_IGN)
     gc.set_threshold(20_000)  # At the default, collections take a fifth of the time spent importing.
 
     def watch() -> None:

@@ -12,7 +12,7 @@ from .review import review
 
 
 def conclude(ledger: Ledger, executor: Executor) -> dict[str, Any]:
-    """Decide, have a worker review the recommended model, and store that review. Returns what summary.json will hold."""
+    """Decide, have a worker review the recommended model, and store that review. Returns the summary."""
     evaluation = Evaluation.read(ledger)
     summary = decide(evaluation)
     arm = summary.recommended

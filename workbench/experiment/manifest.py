@@ -35,7 +35,7 @@ def describe(workspace: Workspace) -> Manifest:
     manifest = Manifest(
         settings=type(experiment).of(**experiment.stored()),
         data=dataset.describe(),
-        incumbent=dataset.incumbent and dataset.incumbent.fingerprint,
+        incumbent=dataset.incumbent.fingerprint if dataset.incumbent else None,
         arms=[arm.info for arm in workspace.arms],
         losses=[_describe_loss(name, loss) for name, loss in losses.items()],
         splits=[_describe_split(dataset, split) for split in workspace.splits],
@@ -71,7 +71,7 @@ def begin(ledger: Ledger, workspace: Workspace, manifest: Manifest) -> Manifest:
 
 
 def note_upgrades(ledger: Ledger, stored: Manifest, versions: Mapping[str, str]) -> dict[str, str]:
-    """Keep, for the report, each version that trains part of an experiment begun under another. Returns the new ones."""
+    """Keep each version that trains part of an experiment begun under another. Returns the new ones."""
     known = {name: listed.split(" then ") for name, listed in stored.versions.items()}
     new = {name: version for name, version in versions.items() if version not in known.get(name, [])}
     if new:

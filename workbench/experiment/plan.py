@@ -44,10 +44,10 @@ class Arm:
 
     def recipe(self, boosting: Boosting, params: Mapping[str, Any]) -> Recipe:
         """What these parameters train. The studies' reference trials are the baseline itself, trained only once."""
-        if self.space is not None and params in self.space.first_trials:
-            if self.role == "control" or (self.space.is_plain_bce(params) and not self.space.is_fixed):
-                return Recipe(boosting)
-        return make_recipe(boosting, self.loss, params)
+        if self.space is None or params not in self.space.first_trials:
+            return make_recipe(boosting, self.loss, params)
+        reference = self.role == "control" or (self.space.is_plain_bce(params) and not self.space.is_fixed)
+        return Recipe(boosting) if reference else make_recipe(boosting, self.loss, params)
 
 
 def make_plan(experiment: Experiment, given: Sequence[Any], format_1: bool = False) -> list[Arm]:

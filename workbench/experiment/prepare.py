@@ -29,10 +29,9 @@ def prepare_request(request: Request, stored: Manifest | None = None) -> Workspa
         if format_1
         else _with_dependent_defaults(request.experiment)
     )
-    arms = make_plan(
-        experiment, request.losses, format_1 is not None
-    )  # A bad range is reported before a large file is read.
-    dataset = load_dataset(request.data, experiment, request.test, format_1 and format_1.data)
+    # A bad range is reported before a large file is read.
+    arms = make_plan(experiment, request.losses, format_1 is not None)
+    dataset = load_dataset(request.data, experiment, request.test, format_1.data if format_1 else None)
     monotone_directions(dataset.features, experiment.boosting.monotone)
     trials = max(experiment.trials, *(arm.space.fewest_trials for arm in arms if arm.space))
     experiment = with_split_settings(experiment, dataset).model_copy(update={"trials": trials})

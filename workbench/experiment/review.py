@@ -54,11 +54,9 @@ def review(
     main = [positions[name] for name, share in importance.items() if share > 0][:_MAIN]
     ks, lost = _ks_lost(workspace, models, tested, main[:_PROBED])
     held_out = np.concatenate([split.held_out for split in tested])
-    matrix, y, w = (
-        dataset.encoded(held_out, features),
-        dataset.y[held_out],
-        or_ones(take(dataset.weight, held_out), len(held_out)),
-    )
+    matrix = dataset.encoded(held_out, features)
+    y = dataset.y[held_out]
+    w = or_ones(take(dataset.weight, held_out), len(held_out))
     facts = []
     for at in main:
         feature = features[at]

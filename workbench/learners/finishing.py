@@ -75,10 +75,8 @@ def finish(
         np.unique(np.concatenate([fold.fit.training for fold in folds]))
     )[:_SAMPLE]
     matrix = prepare.dataset.encoded(rows, prepare.features)
-    margins, seen = (
-        model.member_margins(matrix, 1),
-        np.array([np.isin(rows, fold.fit.training) for fold in folds]),
-    )
+    margins = model.member_margins(matrix, 1)
+    seen = np.array([np.isin(rows, fold.fit.training) for fold in folds])
     if refit is None:
         left = 1 - _disagreement(margins, seen) * (1 - 1 / len(folds)) / max(out_of_fold.margin.var(), 1e-12)
     else:

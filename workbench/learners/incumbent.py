@@ -67,7 +67,7 @@ class Incumbent(Learner, Growing):
 
     def validation_margin(self) -> Array:
         assert self._validation is not None
-        return self._start + AdditiveReader(self._text).margin(self._validation.matrix, 1)
+        return np.asarray(self._start + AdditiveReader(self._text).margin(self._validation.matrix, 1))
 
     def checkpoint(self) -> None:
         pass
@@ -81,10 +81,8 @@ def _normal_scale(profile: Profile) -> tuple[Array, Array]:
     reach = 100 * (profile.high - profile.low)  # Later scores may pass the range, and must not tie there.
     ranks = np.cumsum(profile.shares)[:-1] / sum(profile.shares)
     at = np.array([profile.low - reach, profile.low, *profile.edges, profile.high, profile.high + reach])
-    values, distinct = (
-        np.r_[-6, -3.5, ndtri(ranks).clip(-3.4, 3.4), 3.5, 6],
-        np.r_[np.diff(np.float32(at)) > 0, True],
-    )
+    values = np.r_[-6, -3.5, ndtri(ranks).clip(-3.4, 3.4), 3.5, 6]
+    distinct = np.r_[np.diff(np.float32(at)) > 0, True]
     return at[distinct], values[distinct] + 1e-3 * np.arange(distinct.sum())
 
 

@@ -122,7 +122,7 @@ class _Path(Growing):
         bend = _BEND_SHARE * (coefficients[at - 1] - 2 * coefficients[at] + coefficients[at + 1])
         for offset, factor in ((-1, 1), (0, -2), (1, 1)):
             result[at + offset] += factor * bend
-        return self.penalty * result
+        return np.asarray(self.penalty * result)
 
     def _newton_step(self) -> float:
         """One step, solved by conjugate gradients. Returns about twice the fall in the penalised log loss."""

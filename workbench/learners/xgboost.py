@@ -99,9 +99,8 @@ class _Booster(Boosted):
 
     def export(self, checkpoint: int) -> tuple[str, Array]:
         kept = self.booster[:checkpoint]
-        kept.feature_names = list(
-            self.bins.setup.names
-        )  # Named only now, as training would compare them every round.
+        # Named only now, as training would compare them every round.
+        kept.feature_names = list(self.bins.setup.names)
         gains = kept.get_score(importance_type="total_gain")
         return kept.save_raw("json").decode(), np.array(
             [gains.get(name, 0.0) for name in self.bins.setup.names]

@@ -29,7 +29,7 @@ def _is_native(second: Any) -> bool:
 
 
 def _unpacked(first: Any, second: Any, weight: Any) -> tuple[Array, Array, Array | None]:
-    """Labels, scores and weights, from the native (scores, dataset) or from scikit-learn's (labels, scores, weights)."""
+    """Labels, scores and weights, from the native (scores, dataset) or scikit-learn's (labels, scores, weights)."""
     if _is_native(second):
         first, second, weight = second.get_label(), first, second.get_weight()
     # An unweighted dataset answers None in LightGBM and an empty array in XGBoost.

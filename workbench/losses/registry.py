@@ -26,7 +26,8 @@ def as_loss(given: Any) -> Loss:
         return BUILT_IN[given.casefold()]()
     if not isinstance(given, Loss) or "__dataclass_fields__" not in vars(type(given)):
         raise WorkbenchError(
-            "loss must be a built-in loss's name, or an instance of a @dataclass(frozen=True) subclass of workbench.Loss."
+            "loss must be a built-in loss's name, or an instance of a @dataclass(frozen=True) subclass of "
+            "workbench.Loss."
         )
     return given
 

@@ -8,6 +8,8 @@ from scipy.special import stdtrit
 
 from ..arrays import Array, or_ones
 
+_TRUST_IN_FOLDS = 0.5  # A spread between so few folds is itself noisy, so half of its excess counts.
+
 
 @dataclass(frozen=True)
 class Interval:
@@ -72,6 +74,3 @@ def interval_of(
     error = max(variance**0.5, floor)
     half = float(stdtrit(max(freedom, 2.0) if variance else 1000, 0.975)) * error
     return Interval(estimate.value, estimate.value - half, estimate.value + half, error)
-
-
-_TRUST_IN_FOLDS = 0.5

@@ -14,14 +14,11 @@ from .estimates import plain_ks
 from .intervals import Estimate, class_gap
 
 _GRID = np.linspace(-4, 4, 801)
-_WIDTH, _USUAL_ROWS = (
-    0.55,
-    450,
-)  # The bandwidth in normal scores, when the rarer class has about that many rows.
+# The bandwidth in normal scores, when the rarer class has about that many rows.
+_WIDTH, _USUAL_ROWS = 0.55, 450
 _FEWEST_DISTINCT = 20
-_BESIDE_GRADES = (
-    0.5  # Of the bandwidth, when the other score is not smoothed and so has no bias to cancel this one's.
-)
+# Of the bandwidth, when the other score is not smoothed and so has no bias to cancel this one's.
+_BESIDE_GRADES = 0.5
 _LOCAL = 0.2  # Of the bandwidth: how near the cut-off the two scores' disagreement is measured.
 _MOST_SCALING = 4
 
@@ -64,10 +61,8 @@ def ks_difference(y: Array, one: Ranked, other: Ranked, weight: Array | None) ->
     (first, cutoff), (second, other_cutoff) = (
         _smoothed(y, own.normal_score, w, width) for own in (one, other)
     )
-    low, high = (
-        np.minimum(one.normal_score, other.normal_score),
-        np.maximum(one.normal_score, other.normal_score),
-    )
+    low = np.minimum(one.normal_score, other.normal_score)
+    high = np.maximum(one.normal_score, other.normal_score)
     # At each cut-off, the rows that the two scores put on different sides, by how far apart they put them.
     disagreement = (_on_grid(low, w * (high - low)) - _on_grid(high, w * (high - low))).cumsum()
     distance = (_GRID - (cutoff + other_cutoff) / 2) / width

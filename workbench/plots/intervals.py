@@ -28,10 +28,8 @@ def forest(rows: Sequence[Row], min_gain: float) -> Plot:
         ax.plot(interval.estimate, place, marker, color=colour, markersize=9, markeredgecolor="white")
     ax.axvline(0, color=INK, linewidth=1, zorder=1)
     ax.axvline(min_gain, color=INK, linewidth=1, linestyle=":", zorder=1)
-    low, high = (
-        min(-0.01, *(row.interval.low for row in rows)),
-        max(0.01, min_gain, *(row.interval.high for row in rows)),
-    )
+    low = min(-0.01, *(row.interval.low for row in rows))
+    high = max(0.01, min_gain, *(row.interval.high for row in rows))
     ax.set_yticks(range(len(rows)), labels, parse_math=False)
     ax.set(xlim=(low - 0.05 * (high - low), high + 0.05 * (high - low)), ylim=(len(rows) - 0.4, -0.6))
     label(ax, f"ΔKS with its 95% interval. The dotted line is the smallest worthwhile gain, {min_gain:g}")

@@ -58,10 +58,8 @@ class Frame(NamedTuple):
 
 def outlines(curves: Curves) -> list[Array]:
     """The good and the bad rows' densities as polygons, with the taller at a height of 1."""
-    x, peak = (
-        np.linspace(*curves.margins, len(curves.good_density)),
-        max(curves.good_density + curves.bad_density),
-    )
+    x = np.linspace(curves.margins[0], curves.margins[1], len(curves.good_density))
+    peak = max(curves.good_density + curves.bad_density)
     x = np.r_[x[0], x, x[-1]]
     return [
         np.column_stack([x, np.r_[0, density, 0] / peak])
@@ -103,10 +101,8 @@ class _Template:
         return np.asarray(self.canvas.buffer_rgba())
 
     def encode(self, pixels: Array) -> bytes:
-        image, buffer = (
-            Image.frombuffer("RGBX", pixels.shape[1::-1], pixels, "raw", "RGBX", 0, 1).convert("RGB"),
-            io.BytesIO(),
-        )
+        image = Image.frombuffer("RGBX", pixels.shape[1::-1], pixels, "raw", "RGBX", 0, 1).convert("RGB")
+        buffer = io.BytesIO()
         self._palette = self._palette or palette_of(image)
         with_palette(image, self._palette).save(buffer, "png", compress_level=1)
         return buffer.getvalue()
@@ -132,7 +128,7 @@ class RunPlots:
         for shape, outline in zip(self._shapes, outlines(curves), strict=True):
             shape.set_xy(outline)
         first, *others = images = [template.paint() for template in self._templates]
-        strip = int(0.28 * _DPI)
+        strip = first.shape[0] - int(self._title.get_window_extent().y0)
         for image in others:  # Text is slow to draw, so the title is copied.
             image[:strip] = first[:strip]
         return {

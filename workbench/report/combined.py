@@ -52,7 +52,8 @@ def write_combined(
 def _action(losses: Sequence[PooledLoss]) -> str:
     better = [loss for loss in losses if loss.verdict == "better"]
     main = max(better, key=lambda loss: loss.delta_ks.estimate) if better else losses[0]
-    finding = f"Over {counted(len(set(main.data_sets)), 'data set')}, the tuned {main.name} loss {FINDINGS[main.verdict]}"
+    sets = counted(len(set(main.data_sets)), "data set")
+    finding = f"Over {sets}, the tuned {main.name} loss {FINDINGS[main.verdict]}"
     others = " No other loss is better than BCE either." if len(losses) > 1 and not better else ""
     action = (
         f"Use the {main.name} loss"
@@ -70,20 +71,16 @@ def _overview(losses: Sequence[PooledLoss], min_gain: float) -> Iterator[Block]:
     else:
         rows = [Row(f"{loss.tuned}, pooled", loss.delta_ks, INK, "D") for loss in losses]
     yield Picture("forest", partial(forest, rows, min_gain), "Each tuned loss minus BCE")
-    table = [
+    table: list[dict[str, Cell]] = [
         {
             "Loss": loss.name,
             "Pooled ΔKS": difference(loss.delta_ks),
             "Verdict": loss.verdict.replace("_", " "),
-        }
-        | {
             "Experiments": count(len(loss.members)),
             "Decided": count(len(loss.members) - loss.verdicts["inconclusive"]),
-        }
-        | {
             "Their verdicts": ", ".join(
                 f"{times} {verdict.replace('_', ' ')}" for verdict, times in loss.verdicts.most_common()
-            )
+            ),
         }
         for loss in losses
     ]

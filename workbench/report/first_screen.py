@@ -9,7 +9,7 @@ from ..plots.intervals import Row, forest
 from ..plots.style import Lines
 from . import wording
 from .blocks import Aside, Block, Facts, Flags, Lead, Picture, Table
-from .cells import change, difference, percent_change, short
+from .cells import Cell, change, difference, percent_change, short
 
 _METRICS = {
     "auc": "ΔAUC",
@@ -38,7 +38,7 @@ def interval_picture(findings: Findings, lines: Lines) -> Picture:
     summary, manifest = findings.summary, findings.manifest
     pairs = [(arm, summary.baseline) for arm in manifest.named("tuned")]
     pairs += [
-        (arm, *manifest.named("baseline"))
+        (arm, manifest.named("baseline")[0])
         for arm in manifest.named("control")
         if arm not in findings.copies_of_baseline
     ]
@@ -65,10 +65,11 @@ def comparisons(findings: Findings) -> Iterator[Block]:
     ]
     pairs = {key: key.split(" - ") for key in summary.comparisons if set(key.split(" - ")).isdisjoint(copies)}
     yield from (
-        f"The search for {arm} found nothing better than the shared settings, so it is the same model as {summary.baseline}."
+        f"The search for {arm} found nothing better than the shared settings, so it is the same model as "
+        f"{summary.baseline}."
         for arm in copies
     )
-    rows = [
+    rows: list[dict[str, Cell]] = [
         {
             "Difference": " − ".join(arms),
             "ΔKS": difference(summary.comparisons[key]["ks"]),
@@ -85,9 +86,9 @@ def comparisons(findings: Findings) -> Iterator[Block]:
         else ""
     )
     yield (
-        f"A loss's verdict is on its tuned arm minus {summary.baseline}, by the first rule that holds: worse if the interval "
-        f"is below 0, no gain if it is below {manifest.settings.min_gain:g}, better if it is above 0, and otherwise "
-        f"inconclusive.{adjusted} The other intervals are not adjusted for their number."
+        f"A loss's verdict is on its tuned arm minus {summary.baseline}, by the first rule that holds: worse if "
+        f"the interval is below 0, no gain if it is below {manifest.settings.min_gain:g}, better if it is above "
+        f"0, and otherwise inconclusive.{adjusted} The other intervals are not adjusted for their number."
     )
     others = [
         {"Difference": " − ".join(arms)}
@@ -115,8 +116,9 @@ def _method(findings: Findings) -> str:
         else "The interval describes these fitted models, and leaves out what other training rows would change."
     )
     return (
-        "Plain ΔKS subtracts the two arms' KS, and so hangs on the few bad rows that happen to lie near one cut-off; ΔKS "
-        f"estimates the same true difference with less noise, by letting rows near the cut-off count in part. {scope}"
+        "Plain ΔKS subtracts the two arms' KS, and so hangs on the few bad rows that happen to lie near one "
+        "cut-off; ΔKS estimates the same true difference with less noise, by letting rows near the cut-off "
+        f"count in part. {scope}"
     )
 
 

@@ -17,8 +17,9 @@ def cutoff(findings: Findings) -> Iterator[Block]:
     """The KS cut-off, bad rates at equal approval rates, the swap set and profit."""
     summary, overall = findings.summary, findings.at_cutoff()
     yield (
-        f"On the development rows, the KS of {summary.recommended} peaks at a PD of {percent(summary.cutoff, 2)}. Approving up to "
-        f"that PD takes {percent(overall.approval_rate)} of the held-out rows. The model holds it as its cutoff."
+        f"On the development rows, the KS of {summary.recommended} peaks at a PD of "
+        f"{percent(summary.cutoff, 2)}. Approving up to that PD takes {percent(overall.approval_rate)} of the "
+        "held-out rows. The model holds it as its cutoff."
     )
     approvals = {f"{one.rate:.0%} approved": one for one in findings.approvals()}
     rows = [
@@ -30,7 +31,10 @@ def cutoff(findings: Findings) -> Iterator[Block]:
     yield Table(rows, "Bad rate among the approved, at equal approval rates")
     arm, other, swaps = findings.swaps()
     if any(swap.rows for swap in swaps):
-        yield f"Swap-ins are approved by {arm} and declined by {other}; swap-outs are the reverse. {arm} gains where swap-ins are safer."
+        yield (
+            f"Swap-ins are approved by {arm} and declined by {other}; swap-outs are the reverse. {arm} gains "
+            "where swap-ins are safer."
+        )
         rows = [
             {
                 "Approved": percent(swap.rate, 0),
@@ -43,7 +47,9 @@ def cutoff(findings: Findings) -> Iterator[Block]:
         ]
         yield Table(rows, f"Swap set: {arm} against {other}")
     if (profit := findings.profit()) is None:
-        yield "For profit by approval rate, give --loss-on-bad and --margin-on-good to workbench run or workbench report."
+        yield (
+            "For profit by approval rate, give --loss-on-bad and --margin-on-good to workbench run or workbench report."
+        )
     else:
         yield from _profit(findings, profit)
 
@@ -76,9 +82,9 @@ def features(findings: Findings) -> Iterator[Block]:
         ]
         yield Table(rows, f"The main features of {arm}")
         yield (
-            "Importance is the share of split gain. KS lost is how far held-out KS falls when every row gets the feature's "
-            "usual value. PSI is from development to held-out rows. Below, a ring marks a bin whose bad rate goes "
-            "against the feature's trend, beyond chance."
+            "Importance is the share of split gain. KS lost is how far held-out KS falls when every row gets "
+            "the feature's usual value. PSI is from development to held-out rows. Below, a ring marks a bin "
+            "whose bad rate goes against the feature's trend, beyond chance."
         )
         yield Picture(
             "features", partial(risk_curves, review.features), "Observed and predicted bad rates by feature"
@@ -172,10 +178,11 @@ def _profit(findings: Findings, profit: Profit) -> Iterator[Block]:
     )
     yield Heading("Profit")
     yield (
-        f"A bad loan loses {settings.loss_on_bad:g} and a good one earns {settings.margin_on_good:g}, so a loan breaks even at a "
-        f"PD of {profit.break_even_pd:.2%}. The best cut-off on the development rows is a PD of {chosen['PD up to']}. On the "
-        f"held-out rows it approves {chosen['Approved']} and earns {chosen['Profit an application']} an application, "
-        f"against {cells(profit.curve[-1])['Profit an application']} for approving all.{folds}"
+        f"A bad loan loses {settings.loss_on_bad:g} and a good one earns {settings.margin_on_good:g}, so a loan "
+        f"breaks even at a PD of {profit.break_even_pd:.2%}. The best cut-off on the development rows is a PD "
+        f"of {chosen['PD up to']}. On the held-out rows it approves {chosen['Approved']} and earns "
+        f"{chosen['Profit an application']} an application, against "
+        f"{cells(profit.curve[-1])['Profit an application']} for approving all.{folds}"
     )
     yield Picture("profit", partial(profit_curve, profit), "Profit by approval rate")
     rows = [

@@ -58,10 +58,8 @@ def search(findings: Findings, lines: Lines) -> Iterator[Block]:
 
 def _study(findings: Findings, arm: ArmInfo, trials: Any, lines: Lines, suffix: str) -> Iterator[Block]:
     metric, colour = METRIC_NAMES[findings.manifest.settings.metric], lines[arm.name]["color"]
-    final, importances = (
-        findings.evaluation.final(arm.name),
-        findings.evaluation.looks[-1].importances[arm.name],
-    )
+    final = findings.evaluation.final(arm.name)
+    importances = findings.evaluation.looks[-1].importances[arm.name]
     searched = {name: bounds.log for name, bounds in arm.ranges.items() if bounds.low != bounds.high}
     if arm.loss and searched and len(trials) > 2:
         draw = partial(plots.slices, trials, searched, final.number, colour, metric)
@@ -78,7 +76,10 @@ def _study(findings: Findings, arm: ArmInfo, trials: Any, lines: Lines, suffix: 
     ]
     yield Table(rows, f"The winner for {arm.name}: trial {final.number}")
     if importances:
-        yield f"Importance is Optuna's PED-ANOVA over the {(trials.state == 'complete').sum()} trials that ran to their end."
+        yield (
+            f"Importance is Optuna's PED-ANOVA over the {(trials.state == 'complete').sum()} trials that ran to "
+            "their end."
+        )
     for reason, times in Counter(trials.reason.dropna()).most_common(3):
         yield f"{times} failed because {reason}."
     yield Table(
@@ -91,8 +92,9 @@ def _study(findings: Findings, arm: ArmInfo, trials: Any, lines: Lines, suffix: 
             "unclear" if not link.beyond_chance else "yes" if link.correlation < 0 else "no, with a lower one"
         )
         yield (
-            f"Does a lower loss go with a higher KS? Over {link.trials} complete trials, {reading}: the rank correlation is "
-            f"{link.correlation:+.2f}, where a faithful proxy would give −1. Every trial is valued at the default weights."
+            f"Does a lower loss go with a higher KS? Over {link.trials} complete trials, {reading}: the rank "
+            f"correlation is {link.correlation:+.2f}, where a faithful proxy would give −1. Every trial is "
+            "valued at the default weights."
         )
         draw = partial(plots.proxy_against_ks, trials[trials.state == "complete"], colour)
         yield Picture(f"proxy_value{suffix}", draw, "Validation KS against the loss's value")
@@ -113,9 +115,15 @@ def _ablation(findings: Findings) -> Iterator[Block]:
         return
     yield Heading("Ablation")
     if ablations[0].held_out:
-        yield "Each term is turned off in the winner in turn, and the result is tested on the held-out rows, which had no say in the winner."
+        yield (
+            "Each term is turned off in the winner in turn, and the result is tested on the held-out rows, "
+            "which had no say in the winner."
+        )
     else:
-        yield "Each term is turned off in the winner, on the inner folds that chose it, so even an idle term shows a small drop."
+        yield (
+            "Each term is turned off in the winner, on the inner folds that chose it, so even an idle term "
+            "shows a small drop."
+        )
     rows = [
         {
             "Arm": one.arm,

@@ -30,7 +30,10 @@ def action(summary: Summary) -> str:
     verdicts, arm = summary.verdicts, summary.recommended
     if verdicts.get(arm) == "better":
         gain = summary.difference(arm, summary.baseline)
-        return f"Use the proxy loss, as in {arm}: it raises held-out KS ({in_words(gain)}), and tuning BCE does not match that."
+        return (
+            f"Use the proxy loss, as in {arm}: it raises held-out KS ({in_words(gain)}), and tuning BCE does "
+            "not match that."
+        )
     if "better" in verdicts.values():
         return "Keep BCE, and tune it: that gains more held-out KS than a proxy loss does."
     if len(verdicts) > 1:
@@ -51,7 +54,8 @@ def advice(summary: Summary) -> list[str]:
     narrower = f"narrow the interval from ±{summary.delta_ks.half_width:.3f} to about ±{way.half_width:.3f}"
     if way.action == "cross_fit":
         return [
-            f"What would settle it: testing all {way.rows:,} rows, with --outer-folds 4 in place of a holdout, would {narrower}."
+            f"What would settle it: testing all {way.rows:,} rows, with --outer-folds 4 in place of a holdout, "
+            f"would {narrower}."
         ]
     if way.action == "more_rows":
         return [
@@ -86,7 +90,8 @@ def arms_table(summary: Summary, narrow: bool = False) -> Table:
 def backtest_action(summary: BacktestSummary) -> str:
     """How the model has held up."""
     if summary.flags:
-        return f"Review this model before relying on it: the back-test raised {counted(len(summary.flags), 'red flag')}."
+        flags = counted(len(summary.flags), "red flag")
+        return f"Review this model before relying on it: the back-test raised {flags}."
     if summary.ks is None:
         return (
             "No red flag: these loans look like the development rows."

@@ -56,7 +56,7 @@ class FeedCheck:
     def findings(self, counts: NDArray[np.int64], rows: int) -> list[Finding]:
         """The features with more such cells than training would lead one to expect."""
         found = []
-        for at in counts.any(axis=0).nonzero()[0].tolist():
+        for at in np.flatnonzero(counts.any(axis=0)).tolist():
             feature, own = self._features[at], counts[:, at].tolist()
             if feature.profile is None:
                 continue

@@ -13,7 +13,14 @@ from numpy.typing import NDArray
 from .features import Feature
 
 Matrix = NDArray[np.float32]
-_NODE_PARTS = ("left_children", "right_children", "parents", "split_indices", "split_conditions", "default_left")
+_NODE_PARTS = (
+    "left_children",
+    "right_children",
+    "parents",
+    "split_indices",
+    "split_conditions",
+    "default_left",
+)
 
 
 @dataclass(frozen=True)
@@ -141,7 +148,9 @@ class XGBoostReader(Reader):
     @staticmethod
     def is_whole(text: str) -> bool:
         trees = json.loads(text)["learner"]["gradient_booster"]["model"]["trees"]
-        return all(len(tree[part]) == int(tree["tree_param"]["num_nodes"]) for tree in trees for part in _NODE_PARTS)
+        return all(
+            len(tree[part]) == int(tree["tree_param"]["num_nodes"]) for tree in trees for part in _NODE_PARTS
+        )
 
     def margin(self, columns: Matrix, threads: int) -> NDArray[Any]:
         booster = self._on(threads)
@@ -156,7 +165,7 @@ class XGBoostReader(Reader):
 
     def _on(self, threads: int) -> Any:
         if threads != self._threads:
-            self._booster.set_param("nthread", threads)
+            self._booster.set_param({"nthread": threads})
             self._threads = threads
         return self._booster
 

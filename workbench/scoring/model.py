@@ -140,7 +140,8 @@ class Model:
         return {name: getattr(self, name) for name in Description._fields}
 
     def __repr__(self) -> str:
-        return f"<Model {self.about.get('arm', '')}: {len(self.members)} × {self.booster}, {len(self.features)} features>"
+        arm = self.about.get("arm", "")
+        return f"<Model {arm}: {len(self.members)} × {self.booster}, {len(self.features)} features>"
 
     def _checked(self, data: Any, force: bool) -> Matrix:
         matrix = self.encode(data)

@@ -35,7 +35,9 @@ class Profile:
         """Each value's position in `shares`. Blanks and unseen labels get the position after the last."""
         if categorical:
             return np.where(column >= 0, column, len(self.shares)).astype(np.int64)
-        return np.where(np.isnan(column), len(self.shares), np.searchsorted(np.float32(self.edges), column))
+        return np.where(
+            np.isnan(column), len(self.shares), np.searchsorted(np.array(self.edges, np.float32), column)
+        )
 
     def plausible(self) -> tuple[float, float]:
         """The limits beyond which a number is far out of range.

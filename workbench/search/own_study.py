@@ -72,7 +72,7 @@ def records_of(
     study: optuna.Study, split: str, arm: str, space: Space, origin: str
 ) -> tuple[list[Record], bool]:
     """The study's finished trials as records, numbered from 0; and whether it has two objectives."""
-    records = []
+    records: list[Record] = []
     for trial in study.get_trials(deepcopy=False, states=list(_STATES)):
         attributes, state = trial.user_attrs, _STATES[trial.state]
         if state != "failed" and attributes.get(_ORIGIN) != origin:

@@ -14,8 +14,8 @@ class CatchUpPruner:
     """Stops a trial early when it is unlikely to catch up with the best one.
 
     Suppose its AUC rose from 0.70 to 0.71 between rounds 30 and 60. Gains fade, so we assume that it can add half as
-    much again, and stop it if the best finished trial is above 0.715. Comparing trials round by round would instead favour large
-    steps and big trees, which only get there sooner.
+    much again, and stop it if the best finished trial is above 0.715. Comparing trials round by round would
+    instead favour large steps and big trees, which only get there sooner.
 
     Attributes:
         bar: the best finished trial's score.

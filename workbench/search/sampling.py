@@ -10,11 +10,10 @@ import numpy as np
 
 from ..store.manifest import Range
 from ..store.records import Record
-from .space import Space
+from .space import CALIBRATION_OBJECTIVE, Space
 
 # The sampler sees only the best and the latest trials, so a late trial costs no more than an early one.
 _BEST, _LATEST = 25, 50
-CALIBRATION_OBJECTIVE = "val_raw_calibration_error"
 
 
 def spread_out(ranges: Mapping[str, Range], count: int, seed: str) -> list[dict[str, Any]]:

@@ -31,6 +31,9 @@ _SEARCHABLE = {
     "extra_trees",
 }
 
+CALIBRATION_OBJECTIVE = "val_raw_calibration_error"
+"""The second objective of a Pareto study."""
+
 
 @dataclass(frozen=True)
 class Space:
@@ -79,7 +82,7 @@ def control_space(experiment: Experiment, booster: type[Learner]) -> Space:
     )
     for name, bounds in ranges.items():
         if isinstance(start[name], str) and bounds.low != bounds.high:
-            ranges[name] = dataclasses.replace(bounds, between=start[name])
+            ranges[name] = dataclasses.replace(bounds, between=str(start[name]))
     return _checked(Space(ranges, [{name: start[name] for name in ranges}]), experiment.boosting, None)
 
 
@@ -108,9 +111,9 @@ def _loss_space(experiment: Experiment, loss: Loss, names: set[str], control: Sp
     ranges = _ranges(loss.ranges, given, names, "ranges")
     if not ranges:
         raise WorkbenchError(f"{type(loss).__name__} has nothing to tune. Give it `ranges`.")
-    if isinstance(loss, KSFocusedLoss) and "bandwidth" in given and not ranges["focus_weight"].high:
-        if ranges["bandwidth"].low < ranges["bandwidth"].high:
-            raise WorkbenchError("ranges.bandwidth would do nothing while focus_weight is 0. Remove it.")
+    unfocused = isinstance(loss, KSFocusedLoss) and not ranges["focus_weight"].high
+    if unfocused and "bandwidth" in given and ranges["bandwidth"].low < ranges["bandwidth"].high:
+        raise WorkbenchError("ranges.bandwidth would do nothing while focus_weight is 0. Remove it.")
     if loss.plain_bce and all(ranges.get(name) == Range(off, off) for name, off in loss.plain_bce.items()):
         raise WorkbenchError(
             f"These ranges make {type(loss).__name__} plain BCE, which would be compared with itself. "

@@ -13,7 +13,7 @@ from optuna.trial import FrozenTrial, TrialState
 
 from ..store.manifest import Range
 from ..store.records import Record
-from .sampling import CALIBRATION_OBJECTIVE
+from .space import CALIBRATION_OBJECTIVE
 
 _STATES = {"complete": TrialState.COMPLETE, "pruned": TrialState.PRUNED, "failed": TrialState.FAIL}
 _COLUMNS = ("val_ks", "val_auc", "val_log_loss", "val_calibration_error", CALIBRATION_OBJECTIVE, "rounds")

@@ -188,6 +188,8 @@ def period_names(times: Times, most: int = 12) -> Array:
     if times.are_dates:
         stamps = pd.to_datetime(distinct, unit="s")
         unit = next((unit for unit in "DMQ" if stamps.to_period(unit).nunique() <= most), "Y")
+        if unit == "D" and stamps.to_period("M").is_unique:
+            unit = "M"
         return np.asarray(stamps.to_period(unit).astype(str), dtype=object)[rows]
     chunks = np.array_split(distinct, min(most, len(distinct)))
     names = [f"{chunk[0]:.10g}" + (f" to {chunk[-1]:.10g}" if len(chunk) > 1 else "") for chunk in chunks]

@@ -75,10 +75,9 @@ class Outbox:
         self, record: Record, curves: Curves | None, references: list[Curves], word: str, best: bool
     ) -> None:
         """A trial or a try of a user's own, which has no ledger and no known end. `references` set the axes."""
-        frame, key = (
-            Frame.around(references, _ROOM),
-            f"{record.key}/{record.started}",
-        )  # Two studies may share numbers.
+        # Two studies may share numbers.
+        frame = Frame.around(references, _ROOM)
+        key = f"{record.key}/{record.started}"
         with self._connected() as log:
             key = key.replace("/trial/", f"/{word}/")
             log.send_trial(record, curves, frame, key, word)

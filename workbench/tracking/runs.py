@@ -239,10 +239,8 @@ class RunLog:
             if repairing
             else []
         )
-        tags, params = (
-            {"arm": arm.record.arm, "split": arm.record.split},
-            facts.params(self.manifest, arm.record),
-        )
+        tags = {"arm": arm.record.arm, "split": arm.record.split}
+        params = facts.params(self.manifest, arm.record)
         logged = (
             begun[0]
             if begun
@@ -251,9 +249,8 @@ class RunLog:
         with tempfile.TemporaryDirectory() as scratch:
             save_mlflow_model(arm.model, Path(scratch))
             self.client.log_model_artifacts(logged.model_id, scratch)
-            self.client.log_artifacts(
-                run.id, scratch, "model"
-            )  # So that runs:/RUN_ID/model finds it under any name.
+            # So that runs:/RUN_ID/model finds it under any name.
+            self.client.log_artifacts(run.id, scratch, "model")
         self.client.finalize_logged_model(logged.model_id, "READY")
         main = {
             name: arm.metrics[name]

@@ -1,4 +1,4 @@
-"""MLflow's own server, with two mends to its page. `mlflow server --app-name workbench` finds it by its entry point."""
+"""MLflow's own server, with three mends to its page. `mlflow server --app-name workbench` finds it by its entry point."""
 
 from typing import Any
 
@@ -7,9 +7,13 @@ from mlflow.server import app
 from mlflow.server.fastapi_app import create_fastapi_app
 
 # On a laptop's screen, the Compare page squeezes its list of files to nothing, and the assistant's panel opens by
-# itself over the parameters. Under a release that names these differently, neither line does anything.
+# itself over the parameters. A link without `workflowType` falls back to the GenAI view, which shows no runs.
+# Under a release that names these differently, the mends do nothing.
 _MENDS = b"""<style>.css-1ua6b7f > div:first-child { min-width: 13rem; }</style>
-<script>localStorage.setItem("mlflow.assistant.fab.autoOpenedOnFirstLoad_v1", "true")</script></head>"""
+<script>
+localStorage.setItem("mlflow.assistant.fab.autoOpenedOnFirstLoad_v1", "true");
+localStorage["mlflow.workflowType_v1"] ??= '"machine_learning"';
+</script></head>"""
 
 
 def create_app() -> Any:

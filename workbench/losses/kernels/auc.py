@@ -40,15 +40,15 @@ def fused_terms(
             lanes[3, lane] = fma(bad, factor, lanes[3, lane])
             stray |= is_stray(y[i])
         if ends_span(start, y.size):
-            for at in range(4):
-                sums[at] += drain(lanes[at])
+            for part in range(4):
+                sums[part] += drain(lanes[part])
     pairs = sums[0] * sums[1]
     scale = auc_weight * sharpness * (sums[0] + sums[1]) / pairs if pairs > 0 else 0.0
     on_good, on_bad, bend = f32(scale * sums[3]), f32(scale * sums[2]), f32(sharpness)
-    for i in range(y.size):
-        z, is_bad, weight = margin[i], y[i] > ZERO, ONE if w is None else w[i]
-        s, pull = smaller_probability(z), gradient[i] * (on_bad if is_bad else on_good)
+    for row in range(y.size):
+        z, is_bad, weight = margin[row], y[row] > ZERO, ONE if w is None else w[row]
+        s, pull = smaller_probability(z), gradient[row] * (on_bad if is_bad else on_good)
         push = weight * ((ONE - s if (z > ZERO) != is_bad else s) + pull)
-        gradient[i] = -push if is_bad else push
-        curvature[i] = max(weight * fma(pull, bend, s * (ONE - s)), LEAST_CURVATURE)
+        gradient[row] = -push if is_bad else push
+        curvature[row] = max(weight * fma(pull, bend, s * (ONE - s)), LEAST_CURVATURE)
     return gradient, curvature, not stray

@@ -1,0 +1,143 @@
+"""The recommended model against other tools, on the same held-out rows. A rerun resumes it."""
+
+import tempfile
+import time
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from catboost import CatBoostClassifier
+from flaml import AutoML
+from interpret.glassbox import ExplainableBoostingClassifier
+from sklearn.compose import make_column_selector, make_column_transformer
+from sklearn.impute import MissingIndicator, SimpleImputer
+from sklearn.linear_model import LogisticRegressionCV
+from sklearn.pipeline import make_pipeline, make_union
+from sklearn.preprocessing import OneHotEncoder, QuantileTransformer, SplineTransformer
+
+from workbench import ks_statistic, run
+
+from .common import CHOSEN_ON, PUBLIC_SETS, Rows, keep_steps, parser, public_workspace, publish
+
+OURS, LOGISTIC, SPLINES = "Workbench", "Its logistic arm", "Spline logistic"
+MOST_ROWS, TESTED_SPLITS = 20_000, 4
+
+
+def flaml(X: pd.DataFrame, y: np.ndarray, seconds: float) -> Any:
+    automl = AutoML(task="classification", metric="roc_auc", eval_method="cv", n_jobs=-1, seed=0, verbose=0)
+    automl.fit(X, y, time_budget=seconds)
+    return automl
+
+
+def catboost(X: pd.DataFrame, y: np.ndarray, seconds: float) -> Any:
+    labels = list(X.select_dtypes("category"))
+    return CatBoostClassifier(cat_features=labels, verbose=False, allow_writing_files=False).fit(X, y)
+
+
+def splines(X: pd.DataFrame, y: np.ndarray, seconds: float) -> Any:
+    quantiles = make_pipeline(
+        QuantileTransformer(n_quantiles=200), SimpleImputer(), SplineTransformer(n_knots=6, degree=1)
+    )
+    columns = make_column_transformer(
+        (
+            make_union(quantiles, MissingIndicator(error_on_new=False)),
+            make_column_selector(dtype_include="number"),
+        ),
+        (
+            OneHotEncoder(handle_unknown="infrequent_if_exist", min_frequency=10),
+            make_column_selector(dtype_include="category"),
+        ),
+    )
+    model = LogisticRegressionCV(Cs=np.logspace(-2, 1, 7), cv=3, scoring="neg_log_loss", max_iter=500)
+    return make_pipeline(columns, model).fit(X, y)
+
+
+PEERS: dict[str, Callable[[pd.DataFrame, np.ndarray, float], Any]] = {
+    "FLAML": flaml,
+    "CatBoost": catboost,
+    "EBM": lambda X, y, seconds: ExplainableBoostingClassifier().fit(X, y),
+    SPLINES: splines,
+}
+
+
+def step(data: Path, name: str, number: int) -> Rows:
+    """Every tool learns from one split's development rows, and is scored on its held-out rows."""
+    workspace = public_workspace(name, data)
+    dataset, split = workspace.dataset, workspace.splits[number]
+    seen = np.sort(np.random.default_rng(0).permutation(split.development)[:MOST_ROWS])
+    table = pd.DataFrame(dataset.matrix).add_prefix("x")
+    for column, feature in zip(table, dataset.features, strict=True):
+        if feature.levels is not None:
+            table[column] = ("level " + table[column].astype(str).fillna("none")).astype("category")
+    X, y, unseen = table.iloc[seen], dataset.y[seen].astype(int), table.iloc[split.held_out]
+
+    with tempfile.TemporaryDirectory() as out:
+        started = time.perf_counter()
+        results = run(X.assign(bad=y), target="bad", out=out, on_notice=lambda notice: None)
+        seconds = time.perf_counter() - started
+        models = {OURS: results.model, LOGISTIC: results.models["logistic"]}
+    scores = {tool: model.predict_pd(unseen, force=True) for tool, model in models.items()}
+    scores |= {tool: fit(X, y, seconds).predict_proba(unseen)[:, 1] for tool, fit in PEERS.items()}
+    return [
+        {"set": name, "tool": tool, "ks": ks_statistic(dataset.y[split.held_out], own)}
+        for tool, own in scores.items()
+    ]
+
+
+def main() -> None:
+    arguments = parser(__doc__, data=True)
+    arguments.add_argument(
+        "--splits", type=int, default=TESTED_SPLITS, help="the most splits of a set to test"
+    )
+    args = arguments.parse_args()
+    cases = [
+        (name, number)
+        for number in range(args.splits)
+        for name in PUBLIC_SETS
+        if number < sum(len(split.held_out) > 0 for split in public_workspace(name, args.data).splits)
+    ]
+    steps = keep_steps(step, cases, args.work / "peers", args.data, jobs=1)
+    ks = pd.DataFrame(row for rows in steps for row in rows).pivot_table("ks", "set", "tool", sort=False)
+    chosen, peers = ks.index.isin(CHOSEN_ON), list(PEERS)
+    means = pd.DataFrame(
+        {"Mean, chosen on": ks[chosen].mean(), "Mean, untouched": ks[~chosen].mean(), "Mean, all": ks.mean()}
+    ).T
+    table = pd.concat(
+        [ks.rename(index=lambda name: name if name in CHOSEN_ON else f"{name} (untouched)"), means]
+    )
+    lead, behind = (ks[OURS].mean() - ks[peers].mean()), ks[peers].max(axis=1) - ks[OURS]
+    gap = ks[LOGISTIC].mean() - ks[SPLINES].mean()
+    targets = [(f"Mean KS above {tool}'s", own, "≥ +0.005", own >= 0.005) for tool, own in lead.items()]
+    targets += [
+        (
+            f"Furthest behind the best peer, on {behind.idxmax()}",
+            behind.max(),
+            "≤ +0.01",
+            behind.max() <= 0.01,
+        ),
+        ("The logistic arm's mean KS above the splines'", gap, "≥ −0.005", gap >= -0.005),
+    ]
+    publish(
+        args.reports / "peers.md",
+        "Is the recommended model good?",
+        f"python -m experiments.peers --data DIR --splits {args.splits}",
+        f"Held-out KS, as the mean over at most {args.splits} of a set's default splits. Every tool learns from "
+        f"the same rows, at most {MOST_ROWS:,}, with the columns that the workbench's screening keeps, and has "
+        "every core. The workbench is a whole default `run` on those rows alone, so its recommendation never "
+        "sees the scored ones. FLAML gets that run's wall time, with five-fold cross-validation and its "
+        "default learners. CatBoost and the Explainable Boosting Machine (EBM) have their defaults. The "
+        "logistic regression has linear splines of quantiles and one-hot levels, with a cross-validated "
+        "penalty. The workbench's defaults were chosen on all sets but those marked untouched, so only those "
+        "are a clean test.",
+        table.map("{:.3f}".format).rename_axis(index="Set", columns=None).reset_index(),
+        pd.DataFrame(
+            {"Measure": title, "Result": f"{value:+.4f}", "Target": f"{target}, {'met' if met else 'missed'}"}
+            for title, value, target, met in targets
+        ),
+    )
+
+
+if __name__ == "__main__":
+    main()
