@@ -470,3 +470,11 @@ def test_running_out_of_memory_is_not_called_a_damaged_file():
 
     with pytest.raises(MemoryError):
         read(Huge())
+
+
+def test_a_stray_nul_is_not_blamed_on_the_encoding(tmp_path):
+    with pytest.raises(WorkbenchError, match="line 3 holds a NUL"):
+        read(saved(tmp_path, "home,bad\nown,0\nrent\0\0\0\0\0\0,1\n"), time=None)
+    for encoding in ("utf-16-le", "utf-16-be"):
+        with pytest.raises(WorkbenchError, match="not UTF-8"):
+            read(saved(tmp_path, "home,bad\nown,0\nrent,1\n", encoding), time=None)

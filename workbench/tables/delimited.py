@@ -81,8 +81,12 @@ def read_layout(path: Path, encoding: str, expected: Sequence[str]) -> Layout:
         raise _wrong_encoding(path, encoding) from None
     except LookupError:
         raise WorkbenchError(f"--encoding: {encoding!r} is unknown. Try cp1252, gb18030 or utf-16.") from None
-    if any("\0" in line for line in lines):
-        raise _wrong_encoding(path, encoding)
+    if with_nul := next((number for number, line in enumerate(lines, 1) if "\0" in line), None):
+        if with_nul <= 2 and lines[with_nul - 1].count("\0") * 3 > len(lines[with_nul - 1]):  # As in UTF-16.
+            raise _wrong_encoding(path, encoding)
+        raise WorkbenchError(
+            f"{path}: line {with_nul} holds a NUL character. Remove the NULs, or name the right --encoding."
+        )
     if not any(line.strip() for line in lines):
         raise WorkbenchError(f"{path} is empty. Give a table with a header row.")
     lines[0] = lines[0].removeprefix("\ufeff")
