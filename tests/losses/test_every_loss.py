@@ -8,7 +8,7 @@ import pytest
 from numpy.testing import assert_allclose
 from scipy.special import expit
 
-from workbench import WorkbenchError, check_derivatives
+from workbench import Loss, WorkbenchError, check_derivatives
 from workbench.losses.registry import BUILT_IN
 from workbench.metrics.ranking import rank
 
@@ -69,6 +69,8 @@ def test_stays_finite_at_extreme_margins_and_refuses_other_labels(kind):
     assert np.isfinite(gradient).all() and (curvature > 0).all()
     with pytest.raises(WorkbenchError, match="Labels must be 0"):
         kind().boosting_terms(np.repeat([1, 2], 7), margin, None)
+    with pytest.raises(WorkbenchError, match="Labels must be 0"):  # As a user's loss, which has no kernel.
+        Loss.boosting_terms(kind(), np.repeat([-1, 1], 7), margin, None)
     with pytest.raises(WorkbenchError, match="non-negative"):
         replace(kind(), **{next(iter(kind.ranges)): -1})
 

@@ -60,7 +60,11 @@ Test = Annotated[
 ]
 Loss = Annotated[
     list[str] | None,
-    Option(metavar="NAME", help="ks (default), focal, smooth_ks or auc. Repeatable.", rich_help_panel=_STUDY),
+    Option(
+        metavar="NAME",
+        help="ks (default), or another such as focal, smooth_ks, auc. Repeatable.",
+        rich_help_panel=_STUDY,
+    ),
 ]
 Booster = Annotated[
     str | None, Option(metavar="NAME", help="lightgbm (default) or xgboost.", rich_help_panel=_STUDY)

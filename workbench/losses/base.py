@@ -17,6 +17,7 @@ from ..metrics.inputs import checked
 from .adapters import Api, LossMetric, Objective, require_api
 
 EPSILON = 1e-7
+_RECODE = "Labels must be 0 (good) or 1 (bad). Recode them first."
 
 
 @dataclasses.dataclass(frozen=True)
@@ -43,6 +44,8 @@ class Loss(ABC):
 
     def boosting_terms(self, y: Array, margin: Array, w: Array | None) -> tuple[Array, Array]:
         """The exact gradient in margin space, and a positive curvature that stands in for the Hessian."""
+        if np.any((y != 0) & (y != 1)):
+            raise WorkbenchError(_RECODE)
         p, weights = _clip(expit(margin.astype(np.float64))), or_ones(w, len(y))
         gradient, hessian = self.derivatives(y.astype(np.float64), p, weights)
         slope = p * (1 - p)
@@ -147,7 +150,7 @@ def run_kernel(
     """A compiled kernel's gradient and curvature."""
     gradient, curvature, valid_labels = kernel(*as_float32(y, margin, w), *map(float, constants))
     if not valid_labels:
-        raise WorkbenchError("Labels must be 0 (good) or 1 (bad). Recode them first.")
+        raise WorkbenchError(_RECODE)
     return gradient, curvature
 
 
