@@ -76,10 +76,12 @@ FAULTS: dict[str, tuple[str, dict[str, Any], Plant]] = {
         QUICK,
         lambda loans, rng: loans.assign(paid=rng.lognormal(5 - 1.1 * loans.bad, 0.5)),
     ),
-    "The date, held as a number": (
+    "The date, as a spreadsheet's day number": (
         "time_proxy",
         IN_TIME,
-        lambda loans, rng: loans.assign(day=pd.to_datetime(loans.vintage).dt.strftime("%Y%m%d").astype(int)),
+        lambda loans, rng: loans.assign(
+            day=(loans.vintage - pd.Timestamp("1899-12-30")).dt.days + rng.integers(28, size=len(loans))
+        ),
     ),
     "A feature that moves later": (
         "shift",

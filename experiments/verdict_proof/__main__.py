@@ -95,14 +95,14 @@ def accuracy(groups: Iterable[tuple[Any, pd.DataFrame]]) -> pd.DataFrame:
 def error_rates(table: pd.DataFrame) -> pd.DataFrame:
     none, small = table[table.case == "no gap"], table[table.case == "small gap"]
     measures = [
-        ("False `better`, one loss", none, none.verdict == "better", 0.05),
+        ("False gain, one loss", none, none.verdict == "better", 0.05),
         (
-            "False `better`, any of four",
+            "False gain, any of four",
             none,
             (none.verdict_of_four == "better").groupby(none.seed).any(),
             0.05,
         ),
-        ("False `no_gain` or `worse`", small, small.verdict.isin(["no_gain", "worse"]), 0.05),
+        ("False verdict of no gain, or worse", small, small.verdict.isin(["no_gain", "worse"]), 0.05),
     ]
     for case in ("large gap", "large gap, tuned"):
         own = table[table.case == case]

@@ -31,6 +31,11 @@ def test_inspect(table, tmp_path):
     )
     shown = cli("inspect", tmp_path / "a.csv", "--target", "bad", env=os.environ | {"COLUMNS": "200"}).stdout
     assert "income [€]" in shown and "KS alone" in shown and "-8, -7" in shown
+    table.assign(opened=["05/03/99", "06/03/21", "25/12/08", "01/01/10"] * 500).to_csv(
+        tmp_path / "a.csv", index=False
+    )
+    shown = cli("inspect", tmp_path / "a.csv", "--target", "bad", "--time", "opened").stdout
+    assert "opened runs from 1999-03-05 to 2021-03-06." in shown
 
 
 def test_several_experiment_files_and_their_combined_report(tmp_path):

@@ -17,6 +17,12 @@ def flags(frame, **settings):
     return {flag.kind: flag for flag in findings_of(frame, time="vintage", **settings).summary.flags}
 
 
+def test_a_few_borrowers_with_many_rows_each_are_not_taken_for_a_shift_or_a_leak():
+    panel = loans(160).drop(columns="loan_id").assign(customer=range(160)).loc[np.repeat(range(160), 12)]
+    found = findings_of(panel, group="customer").summary.flags
+    assert {flag.kind for flag in found} <= {"challenger", "overfit"}
+
+
 def test_a_clean_book_raises_no_flag_about_its_data():
     assert set(flags(BOOK)) <= {"challenger"}
 

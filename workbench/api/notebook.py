@@ -99,7 +99,11 @@ def sliders(
 
 
 def _slider(widgets: Any, name: str, bounds: Range, value: Any) -> Any:
-    shared = {"description": name, "style": {"description_width": "7em"}, "layout": {"width": "26em"}}
+    shared: dict[str, Any] = {
+        "description": name,
+        "style": {"description_width": "7em"},
+        "layout": {"width": "26em"},
+    }
     if bounds.choices:
         return widgets.Dropdown(
             options=bounds.choices, value=value if value in bounds else bounds.low, **shared

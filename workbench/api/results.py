@@ -136,17 +136,16 @@ class Results:
 
     def _repr_html_(self) -> str:
         from ..plots.style import lines_of
-        from ..report.blocks import Flags, Lead, Section
+        from ..report.blocks import Block, Flags, Lead, Section
         from ..report.document import to_html
         from ..report.first_screen import interval_picture
-        from ..report.wording import action, advice, arms_table
+        from ..report.wording import action, advice, arms_table, plain_difference
 
         summary = self.findings.summary
         picture = interval_picture(self.findings, lines_of(self.findings.manifest.arms))
         flags = Flags([flag.message for flag in summary.flags])
-        return to_html(
-            [Section("", "", [Lead(action(summary)), picture, *advice(summary), arms_table(summary), flags])]
-        )
+        blocks: list[Block] = [Lead(action(summary)), picture, *advice(summary), arms_table(summary)]
+        return to_html([Section("", "", [*blocks, plain_difference(summary), flags])])
 
 
 def load_results(name: str | Path, out: str | Path | None = None) -> Results:

@@ -114,11 +114,14 @@ def inspect(
     from ..data.load import load_dataset
 
     request = resolve(data, given)
-    description = load_dataset(request.data, request.experiment, request.test).describe()
+    dataset = load_dataset(request.data, request.experiment, request.test)
+    description = dataset.describe()
     if as_json:
         print(json.dumps(description.model_dump(), indent=1))
     else:
         output.show_reading(description, request.experiment.target)
+        if dataset.time is not None:
+            output.show_lines([f"{request.experiment.time} runs from {dataset.time.span}."])
 
 
 @app.command()

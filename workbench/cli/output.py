@@ -85,9 +85,10 @@ def progress_bar() -> Iterator[Callable[["Progress"], None]]:
 
 def show_verdict(summary: "Summary", folder: Path) -> None:
     """What to do, the arms, the flags, and where the rest is."""
-    from ..report.wording import action, advice, arms_table
+    from ..report.wording import action, advice, arms_table, plain_difference
 
-    _show_findings(action(summary), arms_table(summary, narrow=True), advice(summary), summary.flags)
+    sentences = [plain_difference(summary), *advice(summary)]
+    _show_findings(action(summary), arms_table(summary, narrow=True), sentences, summary.flags)
     show_lines([f"Verdict: {summary.verdict}. Recommended: {summary.recommended}, in {folder / 'model'}"])
     show_lines([f"Report: {folder / 'report.html'}"])
 

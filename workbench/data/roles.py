@@ -85,7 +85,7 @@ def read_weight(column: Any, name: str, decimals: Decimals) -> Array:
     weight = to_numbers(column, name, decimals)
     if (wrong := ~np.isfinite(weight) | (weight < 0)).any():
         raise WorkbenchError(
-            f"The weight {name!r} is missing, negative or infinite in {wrong.sum():,} rows, first in "
+            f"The weight {name!r} is missing, negative or infinite in {counted(wrong.sum(), 'row')}, first in "
             f"data row {wrong.argmax() + 1:,}. Give every row a weight of 0 or more."
         )
     return weight
@@ -109,8 +109,8 @@ def read_groups(parts: Sequence[Any], name: str, any_case: bool = True) -> Array
     labels = read_labels(parts, name, any_case)
     if (blank := labels == "").any():
         raise WorkbenchError(
-            f"The group {name!r} is missing in {blank.sum():,} rows, first in data row {blank.argmax() + 1:,}. "
-            "Give every row a group."
+            f"The group {name!r} is missing in {counted(blank.sum(), 'row')}, first in data row "
+            f"{blank.argmax() + 1:,}. Give every row a group."
         )
     return np.asarray(pd.factorize(labels)[0])
 

@@ -20,8 +20,8 @@ class Drift(NamedTuple):
     beyond_chance: bool
 
     @classmethod
-    def between(cls, expected: Array, actual: Array, expected_rows: int, actual_rows: int) -> "Drift":
-        """From two sets of bin shares."""
+    def between(cls, expected: Array, actual: Array, expected_rows: float, actual_rows: float) -> "Drift":
+        """From two sets of bin shares, and the independent rows behind each."""
         psi, freedom = population_stability(expected, actual), int(np.count_nonzero(expected + actual)) - 1
         chance = (freedom + 5 * np.sqrt(2 * max(1, freedom))) * (1 / expected_rows + 1 / actual_rows)
         return cls(psi, bool(psi > chance))

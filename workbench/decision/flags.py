@@ -24,13 +24,15 @@ def flags_of(evaluation: Evaluation, summary: Summary, review: Review) -> list[F
     arm, rows, last = summary.recommended, evaluation.rows, evaluation.manifest.tested[-1]
     stability = stability_of(evaluation, arm)
     counts = (last.development_bad, last.development), (last.held_out_bad, last.held_out)
+    metrics, alike = summary.arms[arm], rows.rows_per_borrower
+    settings, where = evaluation.manifest.settings, "the held-out rows"
+    moves = [*shift(stability.drift, review.moved, where), *bad_rate(*counts, where, alike)]
     return [
-        *_leaks(review),
+        *_leaks(review, metrics["ks_high"] - metrics["ks_low"]),
         *_time_proxies(review),
-        *shift(stability.drift, review.moved, "the held-out rows"),
-        *bad_rate(*counts, "the held-out rows"),
-        *calibration(rows.y, evaluation.scores[arm].pd, rows.weight, summary.arms[arm], "the held-out rows"),
-        *_overfit(stability.training_ks, summary.arms[arm]["ks"]),
+        *(moves if settings.time or settings.test else ()),  # Rows dealt at random cannot have moved.
+        *calibration(rows.y, evaluation.scores[arm].pd, rows.weight, metrics, where, alike),
+        *_overfit(stability.training_ks, metrics["ks"]),
         *_rivals(evaluation, summary),
     ]
 
@@ -50,11 +52,14 @@ def shift(score: Drift | None, moved: Mapping[str, float], rows: str) -> Iterato
         )
 
 
-def bad_rate(before: tuple[int, int], after: tuple[int, int], rows: str) -> Iterator[Flag]:
-    """A flag if the bad rate has moved by a quarter, beyond chance. Each side is its bad rows and all its rows."""
+def bad_rate(before: tuple[int, int], after: tuple[int, int], rows: str, alike: float = 1) -> Iterator[Flag]:
+    """A flag if the bad rate has moved by a quarter, beyond chance.
+
+    Each side is its bad rows and all its rows. `alike` rows are worth one, because they are the same borrower's.
+    """
     (old, new) = (bad / count for bad, count in (before, after))
     both = (before[0] + after[0]) / (before[1] + after[1])
-    error = np.sqrt(both * (1 - both) * (1 / before[1] + 1 / after[1]))
+    error = np.sqrt(alike * both * (1 - both) * (1 / before[1] + 1 / after[1]))
     if abs(new - old) > 3 * error and max(new, old) > _RATE_MOVED * min(new, old):
         yield Flag(
             kind="bad_rate",
@@ -64,11 +69,11 @@ def bad_rate(before: tuple[int, int], after: tuple[int, int], rows: str) -> Iter
 
 
 def calibration(
-    y: Array, pd: Array, weight: Array | None, metrics: Mapping[str, float], rows: str
+    y: Array, pd: Array, weight: Array | None, metrics: Mapping[str, float], rows: str, alike: float = 1
 ) -> Iterator[Flag]:
     """A flag if the probabilities are off by a fifth of the bad rate, overall or grade by grade, beyond chance."""
     bins, ratio = binned(y, pd, weight), metrics["observed_over_expected"]
-    noise = bins.predicted * (1 - bins.predicted) / bins.effective_rows
+    noise = alike * bins.predicted * (1 - bins.predicted) / bins.effective_rows
     by_grade = np.sum((bins.observed - bins.predicted) ** 2 / noise) > 3 * len(noise)
     error = calibration_error(bins)
     overall = (
@@ -96,14 +101,14 @@ def weaker_ranking(before: Mapping[str, float], after: Mapping[str, float]) -> I
         )
 
 
-def _leaks(review: Review) -> Iterator[Flag]:
+def _leaks(review: Review, chance: float) -> Iterator[Flag]:
     lost = {feature.name: feature.ks_lost or 0.0 for feature in review.features}
     suspects = []
     for feature in review.features:
         own, others = lost[feature.name], [value for name, value in lost.items() if name != feature.name]
         # Among very few features, one is bound to carry the model.
         beyond_others = len(others) >= _FEWEST_OTHERS and own > 2 * max(others)
-        if own > _LEANS_ON and (beyond_others or own > feature.ks_alone):
+        if own > max(_LEANS_ON, chance) and (beyond_others or own > feature.ks_alone):
             suspects.append(feature)
     if suspects:
         evidence = "; ".join(

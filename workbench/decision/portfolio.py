@@ -80,7 +80,8 @@ def stability_of(evaluation: Evaluation, arm: str) -> Stability:
     shares = [
         (np.array(own.development_shares), np.array(own.held_out_shares)) for own in map(details_of, finals)
     ]
-    drifts = [Drift.between(*pair, last.development, last.held_out) for pair in shares]
+    alike = evaluation.rows.rows_per_borrower
+    drifts = [Drift.between(*pair, last.development / alike, last.held_out / alike) for pair in shares]
     seen = [final.metrics["train_ks"] for final in finals if "train_ks" in final.metrics]
     drift = Drift(float(np.mean([own.psi for own in drifts])), any(own.beyond_chance for own in drifts))
     return Stability(drift, float(np.mean(seen)) if seen else None)

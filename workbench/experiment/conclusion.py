@@ -19,7 +19,12 @@ def conclude(ledger: Ledger, executor: Executor) -> dict[str, Any]:
     models = [ledger.model(record) for record in evaluation.tested(arm)]
     importance = details_of(evaluation.final(arm)).importance
     reviewed: Review = executor.call(
-        "the review of the features", review, models, importance, evaluation.scores[arm].pd
+        "the review of the features",
+        review,
+        models,
+        importance,
+        evaluation.scores[arm].pd,
+        evaluation.rows.rows_per_borrower,
     )
     ledger.put(EXPERIMENT, {"review": reviewed.model_dump()})
     return summary.model_copy(update={"flags": flags_of(evaluation, summary, reviewed)}).model_dump(

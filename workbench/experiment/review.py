@@ -21,7 +21,7 @@ _TIME_EXPLAINS = 0.8
 
 
 def review(
-    workspace: Workspace, models: Sequence[Model], importance: Mapping[str, float], pd: Array
+    workspace: Workspace, models: Sequence[Model], importance: Mapping[str, float], pd: Array, alike: float
 ) -> Review:
     """Review an arm.
 
@@ -30,6 +30,7 @@ def review(
         models: the arm's model on each tested split.
         importance: its main features' shares, largest first.
         pd: its held-out probabilities, one split after another.
+        alike: how many rows are worth one, because they are the same borrower's.
     """
     dataset, features = workspace.dataset, workspace.features
     tested = [split for split in workspace.splits if len(split.held_out)]
@@ -47,7 +48,7 @@ def review(
             for m, rows in zip((before, after), sides, strict=True)
         ]
         drifts[feature.name] = Drift.between(
-            masses[0] / masses[0].sum(), masses[1] / masses[1].sum(), *map(len, sides)
+            masses[0] / masses[0].sum(), masses[1] / masses[1].sum(), *(len(rows) / alike for rows in sides)
         )
 
     positions = {feature.name: at for at, feature in enumerate(features)}

@@ -119,6 +119,7 @@ def beside_baseline(arms: Runs, lines: Lines) -> Plot:
         loc="lower center",
         fontsize=9,
     )
+    gap.set_title("The gap, with the folds pooled")
     _reliability(calibration, arms, lines, "raw")
     calibration.tick_params(labelsize=8)
     frame = Frame.around(arms.values())

@@ -97,7 +97,9 @@ def share_axis(ax: Axes, which: str) -> None:
 
 def calibration_axes(ax: Axes, top: float) -> None:
     """Square-root axes up to `top`, which spread out small probabilities. Plot square roots on them."""
-    ticks = [tick for tick in _ROOT_TICKS if tick <= top]
+    ticks = [
+        tick for tick in _ROOT_TICKS if tick <= top and (tick != 0.05 or top < 0.5)
+    ]  # Else 5% would touch 10%.
     ax.plot([0, 1], [0, 1], color=FAINT, linewidth=1)
     for letter in "xy":
         getattr(ax, f"set_{letter}ticks")(np.sqrt(ticks), [f"{tick:.0%}" for tick in ticks])

@@ -30,7 +30,8 @@ def first_screen(findings: Findings, lines: Lines) -> Iterator[Block]:
     yield interval_picture(findings, lines)
     yield from wording.advice(summary)
     yield wording.arms_table(summary)
-    yield Aside(" ".join(f"{arm.name} is {arm.description}." for arm in findings.manifest.arms))
+    arms = (f"{arm.name} is {arm.description}." for arm in findings.manifest.arms)
+    yield Aside(" ".join([wording.plain_difference(summary), *arms]))
 
 
 def interval_picture(findings: Findings, lines: Lines) -> Picture:

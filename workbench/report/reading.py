@@ -12,7 +12,7 @@ def reading(data: DataDescription, target: str) -> Iterator[Block]:
     yield (
         f"{data.rows:,} rows, {data.bad:,} of them bad ({data.bad / data.rows:.2%}). In {target}, "
         f"“{data.labels['bad']}” marks bad rows and “{data.labels['good']}” good ones. Features: "
-        f"{len(data.features) - len(data.categories):,} numbers and {len(data.categories):,} categories. "
+        f"{len(data.features) - len(data.categories):,} numeric and {len(data.categories):,} categorical. "
         f"Fingerprint {data.fingerprint}."
     )
     yield from data.notes

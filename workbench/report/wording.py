@@ -47,6 +47,13 @@ def action(summary: Summary) -> str:
     return f"Keep BCE: the proxy loss {FINDINGS[summary.verdict]} ({in_words(summary.delta_ks)})."
 
 
+def plain_difference(summary: Summary) -> str:
+    """Why ΔKS is not what the arms' table gives."""
+    tuned = next(iter(summary.verdicts))
+    plain = summary.plain_difference(tuned, summary.baseline)
+    return f"ΔKS is a low-noise estimate. The plain difference of {tuned} and {summary.baseline} is {plain:+.4f}."
+
+
 def advice(summary: Summary) -> list[str]:
     """What would settle an inconclusive verdict. Empty for any other."""
     if (way := summary.advice) is None:

@@ -84,7 +84,7 @@ def is_frame(data: Any) -> bool:
 def table_from_frame(frame: Any) -> Any:
     """A DataFrame as an Arrow table, without its index."""
     if not isinstance(frame, pd.DataFrame):
-        return pa.table(frame)
+        return frame if isinstance(frame, pa.Table) else pa.table(frame)
     columns = []
     for _, series in frame.items():
         if isinstance(getattr(series.dtype, "categories", None), pd.IntervalIndex):  # Bands from pd.cut.

@@ -29,6 +29,14 @@ class HeldOut:
     period: Array | None
     segment: Array | None
 
+    @property
+    def rows_per_borrower(self) -> float:
+        """How many rows a typical row's borrower has. If those are alike, so many rows are worth one."""
+        if self.group is None:
+            return 1.0
+        sizes = np.unique(self.group, return_counts=True)[1]
+        return float(np.sum(sizes**2) / np.sum(sizes))
+
 
 @dataclass(frozen=True)
 class Scores:

@@ -9,7 +9,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from ..arrays import Array
-from ..errors import WorkbenchError
+from ..errors import WorkbenchError, counted
 from ..scoring.cells import NO_LABEL, as_text, is_text
 
 _MONTH = r"(?:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*\.?"
@@ -53,6 +53,14 @@ class Times(NamedTuple):
     """Seconds since 1970 for dates; otherwise the numbers as they stand."""
     are_dates: bool
 
+    @property
+    def span(self) -> str:
+        """The first and the last, in words."""
+        ends = self.values.min(), self.values.max()
+        return " to ".join(
+            str(pd.to_datetime(end, unit="s").date()) if self.are_dates else f"{end:.10g}" for end in ends
+        )
+
 
 def looks_like_dates(column: Any) -> bool:
     """Whether nearly all of a column's first distinct cells are dates."""
@@ -92,8 +100,8 @@ def read_times(column: Any, name: str, order: str | None) -> Times:
     if (unread := ~np.isfinite(values[rows])).any():
         row = int(unread.argmax())
         raise WorkbenchError(
-            f"The time column {name!r} has no readable date in {unread.sum():,} rows, first {cells[rows[row]]!r} "
-            f"in data row {row + 1:,}. Write dates as YYYY-MM-DD, or remove those rows."
+            f"The time column {name!r} has no readable date in {counted(unread.sum(), 'row')}, first "
+            f"{cells[rows[row]]!r} in data row {row + 1:,}. Write dates as YYYY-MM-DD, or remove those rows."
         )
     return Times(values[rows], not plain)
 

@@ -15,7 +15,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.csv
 
-from ..errors import WorkbenchError, listing
+from ..errors import WorkbenchError, counted, listing
 from ..scoring.names import folded
 from .footers import MOST_FOOTER_ROWS, is_footer_text
 
@@ -185,7 +185,7 @@ def _parse(path: Path, encoding: str, layout: Layout, block: int, short: list[An
         ragged += short if rows - before > 1 or len(short) > MOST_FOOTER_ROWS else []
     if ragged:
         raise WorkbenchError(
-            f"{path}: a row has {ragged[0].actual_columns} cells and the header has {len(slots)}. It starts "
+            f"{path}: a row has {counted(ragged[0].actual_columns, 'cell')} and the header has {len(slots)}. It starts "
             f"{ragged[0].text[:40]!r}. Remove that row, or quote the cells that contain {layout.delimiter!r}."
         )
 

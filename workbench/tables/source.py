@@ -66,7 +66,8 @@ class Source:
         except _DAMAGE as error:
             reason = str(error).splitlines()[0][:200].rstrip(".")
             raise WorkbenchError(
-                f"Cannot read {self.title}: {reason}. Check that it is whole, and that its name ends as its format's do."
+                f"Cannot read {self.title}: {reason}. Check that it is whole, and that its name ends as its "
+                "format's do."
             ) from None
         if not rows:
             raise WorkbenchError(

@@ -1,4 +1,4 @@
-"""MLflow's own server, with three mends to its page. `mlflow server --app-name workbench` finds it by its entry point."""
+"""MLflow's own server, with mends to its page. `mlflow server --app-name workbench` finds it by its entry point."""
 
 from typing import Any
 
