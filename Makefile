@@ -34,5 +34,5 @@ $(BIN)/python:
 oldest:
 	$(PYTHON) -m venv --clear .venv/oldest
 	sed -nE 's/^    "([a-z0-9-]+)>=([0-9.]+).*/\1==\2/p' pyproject.toml > .venv/oldest/bounds.txt
-	.venv/oldest/bin/python -m pip install --quiet --no-compile -c .venv/oldest/bounds.txt -e . pytest openpyxl polars
+	.venv/oldest/bin/python -m pip install --quiet -c .venv/oldest/bounds.txt -e . pytest openpyxl polars
 	.venv/oldest/bin/python -m pytest tests/data tests/scoring tests/store tests/tracking tests/api/test_backtest.py

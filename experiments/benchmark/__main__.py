@@ -21,6 +21,9 @@ def main() -> None:
     args = arguments.parse_args()
     os.environ |= tracking.ENVIRONMENT | {"MPLBACKEND": "agg"}
     os.environ.pop("MLFLOW_TRACKING_URI", None)
+    os.environ.pop(
+        "PYTHONDONTWRITEBYTECODE", None
+    )  # Both sides start from bytecode, as an installed package does.
     for part in args.only:
         rows, mark = [], f"<!-- {part} -->\n"
         with tempfile.TemporaryDirectory() as scratch:

@@ -397,7 +397,7 @@ def test_lines_of_any_length(tmp_path):
         "a_rather_long_name_of_a_bureau_attribute_no_"
     )
     assert len(read(saved(tmp_path, text(wide.assign(bad=wide.index % 2))), time=None).features) == 3000
-    essay = PLAIN.assign(note=np.where(PLAIN.index == 250, "word " * 2_000_000, "none"))
+    essay = PLAIN.assign(note=["word " * 2_000_000 if at == 250 else "none" for at in PLAIN.index])
     assert (
         read(saved(tmp_path, text(essay)), time=None, drop="note").fingerprint
         == read(PLAIN, time=None).fingerprint
@@ -409,7 +409,7 @@ def test_footers_are_listed_and_a_short_row_among_the_data_is_not_one(tmp_path):
     assert len(read(saved(tmp_path, text(PLAIN) + f"1,2,3,,{PLAIN.bad.sum()}\n"), time=None).y) == 300
     last_is_a_label = PLAIN[["region", "rate", "bad"]].replace({"region": {PLAIN.region.iloc[-1]: "Average"}})
     assert len(read(last_is_a_label, time=None).y) == 300
-    with pytest.raises(WorkbenchError, match="a row has 1 cells"):
+    with pytest.raises(WorkbenchError, match="a row has 1 cell "):
         read(saved(tmp_path, text(CLEAN[:100]) + "Page 2 of 3\n" + text(CLEAN[100:], header=False)))
 
 
