@@ -10,7 +10,7 @@ def main() -> None:
     with printed_address(args.work / "public" / "demo") as address, laptop_page() as page:
         page.goto(address)
         page.get_by_text("(winner)").first.wait_for()
-        page.wait_for_load_state("networkidle")
+        page.wait_for_timeout(2000)  # The table fades in.
         page.screenshot(path=ROOT / "docs" / "mlflow.png")
 
 

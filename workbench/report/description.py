@@ -34,7 +34,7 @@ def _markdown(lead: str, table: Table, sentences: Sequence[str], flags: Sequence
             None,
             [
                 f"**{markdown_text(lead)}**",
-                markdown_table(table.rows),
+                markdown_table(table.rows).replace(" |", "&emsp; |"),  # MLflow puts no room between columns.
                 flagged,
                 markdown_text(" ".join(sentences)),
             ],
