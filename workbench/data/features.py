@@ -75,9 +75,9 @@ def choose_features(
     numbers += [rows.roles[role] for role in ("weight", "incumbent") if role in rows.roles]
     decimals = detect_decimals(map(table.column, numbers), decimals)
     chosen = Chosen(decimals, np.empty((table.num_rows, len(candidates)), np.float32, order="F"))
-    screen = LeakScreen(rows.target.y)
+    screen, headers = LeakScreen(rows.target.y), table.column_names
     for at in candidates:
-        name, header = columns.names[at], table.column_names[at]
+        name, header = columns.names[at], headers[at]
         chosen.identifiers += [name] * (at not in unscreened and is_named_as_borrower(name))
         if at in reasons:
             chosen.dropped[name] = reasons[at]

@@ -34,14 +34,15 @@ class Layout(NamedTuple):
     bytes_per_row: float
 
 
-def _count_named(row: Sequence[str], wanted: set[str]) -> int:
-    return len(
-        wanted.intersection(folded(cell) for cell in row if not cell[-1:].isdigit() or not _is_number(cell))
-    )
-
-
-def _is_number(cell: str) -> bool:
-    return cell.lstrip("-").replace(".", "", 1).isdigit() and "." in cell
+def _naming_most(rows: Sequence[Sequence[str]], wanted: set[str]) -> tuple[int, int]:
+    """The position of the first row that holds most of these folded names, and how many it holds."""
+    best, most = 0, 0
+    for at, row in enumerate(rows):
+        if most == len(wanted):
+            break
+        if (count := len(wanted.intersection(map(folded, row)))) > most:
+            best, most = at, count
+    return best, most
 
 
 def find_header(rows: Sequence[Sequence[str]], expected: Sequence[str]) -> int:
@@ -50,15 +51,16 @@ def find_header(rows: Sequence[Sequence[str]], expected: Sequence[str]) -> int:
     filled = [[cell for cell in row if cell.strip()] for row in rows]
     widest = max(map(len, filled))
     wide = [index for index, cells in enumerate(filled) if 2 * len(cells) > widest] or [0]
-    best = max(wide, key=lambda index: _count_named(filled[index], wanted))
-    if expected and not _count_named(filled[best], wanted):
+    at, named = _naming_most([filled[index] for index in wide], wanted)
+    best = wide[at]
+    if expected and not named:
         _explain_absent_header(filled[best], wanted)
     return best
 
 
 def _explain_absent_header(row: Sequence[str], wanted: set[str]) -> None:
     """Two common reasons why no row names a column. Any other gets the message about that column."""
-    if len(row) == 1 and _count_named(row[0].split(), wanted):
+    if len(row) == 1 and _naming_most([row[0].split()], wanted)[1]:
         raise WorkbenchError(
             "The columns are separated by spaces. Save the file with commas or tabs between them."
         )
@@ -105,8 +107,8 @@ def read_layout(path: Path, encoding: str, expected: Sequence[str]) -> Layout:
     def agreement(delimiter: str) -> tuple[int, int]:
         """How many expected names one row shows, and how many rows share a width."""
         rows = [row for row, _ in split(delimiter) if len(row) > 1]
-        named = (_count_named(row, wanted) for row in rows[:_TITLE_ROWS])
-        return max(named, default=0), max(Counter(map(len, rows)).values(), default=0)
+        _, named = _naming_most(rows[:_TITLE_ROWS], wanted)
+        return named, max(Counter(map(len, rows)).values(), default=0)
 
     delimiter = max(_DELIMITERS, key=agreement)
     rows = split(delimiter)
