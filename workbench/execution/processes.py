@@ -21,6 +21,12 @@ from loky import ProcessPoolExecutor
 
 __all__ = ["Worker", "WorkerDied", "dumps"]
 
+_ENVIRONMENT = {
+    "OPENBLAS_NUM_THREADS": "1",
+    "PYTHONFAULTHANDLER": "",
+    # loky would take a large table for a leak, and replace the worker with one that has no resident.
+    "LOKY_MAX_MEMORY_LEAK_SIZE": "1e18",
+}
 _resident: Any = None
 
 
@@ -28,7 +34,7 @@ class Worker:
     """Runs calls in order, each as `function(resident, *arguments)`. It exits as soon as its parent is gone."""
 
     def __init__(self, warm_up: Callable[[], Any], environment: Mapping[str, str] | None = None) -> None:
-        variables = {"OPENBLAS_NUM_THREADS": "1", "PYTHONFAULTHANDLER": "", **(environment or {})}
+        variables = {**_ENVIRONMENT, **(environment or {})}
         # A pool of one, since a death in a larger pool would fail every worker's call.
         self._pool = ProcessPoolExecutor(1, initializer=_start, initargs=(os.getpid(),), env=variables)
         self._pool.submit(warm_up)

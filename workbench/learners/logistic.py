@@ -47,7 +47,8 @@ class Logistic(Learner):
         self.starts = np.cumsum([1, *(term.size for term in self.terms)])
         self.y, self.weight = training.y, or_ones(training.weight, len(training.y))
         self.design = self._design(training.matrix)
-        self.validation = None if validation is None else self._design(validation.matrix)
+        # These rows are not thinned, and a design of them would take several times the memory.
+        self.validation = () if validation is None else self._places(validation.matrix)
 
     def start(self, recipe: Recipe) -> Growing:
         return _Path(self)
@@ -56,11 +57,14 @@ class Logistic(Learner):
     def schedule(boosting: Boosting) -> Schedule:
         return Schedule(1, _ROUNDS, 2)
 
+    def _places(self, matrix: Array) -> list[Array]:
+        return [term.places(column) for term, column in zip(self.terms, matrix.T, strict=True)]
+
     def _design(self, matrix: Array) -> Any:
         """Sparse: a row has the intercept, and for each column the two knots that it lies between."""
         from scipy.sparse import csr_array
 
-        places = np.array([term.places(column) for term, column in zip(self.terms, matrix.T, strict=True)]).T
+        places = np.array(self._places(matrix)).T
         lower = places.astype(np.int32)
         upper_share = places - lower
         lower += self.starts[:-1].astype(np.int32)
@@ -96,7 +100,12 @@ class _Path(Growing):
                         break
 
     def validation_margin(self) -> Array:
-        return np.asarray(self.rows.setup.start_margin + self.rows.validation @ self.coefficients)
+        intercept, *terms, _ = np.split(self.coefficients, self.rows.starts)
+        parts = (
+            np.interp(places, np.arange(len(own)), own)
+            for places, own in zip(self.rows.validation, terms, strict=True)
+        )
+        return np.asarray(sum(parts, self.rows.setup.start_margin + intercept))
 
     def checkpoint(self) -> Array:
         return self.coefficients
