@@ -139,9 +139,8 @@ def test_an_incumbents_blanks_are_ranked_by_their_own_bad_rate():
     frame = pd.DataFrame(
         {"x": rng.normal(size=6000), "score": score, "bad": rng.random(6000) < expit(-2 - score).fillna(0.35)}
     )
-    assert trained(frame, "incumbent", holdout=0.25, incumbent="score").predict_pd(
-        {"score": None}
-    ) == pytest.approx(0.35, abs=0.06)
+    model = trained(frame, "incumbent", holdout=0.25, incumbent="score")
+    assert model.predict_pd({"score": None}) == pytest.approx(frame.bad[:600].mean(), abs=0.04)
     assert "score" in [
         feature.name for feature in trained(frame, holdout=0.25, incumbent="score", keep="score").features
     ]
