@@ -25,7 +25,7 @@ def measure(data: Path, scratch: Path, repeats: int) -> Iterator[dict[str, str]]
     )
     times = alternate({"ours": partial(prepare, wide, target="bad"), "pandas": partial(pd.read_csv, wide)}, 3)
     yield against(
-        "Reading and screening 1,500 × 3,000: time relative to `pandas.read_csv`", *times.values(), "≤ 5"
+        "Reading and screening 1,500 × 3,000: time relative to pandas.read_csv", *times.values(), "≤ 5"
     )
 
     loans, ledger = simulate_portfolio(20_000).drop(columns=NOT_FEATURES), Ledger()

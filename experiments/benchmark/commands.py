@@ -77,7 +77,7 @@ def measure(data: Path, scratch: Path, repeats: int) -> Iterator[dict[str, str]]
     }
     reading, inspecting, again = alternate(sides, 5).values()
     yield against(
-        "`inspect` on 1,000 rows: time relative to a script that reads them with pandas",
+        "inspect on 1,000 rows: time relative to a script that reads them with pandas",
         inspecting,
         reading,
         "≤ 2",
@@ -91,7 +91,7 @@ def measure(data: Path, scratch: Path, repeats: int) -> Iterator[dict[str, str]]
         contest = Contest(scratch, "holdout", settings | {"holdout": 0.25})
         times = alternate(contest.sides(), repeats, warm_up=False)
         result = against(
-            f"A run with `holdout = 0.25` on {name}: speed-up over {RELEASED}", *times.values(), "≥ 2"
+            f"A run with holdout = 0.25 on {name}: speed-up over {RELEASED}", *times.values(), "≥ 2"
         )
         ours, theirs = (
             own["arms"][own["recommended"]]["ks"] for own in map(contest.summary, contest.sources)

@@ -81,7 +81,7 @@ def measure(data_folder: Path, scratch: Path, whole_repeats: int) -> Iterator[di
             repeats,
         )
         for name in losses:
-            work = f"LightGBM with `{name}`, {rows:,} rows: time relative to built-in BCE"
+            work = f"LightGBM with {name}, {rows:,} rows: time relative to built-in BCE"
             yield against(work, times[name], times["built-in"], "≤ 1.0" if name == "ks" else "≤ 1.3")
 
         params = {"objective": "binary:logistic", "max_depth": 4, "learning_rate": 0.05, "nthread": 1}
@@ -90,8 +90,8 @@ def measure(data_folder: Path, scratch: Path, whole_repeats: int) -> Iterator[di
         times = alternate(
             sides | {"built-in": train, "free": replayed(train, loss.to_xgboost(api="native"))}, repeats
         )
-        work = f"XGBoost with `ks`, {rows:,} rows: time relative to an objective that computes nothing"
+        work = f"XGBoost with ks, {rows:,} rows: time relative to an objective that computes nothing"
         yield against(work, times["ks"], times["free"], "≤ 1.1")
         for name in list(losses)[1:]:
-            work = f"XGBoost with `{name}`, {rows:,} rows: time relative to built-in BCE"
+            work = f"XGBoost with {name}, {rows:,} rows: time relative to built-in BCE"
             yield against(work, times[name], times["built-in"], "≤ 1.3")

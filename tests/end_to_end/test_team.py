@@ -93,7 +93,7 @@ def test_a_team_set_up_under_faults_gives_the_local_answer(table, finished, tmp_
             return client.search_runs([found.experiment_id]) if found else []
 
         def outage():
-            wait_for(lambda: len(logged()) > 2)
+            wait_for(logged)
             kill_tree(server)
 
         def intrude():

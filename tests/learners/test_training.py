@@ -133,4 +133,4 @@ def test_rare_special_codes_stay_distinct(arm, declared):
     frame = pd.DataFrame({"months": months, "bad": rng.random(20_000) < np.where(months == -8, 0.7, 0.1)})
     model = trained(frame, arm, holdout=0.1, missing=[-7, -8, -9] if declared else None)
     seven, eight, nine = model.predict_pd(pd.DataFrame({"months": [-7, -8, -9]}))
-    assert eight > 2 * max(seven, nine)
+    assert eight > max(seven, nine) + 0.2
