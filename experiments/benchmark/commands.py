@@ -9,6 +9,8 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
+import tomli_w
+
 from workbench import load_results, simulate_portfolio
 from workbench.config.sources import read_experiment_file
 
@@ -28,7 +30,7 @@ class Contest:
     def __init__(self, scratch: Path, name: str, settings: dict[str, Any]) -> None:
         self.file = scratch / f"{name}.toml"
         self.sources = {"ours": ROOT, "released": released_source(scratch)}
-        self.file.write_text("".join(f"{key} = {json.dumps(value)}\n" for key, value in settings.items()))
+        self.file.write_text(tomli_w.dumps(settings), "utf-8")
 
     def out(self, side: str) -> Path:
         return self.file.with_suffix(f".{side}")

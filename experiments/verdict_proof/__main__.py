@@ -169,7 +169,7 @@ def main() -> None:
     replications = zip(keep_steps(replicate, cases, work), cases, strict=True)
     table = pd.DataFrame(row for one, (_, seed) in replications for row in comparisons(one, seed))
     runs = run_steps(
-        whole_run, [(rate, "ks", seed) for seed in range(WHOLE_RUNS) for rate in (0.02, 0.1, 0.3)], work
+        whole_run, [(rate, seed) for seed in range(WHOLE_RUNS) for rate in (0.02, 0.1, 0.3)], work
     )
     widths = run_steps(
         half_widths, [(name,) for name in SMALL_SETS], work / "widths", args.data, released_source(args.work)

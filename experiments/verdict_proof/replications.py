@@ -122,12 +122,12 @@ def with_more_rows(rows: int, seed: int) -> Replication:
     return trained("cross-fitted", portfolio(rows, seed), ["bce", "ks_tuned"], features=USUAL, seed=seed)
 
 
-def whole_run(bad_rate: float, losses: str, seed: int) -> list[dict[str, Any]]:
+def whole_run(bad_rate: float, seed: int) -> list[dict[str, Any]]:
     """Every arm and the recommendation, with the true KS of the models that would be shipped."""
     loans = portfolio(ROWS, seed, bad_rate=bad_rate)
     fresh = population("cross-fitted", bad_rate)
     ledger = Ledger()
-    workspace = prepare(loans, target="bad", features=USUAL, trials=TRIALS, seed=seed, loss=losses.split())
+    workspace = prepare(loans, target="bad", features=USUAL, trials=TRIALS, seed=seed)
     evaluation = evaluate(workspace, ledger)
     summary = decide(evaluation)
     truth = {
@@ -135,13 +135,4 @@ def whole_run(bad_rate: float, losses: str, seed: int) -> list[dict[str, Any]]:
         for arm in {"bce", "bce_tuned", summary.recommended}
     }
     shortfall = max(truth["bce"], truth["bce_tuned"]) - truth[summary.recommended]
-    better = "better" in summary.verdicts.values()
-    return [
-        {
-            "bad_rate": bad_rate,
-            "losses": losses,
-            "shortfall": shortfall,
-            "recommended": summary.recommended,
-            "better": better,
-        }
-    ]
+    return [{"bad_rate": bad_rate, "shortfall": shortfall, "recommended": summary.recommended}]

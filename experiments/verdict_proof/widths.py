@@ -6,6 +6,8 @@ import sys
 import tempfile
 from pathlib import Path
 
+import tomli_w
+
 from workbench.config.sources import read_experiment_file
 from workbench.decision.comparisons import Judge
 from workbench.experiment.in_memory import evaluate
@@ -21,7 +23,7 @@ def half_widths(data: Path, released: Path, name: str) -> Rows:
     with tempfile.TemporaryDirectory() as scratch:
         settings = read_experiment_file(file) | {"data": table, "trials": 2, "jobs": 1}
         experiment = Path(scratch, f"{name}.toml")
-        experiment.write_text("".join(f"{key} = {json.dumps(value)}\n" for key, value in settings.items()))
+        experiment.write_text(tomli_w.dumps(settings), "utf-8")
         command = [sys.executable, "-m", "workbench", "run", experiment, "--out", scratch, "--name", "old"]
         subprocess.run(command, cwd=released, check=True, capture_output=True)
         summary = json.loads(Path(scratch, "old", "summary.json").read_bytes())

@@ -10,8 +10,9 @@ from workbench import KSFocusedClassifier, WorkbenchError
 from workbench.api.predict import predict_file
 from workbench.config.settings import FileFormat
 from workbench.data.columns import read_feature
-from workbench.scoring.cells import Decimals, detect_decimals, table_from_frame
+from workbench.scoring.cells import Decimals, detect_decimals
 from workbench.scoring.features import Feature, decimals_for, encode, encode_plain_row
+from workbench.scoring.frames import table_from_frame
 
 
 def encoded(training, scoring):

@@ -30,9 +30,10 @@ from ..losses.base import Loss
 from ..losses.ks_focused import KSFocusedLoss
 from ..losses.registry import as_loss
 from ..metrics.inputs import checked_weight
-from ..scoring.cells import Decimals, detect_decimals, is_frame, label, table_from_frame, with_plain_text
+from ..scoring.cells import Decimals, detect_decimals, label, with_plain_text
 from ..scoring.features import Feature, to_float32
 from ..scoring.feed import FeedWarning, describe
+from ..scoring.frames import is_frame, table_from_frame
 
 _FEWEST_ROWS_FOR_FOLDS = 100
 _SHARED = Boosting.of()

@@ -7,7 +7,7 @@ from scipy.special import expit
 
 from ..arrays import Array, or_ones
 from .calibration import binned, probability_metrics
-from .ranking import Ranking, cumulative
+from .ranking import cumulative
 
 ROW_SHARES = np.linspace(0, 1, 129)
 _DENSITY_POINTS = 96
@@ -31,11 +31,6 @@ class Curves:
     """The lowest and highest margin of the densities, which are evenly spaced between."""
     good_density: list[float]
     bad_density: list[float]
-
-
-def ranking_metrics(ranking: Ranking) -> dict[str, float]:
-    """KS is one-sided here and in every report, so a reversed model scores 0."""
-    return {"ks": ranking.ks, "auc": ranking.auc, "gini": 2 * ranking.auc - 1}
 
 
 def calibration_metrics(y: Array, margin: Array, pd: Array, weight: Array | None) -> dict[str, float]:

@@ -74,32 +74,6 @@ def is_text(column: Any) -> bool:
     return bool(pa.types.is_string(column.type) or pa.types.is_large_string(column.type))
 
 
-def is_frame(data: Any) -> bool:
-    """Whether `data` is a pandas DataFrame, or another library's table that Arrow can take, as Polars' is."""
-    return isinstance(data, pd.DataFrame) or (
-        hasattr(data, "__arrow_c_stream__") and hasattr(data, "columns")
-    )
-
-
-def table_from_frame(frame: Any) -> Any:
-    """A DataFrame as an Arrow table, without its index."""
-    if not isinstance(frame, pd.DataFrame):
-        return frame if isinstance(frame, pa.Table) else pa.table(frame)
-    columns = []
-    for _, series in frame.items():
-        if isinstance(getattr(series.dtype, "categories", None), pd.IntervalIndex):  # Bands from pd.cut.
-            series = series.cat.rename_categories(str)
-        elif isinstance(series.dtype, pd.IntervalDtype):
-            series = series.astype("string")
-        try:
-            columns.append(pa.array(series, from_pandas=True))
-        except MemoryError:
-            raise
-        except (pa.ArrowException, OverflowError):  # Numbers and words in one column.
-            columns.append(pa.array(series.astype("string"), from_pandas=True))
-    return pa.table(columns, names=[str(name) for name in frame.columns])
-
-
 def with_plain_text(column: Any, name: str) -> Any:
     """The column, with bytes and Arrow's string views turned into ordinary strings."""
     return as_text(column, name) if column.type.id in _OTHER_TEXT else column

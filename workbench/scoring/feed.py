@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from ..errors import WorkbenchError
+from ..errors import WorkbenchError, counted
 from .features import UNSEEN, Feature
 
 _FAULTS = ("blank", "a label that training never saw", "far out of range")
@@ -34,7 +34,7 @@ class Finding:
     def __str__(self) -> str:
         counts = zip(_FAULTS, (self.blank, self.unseen, self.out_of_range), strict=True)
         faults = " and ".join(f"{fault} in {count:,}" for fault, count in counts if count)
-        return f"{self.column!r} is {faults} of {self.rows:,} row{'s' * (self.rows > 1)}"
+        return f"{self.column!r} is {faults} of {counted(self.rows, 'row')}"
 
 
 class FeedCheck:

@@ -13,9 +13,10 @@ from numpy.typing import NDArray
 
 from ..errors import WorkbenchError
 from .calibrator import Calibrator
-from .cells import Decimals, is_frame, table_from_frame
+from .cells import Decimals
 from .features import Feature, decimals_for, encode, encode_plain_row
 from .feed import FeedCheck, FeedWarning, Finding, describe, require_unbroken
+from .frames import is_frame, table_from_frame
 from .members import READERS, Inputs, Matrix, Member, Reader
 from .profile import STAND_INS
 from .stored import Description, read_files, read_folder, write_files

@@ -15,7 +15,8 @@ import pyarrow.compute as pc
 
 from ..config.settings import PACKAGED, FileFormat
 from ..errors import WorkbenchError, import_extra
-from ..scoring.cells import Decimals, is_frame, is_text, table_from_frame
+from ..scoring.cells import Decimals, is_text
+from ..scoring.frames import is_frame, table_from_frame
 from . import delimited, statistical
 from .footers import without_footer
 
