@@ -122,6 +122,14 @@ def test_a_label_seen_only_in_held_out_rows_stays_out_of_the_model():
     assert feature.levels == list("ABCDEF")
 
 
+@pytest.mark.parametrize("kind", ["default", "nested", "rolling groups"])
+def test_no_two_fits_share_their_draws_and_each_split_has_odd_and_even_ones(kind):
+    splits = workspace_for(kind).splits
+    fits = {fold.fit for split in splits for fold in split.folds}
+    assert len({fit.number for fit in fits}) == len(fits) > len(splits[0].folds)
+    assert all({fold.fit.number % 2 for fold in split.folds} == {0, 1} for split in splits)
+
+
 def test_too_few_bad_rows_gets_the_counts():
     frame = loans(400).assign(bad=lambda f: (f.index % 50 == 0).astype(int))
     with pytest.raises(WorkbenchError, match=r"has 2 bad and 98 good rows.*8 bad rows in 400"):

@@ -86,6 +86,19 @@ def test_proposals_do_not_depend_on_the_order_of_finishing(table, seed):
     assert proposals(np.random.default_rng(seed)) == proposals(None)
 
 
+def test_the_early_trials_cover_each_range_and_owe_nothing_to_the_seed(table):
+    def early(seed):
+        search = search_of(table, trials=10, window=10, seed=seed)
+        for _ in range(10):
+            search.next_number()
+            search.tell(finish(search.ask().job, 0.7))
+        return [record.params for record in search.records.values()][2:]
+
+    assert early(0) == early(1)
+    for name, top in (("ks_weight", 3), ("var_weight", 1), ("focus_weight", 5)):
+        assert {int(4 * point[name] / top) for point in early(0)} == {0, 1, 2, 3}
+
+
 def test_pruning_spares_a_slow_learner_and_stops_a_plateau():
     pruner = CatchUpPruner(bar=0.785, warm_up=40)
     assert not pruner({10: 0.6, 20: 0.6, 30: 0.6})

@@ -19,6 +19,7 @@ _RARE_ROWS_TO_DECIDE = 2500
 _MOST_ROWS_TO_CROSS_FIT = 200_000
 _FIRST_WINDOW = 0.4  # The share of the earliest rows that rolling folds only ever train on.
 _FEWEST_INNER, _FEWEST_HELD_OUT = 2, 5
+_DRAWS_APART = 100  # The most inner folds that a split can have.
 
 
 @dataclass(frozen=True, eq=False)
@@ -26,7 +27,7 @@ class Fit:
     """The rows of one member model. Two splits may share it, each validating on its own part of `watched`."""
 
     number: int
-    """It picks the member's random draws, and is the same for every arm."""
+    """It picks the member's random draws, which are the same for every arm. Odd and even ones take turns."""
     training: Array
     watched: Array
 
@@ -65,11 +66,15 @@ def with_split_settings(experiment: Experiment, dataset: Dataset) -> Experiment:
     return experiment.model_copy(update={"outer_folds": outer, "holdout": holdout, "inner_folds": inner})
 
 
-def make_splits(dataset: Dataset, experiment: Experiment, may_share: bool = True) -> list[Split]:
-    """The splits that `with_split_settings` has chosen. The last one's models are shipped."""
+def make_splits(dataset: Dataset, experiment: Experiment, format_1: bool = False) -> list[Split]:
+    """The splits that `with_split_settings` has chosen. The last one's models are shipped.
+
+    Each outer fold's fits have draws of their own, so that the luck of the draw shows between the folds and widens the
+    interval. An experiment of format 1 goes on as it began, with the same draws in each and no shared fits.
+    """
     assert experiment.inner_folds is not None
     outer = _outer_parts(dataset, experiment)
-    shared = may_share and dataset.time is None and experiment.outer_folds == experiment.inner_folds + 1
+    shared = not format_1 and dataset.time is None and experiment.outer_folds == experiment.inner_folds + 1
     common = _shared_folds([held_out for _, held_out in outer.values()][:-1]) if shared else []
     splits = []
     for position, (name, (candidates, held_out)) in enumerate(outer.items()):
@@ -77,10 +82,11 @@ def make_splits(dataset: Dataset, experiment: Experiment, may_share: bool = True
         if name != SHIPPING:
             _require_both_classes(dataset, held_out, _FEWEST_HELD_OUT, f"The held-out part ({name})")
         _require_both_classes(dataset, development, _FEWEST_INNER, f"The development part ({name})")
+        first = 1 if format_1 else 1 + position * _DRAWS_APART
         folds = (
             common[position]
             if shared
-            else inner_folds(dataset, development, experiment.inner_folds, experiment.seed)
+            else inner_folds(dataset, development, experiment.inner_folds, experiment.seed, first)
         )
         splits.append(Split(name, development, held_out, folds, len(candidates) - len(development), shared))
     if dataset.group is not None:
@@ -88,14 +94,14 @@ def make_splits(dataset: Dataset, experiment: Experiment, may_share: bool = True
     return splits
 
 
-def inner_folds(dataset: Dataset, rows: Array, count: int, seed: int) -> list[Fold]:
-    """Folds of `rows`: rolling if there is a time column, and otherwise stratified."""
+def inner_folds(dataset: Dataset, rows: Array, count: int, seed: int, first: int = 1) -> list[Fold]:
+    """Folds of `rows`: rolling if there is a time column, and otherwise stratified. Their fits count from `first`."""
     parts, folds = _folds(dataset, rows, count, np.random.default_rng([seed, 1])), []
     for number, (candidates, validation) in enumerate(parts, 1):
         training = _purged(dataset, candidates, validation)
         _require_both_classes(dataset, validation, _FEWEST_INNER, f"Inner fold {number} of {len(parts)}")
         _require_both_classes(dataset, training, _FEWEST_INNER, f"The training part of inner fold {number}")
-        folds.append(Fold(Fit(number, training, validation), validation))
+        folds.append(Fold(Fit(first + number - 1, training, validation), validation))
     return folds
 
 
@@ -130,7 +136,7 @@ def _shared_folds(parts: Sequence[Array]) -> list[list[Fold]]:
         return Fit(number, *(np.sort(np.concatenate(side)) for side in sides))
 
     positions = range(len(parts))
-    fits = {(i, j): without(i ^ j, i, j) for j in positions for i in range(j)}
+    fits = {(i, j): without((i ^ j) + (i + 1) * _DRAWS_APART, i, j) for j in positions for i in range(j)}
     outer = [[Fold(fits[min(i, j), max(i, j)], parts[j]) for j in positions if j != i] for i in positions]
     return [*outer, [Fold(without(i + 1, i), parts[i]) for i in positions]]
 

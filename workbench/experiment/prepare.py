@@ -35,7 +35,7 @@ def prepare_request(request: Request, stored: Manifest | None = None) -> Workspa
     monotone_directions(dataset.features, experiment.boosting.monotone)
     trials = max(experiment.trials, *(arm.space.fewest_trials for arm in arms if arm.space))
     experiment = with_split_settings(experiment, dataset).model_copy(update={"trials": trials})
-    splits = make_splits(dataset, experiment, may_share=format_1 is None)
+    splits = make_splits(dataset, experiment, format_1 is not None)
     return Workspace(dataset, splits, experiment, arms, format_1 is not None)
 
 

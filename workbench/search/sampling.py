@@ -6,8 +6,6 @@ import zlib
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-import numpy as np
-
 from ..store.manifest import Range
 from ..store.records import Record
 from .space import CALIBRATION_OBJECTIVE, Space
@@ -16,12 +14,21 @@ from .space import CALIBRATION_OBJECTIVE, Space
 _BEST, _LATEST = 25, 50
 
 
-def spread_out(ranges: Mapping[str, Range], count: int, seed: str) -> list[dict[str, Any]]:
-    """A Latin hypercube: each parameter visits each of `count` equal parts of its range once. No score has a say."""
-    rng = np.random.default_rng(zlib.crc32(seed.encode()))
-    shares = {name: ((rng.permutation(count) + rng.random(count)) / count).tolist() for name in ranges}
+def spread_out(ranges: Mapping[str, Range], count: int) -> list[dict[str, Any]]:
+    """The first points of Roberts's sequence, of which any number cover the ranges about evenly.
+
+    They depend on no score and no seed. Random points would add luck that all outer folds share, and that no
+    interval could see.
+    """
+    ratio = 2.0
+    for _ in range(50):  # The golden ratio's like in this many dimensions.
+        ratio = (1 + ratio) ** (1 / (len(ranges) + 1))
     return [
-        {name: _at(bounds, shares[name][point]) for name, bounds in ranges.items()} for point in range(count)
+        {
+            name: _at(bounds, (0.5 + point / ratio**axis) % 1)
+            for axis, (name, bounds) in enumerate(ranges.items(), 1)
+        }
+        for point in range(1, count + 1)
     ]
 
 

@@ -41,7 +41,7 @@ class Search:
         """Trials 0 to `unbroken` − 1 have all finished."""
         self._next = 0
         count = _SPREAD_OUT_IF_SHARED if shared else _SPREAD_OUT
-        self._planned = [*space.first_trials, *spread_out(space.ranges, count, f"{experiment.seed}/{arm}")]
+        self._planned = [*space.first_trials, *spread_out(space.ranges, count)]
 
     @property
     def finished(self) -> bool:
