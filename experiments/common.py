@@ -99,10 +99,10 @@ def keep_steps(
 
 
 def run_steps(
-    step: Callable[..., Rows], cases: Iterable[tuple[Any, ...]], folder: Path, *shared: Any
+    step: Callable[..., Rows], cases: Iterable[tuple[Any, ...]], folder: Path, *shared: Any, jobs: int = -1
 ) -> pd.DataFrame:
     """The same for steps that return rows, as one table."""
-    return pd.DataFrame([row for rows in keep_steps(step, cases, folder, *shared) for row in rows])
+    return pd.DataFrame([row for rows in keep_steps(step, cases, folder, *shared, jobs=jobs) for row in rows])
 
 
 def hardware() -> str:

@@ -19,7 +19,7 @@ from sklearn.preprocessing import OneHotEncoder, QuantileTransformer, SplineTran
 
 from workbench import ks_statistic, run
 
-from .common import CHOSEN_ON, PUBLIC_SETS, Rows, keep_steps, parser, public_workspace, publish
+from .common import CHOSEN_ON, PUBLIC_SETS, Rows, parser, public_workspace, publish, run_steps
 
 OURS, LOGISTIC, SPLINES = "Workbench", "Its logistic arm", "Spline logistic"
 MOST_ROWS, TESTED_SPLITS = 20_000, 4
@@ -62,28 +62,35 @@ PEERS: dict[str, Callable[[pd.DataFrame, np.ndarray, float], Any]] = {
 }
 
 
-def step(data: Path, name: str, number: int) -> Rows:
-    """Every tool learns from one split's development rows, and is scored on its held-out rows."""
+def sides(data: Path, name: str, number: int) -> tuple[pd.DataFrame, np.ndarray, pd.DataFrame, np.ndarray]:
+    """One split's development rows and outcomes, then its held-out rows and outcomes."""
     workspace = public_workspace(name, data)
     dataset, split = workspace.dataset, workspace.splits[number]
     seen = np.sort(np.random.default_rng(0).permutation(split.development)[:MOST_ROWS])
-    table = pd.DataFrame(dataset.matrix).add_prefix("x")
+    table, y = pd.DataFrame(dataset.matrix).add_prefix("x"), dataset.y.astype(int)
     for column, feature in zip(table, dataset.features, strict=True):
         if feature.levels is not None:
             table[column] = ("level " + table[column].astype(str).fillna("none")).astype("category")
-    X, y, unseen = table.iloc[seen], dataset.y[seen].astype(int), table.iloc[split.held_out]
+    return table.iloc[seen], y[seen], table.iloc[split.held_out], y[split.held_out]
 
+
+def our_step(data: Path, name: str, number: int) -> Rows:
+    X, y, unseen, outcomes = sides(data, name, number)
     with tempfile.TemporaryDirectory() as out:
         started = time.perf_counter()
         results = run(X.assign(bad=y), target="bad", out=out, on_notice=lambda notice: None)
-        seconds = time.perf_counter() - started
+        case = {"set": name, "split": number, "seconds": time.perf_counter() - started}
         models = {OURS: results.model, LOGISTIC: results.models["logistic"]}
-    scores = {tool: model.predict_pd(unseen, force=True) for tool, model in models.items()}
-    scores |= {tool: fit(X, y, seconds).predict_proba(unseen)[:, 1] for tool, fit in PEERS.items()}
     return [
-        {"set": name, "tool": tool, "ks": ks_statistic(dataset.y[split.held_out], own)}
-        for tool, own in scores.items()
+        case | {"tool": tool, "ks": ks_statistic(outcomes, model.predict_pd(unseen, force=True))}
+        for tool, model in models.items()
     ]
+
+
+def peer_step(data: Path, seconds: dict[tuple[str, int], float], name: str, number: int, tool: str) -> Rows:
+    X, y, unseen, outcomes = sides(data, name, number)
+    scores = PEERS[tool](X, y, seconds[name, number]).predict_proba(unseen)[:, 1]
+    return [{"set": name, "split": number, "tool": tool, "ks": ks_statistic(outcomes, scores)}]
 
 
 def main() -> None:
@@ -98,8 +105,11 @@ def main() -> None:
         for name in PUBLIC_SETS
         if number < sum(len(split.held_out) > 0 for split in public_workspace(name, args.data).splits)
     ]
-    steps = keep_steps(step, cases, args.work / "peers", args.data, jobs=1)
-    ks = pd.DataFrame(row for rows in steps for row in rows).pivot_table("ks", "set", "tool", sort=False)
+    ours = run_steps(our_step, cases, args.work / "peers", args.data, jobs=1)
+    seconds = ours.groupby(["set", "split"])["seconds"].first().to_dict()
+    contests = [(*case, tool) for case in cases for tool in PEERS]
+    theirs = run_steps(peer_step, contests, args.work / "peers", args.data, seconds, jobs=1)
+    ks = pd.concat([ours, theirs]).pivot_table("ks", "set", "tool", sort=False)
     chosen, peers = ks.index.isin(CHOSEN_ON), list(PEERS)
     means = pd.DataFrame(
         {"Mean, chosen on": ks[chosen].mean(), "Mean, untouched": ks[~chosen].mean(), "Mean, all": ks.mean()}
