@@ -1,10 +1,8 @@
 """The processes that help a run: its workers, and MLflow's sender."""
 
 import os
-import sys
 from collections.abc import Callable
 from functools import partial
-from importlib import import_module
 from typing import TYPE_CHECKING, NamedTuple
 
 import loky
@@ -13,6 +11,8 @@ import psutil
 from ..config.settings import Experiment
 from ..errors import import_extra
 from ..execution.executors import Executor, InProcess, LocalWorkers
+from ..execution.processes import import_without
+from ..tracking.receipt import has_receipt
 from ..tracking.sender import Sender, tracking_address
 
 if TYPE_CHECKING:
@@ -33,17 +33,19 @@ class Progress(NamedTuple):
 
 
 class Helpers:
-    """For a new experiment they start at once, and import their libraries while the caller reads the data."""
+    """Those that will have work start at once, and import their libraries while the caller reads the data."""
 
     def __init__(self, experiment: Experiment) -> None:
         self.uri = tracking_address(experiment.tracking_uri)
         self._experiment = experiment
         self._sender: Sender | None = None
         self._executor: Executor | None = None
-        if not (experiment.out / experiment.name / "summary.json").exists():
+        folder = experiment.out / experiment.name
+        if not (folder / "summary.json").exists():
             count = min(experiment.jobs or loky.cpu_count(), _EARLY_WORKERS)
             if count > 1 and not experiment.scheduler:
                 self._executor = LocalWorkers(count, partial(_warm_up, experiment.booster))
+        if not has_receipt(folder):
             self._sender = Sender()
 
     @property
@@ -97,10 +99,5 @@ class Helpers:
 
 
 def _warm_up(booster: str) -> None:
-    """Import what a worker needs. A booster would also import scikit-learn, which takes longer than all the rest."""
-    import_module("..experiment.tasks", __package__)
-    sys.modules["sklearn"] = None  # type: ignore[assignment]
-    try:
-        import_module(booster)
-    finally:
-        del sys.modules["sklearn"]
+    """Import what a worker needs. A booster would also import libraries that take longer than all the rest."""
+    import_without(["workbench.experiment.tasks", booster], ["sklearn", "pandas"])

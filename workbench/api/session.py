@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from contextlib import ExitStack, closing
+from importlib import import_module
 from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple
 
@@ -131,6 +132,11 @@ def _work(
             closing(StudyMirror(experiment.out, experiment.storage, manifest, searches))
         )
         tracker = Tracker(helpers.sender, experiment.out, helpers.uri, manifest, working, notify)
+        if (
+            working
+        ):  # The workers are still loading their own libraries, and later the report would run alone.
+            for module in ("workbench.report.single", "scipy.optimize"):
+                import_module(module)
         try:
             train_missing(coordinator, executor, mirror, on_progress)
             coordinator.record_look(evaluations_elsewhere(folder, manifest))

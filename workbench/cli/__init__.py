@@ -26,3 +26,5 @@ def main() -> None:
         )
     except KeyboardInterrupt:
         sys.exit(130)
+    finally:
+        gc.freeze()  # Otherwise Python would spend half a second on the libraries' objects as it exits.

@@ -87,7 +87,7 @@ def find_groups(
 def row_hashes(matrix: Array) -> Array:
     """A 64-bit number for each row, equal for equal rows."""
     total = np.zeros(len(matrix), np.uint64)
-    step = max(1, 2_000_000 // len(matrix))
+    step = max(1, 30_000 // len(matrix))  # So few cells stay in the processor's cache.
     multipliers = np.random.default_rng(0).integers(2**63, size=matrix.shape[1], dtype=np.uint64)
     odd = np.asarray(multipliers | np.uint64(1))
     for start in range(0, matrix.shape[1], step):

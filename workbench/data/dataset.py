@@ -5,6 +5,7 @@ import json
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
+from typing import TYPE_CHECKING
 
 import numpy as np
 from pydantic import BaseModel
@@ -12,8 +13,10 @@ from pydantic import BaseModel
 from ..arrays import Array, take
 from ..scoring.features import UNSEEN, Feature
 from ..scoring.names import folded
-from ..tables.dates import Times
 from .profiles import common_levels, profile_of, special_codes
+
+if TYPE_CHECKING:
+    from ..tables.dates import Times
 
 
 class DataDescription(BaseModel, frozen=True, defer_build=True):
@@ -47,7 +50,7 @@ class Dataset:
     weight: Array | None = None
     group: Array | None = None
     """Rows with one number are one borrower's, or copies of each other."""
-    time: Times | None = None
+    time: "Times | None" = None
     segment: Array | None = None
     incumbent: "Dataset | None" = None
     """The same rows, with today's score as their one feature."""

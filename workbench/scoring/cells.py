@@ -7,7 +7,6 @@ from functools import cache
 from typing import Any, NamedTuple
 
 import numpy as np
-import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
@@ -117,15 +116,12 @@ def detect_decimals(columns: Iterable[Any], default: Decimals) -> Decimals:
     if default.declared:
         return default
     votes: set[str | None] = set()
-    plain = []
     for sample in (column.slice(0, _SAMPLE) for column in columns if is_text(column)):
-        if plain_numbers(sample) is None:
+        # A plain column can only speak for the point, so one that does is enough.
+        if plain_numbers(sample) is None or ("." not in votes and _any_match(sample, r"\.")):
             votes.add(_vote(sample))
-        else:
-            plain.append(sample)
-    # A plain column can only speak for the point, so one that does is enough.
-    if any(_any_match(sample, r"\.") and _vote(sample) for sample in plain):
-        votes.add(".")
+        if default.sure and default.mark in votes:
+            return default
     marks = [mark for mark in _PATTERNS if mark in votes]
     if len(marks) != 1:
         return default
@@ -222,8 +218,9 @@ def to_labels(
         by_use = (spelled[at] for at in np.argsort(np.bincount(rows), kind="stable"))
         commonest = {cell.casefold(): cell for cell in by_use if cell is not None}
         spelled = [cell and commonest[cell.casefold()] for cell in spelled]
-    codes, levels = pd.factorize(np.array(spelled, dtype=object), sort=True)
-    return codes[rows], list(levels)
+    levels = sorted({cell for cell in spelled if cell is not None})
+    position: dict[str | None, int] = {level: at for at, level in enumerate(levels)}
+    return np.array([position.get(cell, -1) for cell in spelled], np.int64)[rows], levels
 
 
 def label_or_none(cell: str | None, missing: Sequence[str] = ()) -> str | None:

@@ -1,13 +1,14 @@
-"""DataFrames as Arrow tables."""
+"""DataFrames as Arrow tables. pandas is imported late, as the workers start sooner without it."""
 
 from typing import Any
 
-import pandas as pd
 import pyarrow as pa
 
 
 def is_frame(data: Any) -> bool:
     """Whether `data` is a pandas DataFrame, or another library's table that Arrow can take, as Polars' is."""
+    import pandas as pd
+
     return isinstance(data, pd.DataFrame) or (
         hasattr(data, "__arrow_c_stream__") and hasattr(data, "columns")
     )
@@ -15,6 +16,8 @@ def is_frame(data: Any) -> bool:
 
 def table_from_frame(frame: Any) -> Any:
     """A DataFrame as an Arrow table, without its index."""
+    import pandas as pd
+
     if not isinstance(frame, pd.DataFrame):
         return frame if isinstance(frame, pa.Table) else pa.table(frame)
     columns = []

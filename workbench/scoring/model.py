@@ -8,7 +8,6 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-import pandas as pd
 from numpy.typing import NDArray
 
 from ..errors import WorkbenchError
@@ -66,6 +65,8 @@ class Model:
         Returns:
             A DataFrame with a column for each feature, and last `base`. Each row sums to its margin.
         """
+        import pandas as pd
+
         names = [feature.name for feature in self.features]
         return pd.DataFrame(
             self.contributions_of(self._checked(data, force)),
@@ -80,6 +81,8 @@ class Model:
 
     def encode(self, data: Any) -> Matrix:
         """The features of `data` as numbers, for `margin_of` and `contributions_of`."""
+        import pandas as pd
+
         if isinstance(data, pd.Series | Mapping):
             plain = encode_plain_row(data if isinstance(data, Mapping) else data.to_dict(), self.features)
             if plain is not None:

@@ -144,7 +144,7 @@ class Source:
 
 def _without_empty_rows(table: Any) -> Any:
     empty = pa.repeat(True, table.num_rows)
-    for column in table.columns:
+    for column in table.itercolumns():
         blank = pc.equal(pc.utf8_trim_whitespace(column), "") if is_text(column) else pc.is_null(column)
         empty = pc.and_(empty, pc.fill_null(blank, True))
         if not pc.any(empty).as_py():

@@ -3,13 +3,15 @@
 import hashlib
 from collections.abc import Mapping
 from pathlib import Path
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
-from ..decision.findings import Findings
 from ..decision.summary import Summary
 from ..metrics.curves import Curves
 from ..scoring.model import Model
 from ..store.records import Record
+
+if TYPE_CHECKING:
+    from ..decision.findings import Findings
 
 
 class ArmRun(NamedTuple):
@@ -37,7 +39,7 @@ class Publication(NamedTuple):
 
 
 def publication_of(
-    findings: Findings, models: Mapping[str, Model], description: str, attachments: list[Path]
+    findings: "Findings", models: Mapping[str, Model], description: str, attachments: list[Path]
 ) -> Publication:
     """Gather it from the findings."""
     evaluation, manifest, arms = findings.evaluation, findings.manifest, []

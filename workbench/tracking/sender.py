@@ -13,7 +13,7 @@ from typing import Any
 
 from ..config.settings import check_address
 from ..errors import WorkbenchError
-from ..execution.processes import Worker, WorkerDied
+from ..execution.processes import Worker, WorkerDied, import_without
 from . import ENVIRONMENT
 
 _OUTBOX = f"{__package__}.outbox"
@@ -75,7 +75,7 @@ class Sender:
 def _warm_up() -> None:
     logging.disable(logging.CRITICAL)  # Libraries log URLs, and a URL may hold a password.
     warnings.simplefilter("ignore")
-    import_module(_OUTBOX)
+    import_without([_OUTBOX], ["pandas", "polars"])
 
 
 def _from_outbox(_resident: Any, name: str, *arguments: Any) -> Any:
