@@ -18,8 +18,18 @@ from sklearn.pipeline import make_pipeline, make_union
 from sklearn.preprocessing import OneHotEncoder, QuantileTransformer, SplineTransformer
 
 from workbench import ks_statistic, run
+from workbench.report.cells import signed
 
-from .common import CHOSEN_ON, PUBLIC_SETS, Rows, parser, public_workspace, publish, run_steps
+from .common import (
+    CHOSEN_ON,
+    PUBLIC_SETS,
+    Rows,
+    mean_with_error,
+    parser,
+    public_workspace,
+    publish,
+    run_steps,
+)
 
 OURS, LOGISTIC, SPLINES = "Workbench", "Its logistic arm", "Spline logistic"
 MOST_ROWS, TESTED_SPLITS = 20_000, 4
@@ -57,7 +67,7 @@ def splines(X: pd.DataFrame, y: np.ndarray, seconds: float) -> Any:
 PEERS: dict[str, Callable[[pd.DataFrame, np.ndarray, float], Any]] = {
     "FLAML": flaml,
     "CatBoost": catboost,
-    "EBM": lambda X, y, seconds: ExplainableBoostingClassifier().fit(X, y),
+    "EBM": lambda X, y, seconds: ExplainableBoostingClassifier(n_jobs=-1).fit(X, y),
     SPLINES: splines,
 }
 
@@ -117,18 +127,22 @@ def main() -> None:
     table = pd.concat(
         [ks.rename(index=lambda name: name if name in CHOSEN_ON else f"{name} (untouched)"), means]
     )
-    lead, behind = (ks[OURS].mean() - ks[peers].mean()), ks[peers].max(axis=1) - ks[OURS]
-    gap = ks[LOGISTIC].mean() - ks[SPLINES].mean()
-    targets = [(f"Mean KS above {tool}'s", own, "≥ +0.005", own >= 0.005) for tool, own in lead.items()]
-    targets += [
+    behind = ks[peers].max(axis=1) - ks[OURS]
+    leads = [(f"Mean KS above {tool}'s", ks[OURS] - ks[tool], 0.005) for tool in peers]
+    leads.append(("The logistic arm's mean KS above the splines'", ks[LOGISTIC] - ks[SPLINES], -0.005))
+    targets = [
+        (title, mean_with_error(own), signed(own[~chosen].mean()), f"≥ {least:+}", own.mean() >= least)
+        for title, own, least in leads
+    ]
+    targets.append(
         (
             f"Furthest behind the best peer, on {behind.idxmax()}",
-            behind.max(),
+            signed(behind.max()),
+            signed(behind[~chosen].max()),
             "≤ +0.01",
             behind.max() <= 0.01,
-        ),
-        ("The logistic arm's mean KS above the splines'", gap, "≥ −0.005", gap >= -0.005),
-    ]
+        )
+    )
     publish(
         args.reports / "peers.md",
         "Is the recommended model good?",
@@ -142,9 +156,15 @@ def main() -> None:
         "penalty. The workbench's defaults were chosen on all sets but those marked untouched, so only those "
         "are a clean test.",
         table.map("{:.3f}".format).rename_axis(index="Set", columns=None).reset_index(),
+        "± is one standard error across the sets.",
         pd.DataFrame(
-            {"Measure": title, "Result": f"{value:+.4f}", "Target": f"{target}, {'met' if met else 'missed'}"}
-            for title, value, target, met in targets
+            {
+                "Measure": title,
+                "All sets": result,
+                "Untouched sets": clean,
+                "Target": f"{target}, {'met' if met else 'missed'}",
+            }
+            for title, result, clean, target, met in targets
         ),
     )
 

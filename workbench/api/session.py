@@ -132,12 +132,10 @@ def _work(
             closing(StudyMirror(experiment.out, experiment.storage, manifest, searches))
         )
         tracker = Tracker(helpers.sender, experiment.out, helpers.uri, manifest, working, notify)
-        if (
-            working
-        ):  # The workers are still loading their own libraries, and later the report would run alone.
-            for module in ("workbench.report.single", "scipy.optimize"):
-                import_module(module)
         try:
+            # The report's libraries load now, while the workers load theirs. Later the other cores would be idle.
+            for module in ("workbench.report.single", "scipy.optimize") if working else ():
+                import_module(module)
             train_missing(coordinator, executor, mirror, on_progress)
             coordinator.record_look(evaluations_elsewhere(folder, manifest))
             summary = published(ledger)
