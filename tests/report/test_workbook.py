@@ -2,13 +2,13 @@ import io
 
 import openpyxl
 
-from workbench.report.blocks import Section, Table
+from workbench.report.blocks import Aside, Section, Table
 from workbench.report.cells import TOO_FEW, bounded, count
 from workbench.report.workbook import write_workbook
 
 
-def sheet_of(rows):
-    content = write_workbook([Section("", "Sheet", [Table(rows, "Caption")])], "Title")
+def sheet_of(rows, *before):
+    content = write_workbook([Section("", "Sheet", [*before, Table(rows, "Caption")])], "Title")
     return openpyxl.load_workbook(io.BytesIO(content)).active
 
 
@@ -25,3 +25,7 @@ def test_a_column_is_as_wide_as_the_longest_word_of_its_heading():
 def test_text_stands_apart_from_the_number_on_its_left():
     sheet = sheet_of([{"Arm": "bce", "Rows": count(3), "Verdict": "recommended"}])
     assert [cell.alignment.indent for cell in sheet[sheet.max_row]] == [0, 0, 1]
+
+
+def test_the_terms_are_explained_above_the_table():
+    assert sheet_of([{"Arm": "bce"}], Aside("=An arm is a model."))["A3"].value == "=An arm is a model."

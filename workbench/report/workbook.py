@@ -7,7 +7,7 @@ from typing import Any
 
 import xlsxwriter
 
-from .blocks import Facts, Flags, Lead, Section, Table
+from .blocks import Aside, Facts, Flags, Lead, Section, Table
 from .cells import Number, Row, Span
 
 _WIDEST, _NARROWEST, _LETTERS_IN_A_LINE = 44, 11, 110
@@ -69,7 +69,7 @@ def _sentences(block: Any) -> list[str]:
         return ["{}: {}. {}".format(*item) for item in block.items]
     if isinstance(block, Flags):
         return [f"Red flag. {message}" for message in block.messages]
-    return [block.text] if isinstance(block, Lead) else []
+    return [block.text] if isinstance(block, Lead | Aside) else []
 
 
 def _heading_width(name: str) -> int:
