@@ -8,7 +8,8 @@ from scipy.special import stdtrit
 
 from ..arrays import Array, or_ones
 
-_TRUST_IN_FOLDS = 0.5  # A spread between so few folds is itself noisy, so half of its excess counts.
+# The variance between so few folds is often half as much again as their rows', by chance. Most of the rest counts.
+_BY_CHANCE, _TRUST_IN_FOLDS = 1.5, 0.75
 
 
 @dataclass(frozen=True)
@@ -70,7 +71,7 @@ def interval_of(
     freedom = min(len(parts) - 1, 2 * variance**2 / max(float(squares.var()) * len(parts), 1e-300))
     if fold is not None and (count := int(fold.max()) + 1) > 1:
         between = count * float(np.bincount(fold, estimate.influence).var(ddof=1))
-        variance += max(0.0, between - variance) * _TRUST_IN_FOLDS
+        variance += max(0.0, between - _BY_CHANCE * variance) * _TRUST_IN_FOLDS
     error = max(variance**0.5, floor)
     half = float(stdtrit(max(freedom, 2.0) if variance else 1000, 0.975)) * error
     return Interval(estimate.value, estimate.value - half, estimate.value + half, error)

@@ -68,7 +68,9 @@ def ks_difference(y: Array, one: Ranked, other: Ranked, weight: Array | None) ->
     distance = (_GRID - (cutoff + other_cutoff) / 2) / width
     steps = ndtr(distance / _LOCAL), _step(distance), ndtr(distance)
     near, around, plainly_around = (float(np.gradient(step) @ disagreement) for step in steps)
-    return first.minus(second, near / max(around, plainly_around / 2, near / _MOST_SCALING, 1e-12))
+    ratio = max(near, 0.0) / max(around, plainly_around / 2, 1e-12)
+    # Training noise disagrees at every cut-off alike, and so hides part of a peak.
+    return first.minus(second, min(max(ratio, ratio**1.5), _MOST_SCALING))
 
 
 def _bandwidth(y: Array, w: Array) -> float:
