@@ -100,10 +100,16 @@ def test_the_early_trials_cover_each_range_and_owe_nothing_to_the_seed(table):
 
 
 def test_pruning_spares_a_slow_learner_and_stops_a_plateau():
-    pruner = CatchUpPruner(bar=0.785, warm_up=40)
+    pruner = CatchUpPruner(bar=0.785, pace={20: 0.77, 40: 0.78, 60: 0.785}, warm_up=40)
     assert not pruner({10: 0.6, 20: 0.6, 30: 0.6})
     assert not pruner({10: 0.66, 20: 0.7, 30: 0.73, 40: 0.76})
     assert pruner({10: 0.76, 20: 0.77, 30: 0.772, 40: 0.771})
+
+
+def test_pruning_spares_a_trial_that_is_ahead_of_where_the_best_one_was():
+    pruner = CatchUpPruner(bar=0.776, pace={10: 0.755, 20: 0.762, 30: 0.767, 80: 0.776}, warm_up=20)
+    history = {10: 0.767, 20: 0.77, 30: 0.771}
+    assert not pruner(history) and pruner(history | {80: 0.772})
 
 
 def test_the_pruning_bar_is_the_best_trial_that_could_win(table):
