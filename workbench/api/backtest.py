@@ -20,7 +20,7 @@ from ..errors import WorkbenchError
 from ..report.backtest import sections, write_backtest
 from ..report.description import backtest_description
 from ..report.document import to_html
-from ..scoring.cells import to_labels
+from ..scoring.labels import to_labels
 from ..scoring.model import Model, load_model
 from ..scoring.names import Columns
 from ..store.folder import locked

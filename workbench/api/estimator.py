@@ -30,10 +30,11 @@ from ..losses.base import Loss
 from ..losses.ks_focused import KSFocusedLoss
 from ..losses.registry import as_loss
 from ..metrics.inputs import checked_weight
-from ..scoring.cells import Decimals, detect_decimals, label, with_plain_text
+from ..scoring.cells import Decimals, detect_decimals, with_plain_text
 from ..scoring.features import Feature, to_float32
 from ..scoring.feed import FeedWarning, describe
 from ..scoring.frames import is_frame, table_from_frame
+from ..scoring.labels import label
 
 _FEWEST_ROWS_FOR_FOLDS = 100
 _SHARED = Boosting.of()

@@ -14,13 +14,12 @@ from ..scoring.cells import (
     code_values,
     has_percent_sign,
     is_text,
-    label_or_none,
     looks_numeric,
     plain_numbers,
-    to_labels,
     to_numbers,
 )
 from ..scoring.features import Feature, mostly_fractions
+from ..scoring.labels import label_or_none, to_labels
 
 
 def read_feature(

@@ -10,7 +10,8 @@ import pandas as pd
 from ..arrays import Array
 from ..config.settings import Reading
 from ..errors import WorkbenchError, counted
-from ..scoring.cells import Decimals, to_labels, to_numbers
+from ..scoring.cells import Decimals, to_numbers
+from ..scoring.labels import to_labels
 from ..scoring.names import Columns
 from ..tables.dates import Times, read_times
 from ..tables.source import Source

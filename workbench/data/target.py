@@ -8,7 +8,7 @@ import numpy as np
 
 from ..arrays import Array
 from ..errors import WorkbenchError, counted
-from ..scoring.cells import label, to_labels
+from ..scoring.labels import label, to_labels
 
 _BAD_OF_PAIR = {
     frozenset(pair): pair[1] for pair in (("0", "1"), ("false", "true"), ("no", "yes"), ("good", "bad"))

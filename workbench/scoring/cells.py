@@ -1,7 +1,5 @@
-"""Cells as people type them, turned into numbers and category labels. Training and scoring share this."""
+"""Cells as people type them, turned into numbers. Training and scoring share this."""
 
-import re
-import unicodedata
 from collections.abc import Iterable, Sequence
 from functools import cache
 from typing import Any, NamedTuple
@@ -18,7 +16,7 @@ NO_NUMBER = (*NO_LABEL, "none", "missing", ".", "-", "--", "–", "—", "#div/0
 BLANKS = ("", "?", "NA", "NULL")
 """The commonest signs for missing, which are recognised without regular expressions."""
 
-_SPACE = " \t\r\n\u00a0\u202f\u200b"
+SPACE = " \t\r\n\u00a0\u202f\u200b"
 _GAP = r"[\s\x{a0}\x{202f}\x{2009}]"
 # The rest of ISO 4217 counts only when a space sets it apart, since TOP5 or ALL2 is more often a label.
 _COMMON_CODES = (
@@ -196,58 +194,6 @@ def code_values(missing: tuple[str, ...]) -> tuple[float, ...]:
     return tuple(_read(_undecorated(pa.array(missing, pa.string())), ".").values.tolist())
 
 
-def to_labels(
-    column: Any, name: str, missing: Sequence[str] = (), any_case: bool = True
-) -> tuple[NDArray[np.int64], list[str]]:
-    """Read a column of labels.
-
-    Args:
-        column: an Arrow column of any type.
-        name: its header, for messages.
-        missing: further values that mean missing.
-        any_case: whether Rent and RENT are one label, which then takes its commonest spelling.
-
-    Returns:
-        Each cell's position among the labels, or −1 where it is missing; and the sorted labels.
-    """
-    text = as_text(column, name)
-    distinct = pc.unique(text)
-    rows = np.asarray(pc.index_in(text, distinct))
-    spelled = [label_or_none(cell, missing) for cell in distinct.to_pylist()]
-    if any_case:
-        by_use = (spelled[at] for at in np.argsort(np.bincount(rows), kind="stable"))
-        commonest = {cell.casefold(): cell for cell in by_use if cell is not None}
-        spelled = [cell and commonest[cell.casefold()] for cell in spelled]
-    levels = sorted({cell for cell in spelled if cell is not None})
-    position: dict[str | None, int] = {level: at for at, level in enumerate(levels)}
-    return np.array([position.get(cell, -1) for cell in spelled], np.int64)[rows], levels
-
-
-def label_or_none(cell: str | None, missing: Sequence[str] = ()) -> str | None:
-    """A cell's label, or None if it is a sign for missing."""
-    text = "" if cell is None else label(cell)
-    # pandas reads the word None as missing, and a file must score alike with and without pandas.
-    if text == "None" or text.casefold() in NO_LABEL:
-        return None
-    return None if missing and text.casefold() in _folded_labels(tuple(missing)) else text
-
-
-def label(cell: str) -> str:
-    """One spelling for a label, whether it was read as text, an integer, a float or a boolean."""
-    text = unicodedata.normalize("NFC", cell.strip(_SPACE)).replace("\r\n", "\n")
-    text = text.replace("\u00a0", " ").replace("\u202f", " ")
-    if not text[-1:].isdigit():
-        return text.lower() if text.lower() in ("true", "false") else text
-    if whole := re.fullmatch(r"(-?)0*(\d+)(?:[.,]0{1,2}|\.0+)?|[.,]0+", text):
-        return whole[1] + whole[2] if whole[2] else "0"
-    return text.replace(",", ".") if re.fullmatch(r"-?\d+,\d{1,2}", text) else text
-
-
-@cache
-def _folded_labels(cells: tuple[str, ...]) -> frozenset[str]:
-    return frozenset(label(cell).casefold() for cell in cells)
-
-
 def _vote(sample: Any) -> str | None:
     bare = _undecorated(sample)
     fits = [mark for mark in _PATTERNS if not _read(bare, mark).stray.any()]
@@ -281,7 +227,7 @@ def _parse(text: Any, name: str, decimals: Decimals, missing: Sequence[str]) -> 
 
 def _undecorated(text: Any, missing: Sequence[str] = ()) -> Any:
     """Without currency and percent signs, spaces and accountants' brackets; null where missing."""
-    text = pc.utf8_lower(pc.utf8_trim(text, _SPACE))
+    text = pc.utf8_lower(pc.utf8_trim(text, SPACE))
     absent = pa.array([*NO_NUMBER, *(code.strip().lower() for code in missing)], text.type)
     text = pc.if_else(pc.is_in(text, absent), None, text)
     for pattern, replacement in (

@@ -16,11 +16,10 @@ from .cells import (
     code_values,
     detect_decimals,
     has_percent_sign,
-    label_or_none,
-    to_labels,
     to_numbers,
     with_plain_text,
 )
+from .labels import label_or_none, to_labels
 from .names import Columns
 from .profile import Profile
 
