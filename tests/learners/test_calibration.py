@@ -42,3 +42,23 @@ def test_the_predictor_that_scores_is_the_one_calibrated(way):
         log_odds = logit(model.predict_pd(fresh, force=True))
         slopes.append(np.polyfit(log_odds, logit(fresh.true_pd), 1)[0])
     assert np.mean(slopes) == pytest.approx(1, abs=0.08)
+
+
+@pytest.mark.parametrize("arm", ["bce", "ks_default", "logistic"])
+def test_a_downturn_between_rolling_folds_is_counted_once(arm):
+    """The folds' calibrator adds the risk that their members had yet to see. The refit has seen it."""
+    ratios = []
+    for seed in range(4):
+        rng = np.random.default_rng(seed)
+        loans = simulate_portfolio(6000, bad_rate=0.04, seed=seed)
+        period = rng.integers(0, 40, len(loans))
+        downturn = np.clip(period - 16, 0, 12) / 5
+        risk = expit(logit(loans.true_pd.to_numpy(float)) + downturn)
+        loans = loans.drop(columns=NOT_FEATURES).assign(
+            period=period,
+            jobless=downturn + rng.normal(0, 0.1, len(loans)),
+            bad=rng.random(len(loans)) < risk,
+        )
+        model, later = trained(loans, arm, time="period", seed=seed), period >= 30
+        ratios.append(model.predict_pd(loans[later], force=True).mean() / risk[later].mean())
+    assert ratios == pytest.approx([1] * 4, abs=0.2)

@@ -73,13 +73,20 @@ def for_steadier_margins(
     stretched = Calibrator(
         (centre + (np.array(calibrator.knots) - centre) * left).tolist(), calibrator.log_odds
     )
-    log_odds, shift = stretched.calibrated_log_odds(centre + (margin - centre) * np.sqrt(left)), 0.0
-    for _ in range(6):
+    mean_pd = float(np.average(calibrator(margin), weights=weight))
+    return with_mean_pd(stretched, centre + (margin - centre) * np.sqrt(left), weight, mean_pd)
+
+
+def with_mean_pd(calibrator: Calibrator, margin: Array, weight: Array | None, mean_pd: float) -> Calibrator:
+    """Move a calibrator up or down until it gives these margins that mean PD."""
+    log_odds, shift = calibrator.calibrated_log_odds(margin), 0.0
+    for _ in range(30):  # Newton's method, in steps too short to overshoot far.
         p = expit(log_odds + shift)
-        shift += np.average(calibrator(margin) - p, weights=weight) / max(
-            np.average(p * (1 - p), weights=weight), 1e-9
-        )
-    return Calibrator(stretched.knots, (np.array(stretched.log_odds) + shift).tolist())
+        step = (mean_pd - np.average(p, weights=weight)) / max(np.average(p * (1 - p), weights=weight), 1e-9)
+        shift += np.clip(step, -1, 1)
+        if abs(step) < 1e-7:
+            break
+    return Calibrator(calibrator.knots, (np.array(calibrator.log_odds) + shift).tolist())
 
 
 def _least_squares(design: Array, goal: Array, lowest: Array) -> Array:

@@ -16,11 +16,11 @@ from ..scoring.calibrator import Calibrator
 from ..scoring.model import Model
 from ..version import __version__
 from .base import Recipe
-from .calibration import fit_calibrator, for_steadier_margins
+from .calibration import fit_calibrator, for_steadier_margins, with_mean_pd
 from .prepared import Preparer
 from .training import Fitted, Trained, export
 
-_SAMPLE = 1500
+_SAMPLE, _LEVEL_SAMPLE = 1500, 20_000
 
 
 @dataclass(frozen=True)
@@ -82,6 +82,8 @@ def finish(
     else:
         fitted = _refitted(prepare, refit, recipe, trained.best.rounds)
         model = replace(model, members=fitted.members, start_margin=fitted.start_margin)
+        if prepare.dataset.time is not None:
+            return _levelled(model, prepare.dataset, folds, out_of_fold), fitted.importance
         # Each member is set beside the refit on rows that both trained on.
         (whole,), pairs = model.member_margins(matrix, 1), list(zip(margins, seen, strict=True))
         left = sum(whole[rows].var() for _, rows in pairs) / max(
@@ -127,6 +129,22 @@ def _disagreement(margins: Array, seen: Array) -> float:
     among = seen if seen.sum(axis=0).max() > 1 else np.ones_like(seen)
     centred = np.where(among, margins - margins.mean(axis=1, keepdims=True), np.nan)[:, among.sum(axis=0) > 1]
     return float(np.nanvar(centred, axis=0, ddof=1).mean()) if centred.size else 0.0
+
+
+def _levelled(model: Model, dataset: Dataset, folds: Sequence[Fold], out_of_fold: OutOfFold) -> Model:
+    """Calibrate a refit that follows rolling folds: keep their curve, and set its level by the refit's own margins.
+
+    A rolling member has yet to see the next period's risk, so the calibrator adds it. The refit has seen it, and would
+    count it twice. For the same reason, how the two differ is no measure of noise, and the curve is not steepened.
+    """
+    rows = np.concatenate([fold.validation for fold in folds])
+    sample = np.random.default_rng(0).permutation(len(rows))[:_LEVEL_SAMPLE]
+    margin, weight = (
+        model.margin_of(dataset.encoded(rows[sample], model.features), 1),
+        take(out_of_fold.weight, sample),
+    )
+    mean_pd = float(np.average(out_of_fold.y, weights=out_of_fold.weight))
+    return replace(model, calibrator=with_mean_pd(model.calibrator, margin, weight, mean_pd))
 
 
 def _refitted(prepare: Preparer, rows: Array, recipe: Recipe, rounds: int) -> Fitted:
