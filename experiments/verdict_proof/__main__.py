@@ -1,4 +1,4 @@
-"""Does the verdict keep its promises? About 90 minutes on two cores; a rerun resumes."""
+"""Does the verdict keep its promises? About 75 minutes on two cores; a rerun resumes."""
 
 from collections.abc import Iterable, Iterator
 from pathlib import Path
@@ -37,7 +37,7 @@ from .widths import half_widths
 
 MIN_GAIN = Experiment.model_fields["min_gain"].default
 TUNED_ON = 100
-"""The width of the smoothing was chosen on the seeds below this."""
+"""The estimator's constants were chosen on the seeds below this."""
 WHOLE_RUNS, LARGER_RUNS = 30, 8
 
 
@@ -104,7 +104,7 @@ def error_rates(table: pd.DataFrame) -> pd.DataFrame:
         ),
         ("False verdict of no gain, or worse", small, small.verdict.isin(["no_gain", "worse"]), 0.05),
     ]
-    for case in ("large gap", "large gap, tuned"):
+    for case in ("large gap", "large gap, tuned", "large gap, tuned in full"):
         own = table[table.case == case]
         measures.append((f"Power, {case}", own, own.verdict == "better", 0.6))
     return pd.DataFrame(
@@ -196,12 +196,12 @@ def main() -> None:
         f"says otherwise, trained by the product with {TRIALS} trials a study. A model's true KS comes from "
         f"about {FRESH:,} fresh loans and their true probabilities. Coverage is of the tested models' true ΔKS; "
         "the recipe's mean is that ΔKS averaged over all the portfolios. The targets are a coverage of 92% to "
-        "98%, and a bias within 0.002 or a fifth of the true gap. ± is one standard error. The smoothing's "
-        f"width was chosen on the first {TUNED_ON} seeds, so the rest are also shown apart.",
+        "98%, and a bias within 0.002 or a fifth of the true gap. ± is one standard error. The estimator's "
+        f"constants were chosen on the first {TUNED_ON} seeds, so the rest are also shown apart.",
         accuracy(table[table.case.isin(DESIGNS)].groupby(["case", "arm"], sort=False)),
         "In the cases below the sides are given different features, which makes a true gap between trained "
         "models. They are cross-fitted. The tuned KS loss is one side of the small gap and of the tuned large "
-        "gap, and all other sides are BCE.",
+        "gaps, and all other sides are BCE. Tuned in full, it has the default number of trials.",
         accuracy(table[table.case.isin(CONTESTS)].groupby(["case"], sort=False)),
         "## Wrong verdicts, and power",
         "With no gap, five models each get one of five equally useful features, and four are judged against the first.",

@@ -35,13 +35,16 @@ CONTESTS: dict[str, list[tuple[str, str | None]]] = {
     "small gap": [("bce", None), ("ks_tuned", "weak")],
     "large gap": [("bce", None), ("bce", "fair")],
     "large gap, tuned": [("bce", None), ("ks_tuned", "strong")],
+    "large gap, tuned in full": [("bce", None), ("ks_tuned", "good")],
     "crossing ROC curves": [("bce", "very_safe"), ("bce", "very_risky")],
     "a gain only near the cut-off": [("bce", None), ("bce", "borderline")],
 }
+# The first is set to give a true gap of 0.005, and the next three one of 0.02.
 EFFECTS = {
-    "weak": 0.28,
-    "fair": 0.37,
-    "strong": 0.41,
+    "weak": 0.291,
+    "fair": 0.362,
+    "strong": 0.424,
+    "good": 0.402,
     "borderline": 0.45,
     "very_safe": -1.8,
     "very_risky": 2.2,
@@ -95,7 +98,8 @@ def true_ks(score: np.ndarray, fresh: pd.DataFrame, weighted: bool = False) -> f
 
 def trained(case: str, loans: pd.DataFrame, arms: Sequence[str], **settings: Any) -> Replication:
     ledger, fresh = Ledger(), population(case)
-    evaluation = evaluate(cut_down(prepare(loans, target="bad", trials=TRIALS, **settings), arms), ledger)
+    settings |= {} if case.endswith("in full") else {"trials": TRIALS}
+    evaluation = evaluate(cut_down(prepare(loans, target="bad", **settings), arms), ledger)
     truth = {}
     for arm in arms:
         margins = [
