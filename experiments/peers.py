@@ -15,7 +15,7 @@ from sklearn.compose import make_column_selector, make_column_transformer
 from sklearn.impute import MissingIndicator, SimpleImputer
 from sklearn.linear_model import LogisticRegressionCV
 from sklearn.pipeline import make_pipeline, make_union
-from sklearn.preprocessing import OneHotEncoder, QuantileTransformer, SplineTransformer
+from sklearn.preprocessing import OneHotEncoder, OrdinalEncoder, QuantileTransformer, SplineTransformer
 
 from workbench import ks_statistic, run
 from workbench.report.cells import signed
@@ -32,7 +32,7 @@ from .common import (
 )
 
 OURS, LOGISTIC, SPLINES = "Workbench", "Its logistic arm", "Spline logistic"
-MOST_ROWS, TESTED_SPLITS = 20_000, 4
+MOST_ROWS, TESTED_SPLITS, RARE = 20_000, 4, 10
 
 
 def flaml(X: pd.DataFrame, y: np.ndarray, seconds: float) -> Any:
@@ -46,6 +46,17 @@ def catboost(X: pd.DataFrame, y: np.ndarray, seconds: float) -> Any:
     return CatBoostClassifier(cat_features=labels, verbose=False, allow_writing_files=False).fit(X, y)
 
 
+def ebm(X: pd.DataFrame, y: np.ndarray, seconds: float) -> Any:
+    # A pair of columns has a cell for each pair of levels, which is tens of millions on pakdd2010 unless pooled.
+    labels = list(X.select_dtypes("category"))
+    pooled = OrdinalEncoder(
+        min_frequency=RARE, handle_unknown="use_encoded_value", unknown_value=-1, dtype=int
+    )
+    columns = make_column_transformer((pooled, labels), remainder="passthrough")
+    types = ["nominal"] * len(labels) + ["continuous"] * (X.shape[1] - len(labels))
+    return make_pipeline(columns, ExplainableBoostingClassifier(feature_types=types, n_jobs=-1)).fit(X, y)
+
+
 def splines(X: pd.DataFrame, y: np.ndarray, seconds: float) -> Any:
     quantiles = make_pipeline(
         QuantileTransformer(n_quantiles=200), SimpleImputer(), SplineTransformer(n_knots=6, degree=1)
@@ -56,7 +67,7 @@ def splines(X: pd.DataFrame, y: np.ndarray, seconds: float) -> Any:
             make_column_selector(dtype_include="number"),
         ),
         (
-            OneHotEncoder(handle_unknown="infrequent_if_exist", min_frequency=10),
+            OneHotEncoder(handle_unknown="infrequent_if_exist", min_frequency=RARE),
             make_column_selector(dtype_include="category"),
         ),
     )
@@ -67,7 +78,7 @@ def splines(X: pd.DataFrame, y: np.ndarray, seconds: float) -> Any:
 PEERS: dict[str, Callable[[pd.DataFrame, np.ndarray, float], Any]] = {
     "FLAML": flaml,
     "CatBoost": catboost,
-    "EBM": lambda X, y, seconds: ExplainableBoostingClassifier(n_jobs=-1).fit(X, y),
+    "EBM": ebm,
     SPLINES: splines,
 }
 
@@ -153,8 +164,8 @@ def main() -> None:
         "sees the scored ones. FLAML gets that run's wall time, with five-fold cross-validation and its "
         "default learners. CatBoost and the Explainable Boosting Machine (EBM) have their defaults. The "
         "logistic regression has linear splines of quantiles and one-hot levels, with a cross-validated "
-        "penalty. The workbench's defaults were chosen on all sets but those marked untouched, so only those "
-        "are a clean test.",
+        f"penalty. For it and EBM, levels with under {RARE} rows are pooled. The workbench's defaults were "
+        "chosen on all sets but those marked untouched, so only those are a clean test.",
         table.map("{:.3f}".format).rename_axis(index="Set", columns=None).reset_index(),
         "± is one standard error across the sets.",
         pd.DataFrame(
