@@ -4,7 +4,7 @@ import shutil
 import sqlite3
 import tempfile
 from collections.abc import Mapping
-from contextlib import closing, suppress
+from contextlib import closing, nullcontext, suppress
 from pathlib import Path
 
 import mlflow
@@ -15,6 +15,7 @@ from platformdirs import user_cache_path
 
 from ..store.files import remove_drafts, replacing, sqlite_url, store_lock
 from . import FILE_NAME
+from .commits import shared_connection
 from .relocation import ROOT_TAG, artifact_root, relocate
 
 
@@ -24,6 +25,7 @@ class Connection:
     def __init__(self, out: Path, uri: str | None, name: str, folder: str) -> None:
         """`uri` is a server's, or None for the store in `out`. There, a new experiment's artifacts go into `folder`."""
         self.uri = uri or _local_store(out)
+        self.one_commit = nullcontext if uri else shared_connection((out / FILE_NAME).resolve()).one_commit
         self.client = MlflowClient(self.uri, registry_uri=self.uri)
         found = self.client.get_experiment_by_name(name)
         if found is None:
@@ -60,7 +62,7 @@ def _local_store(out: Path) -> str:
                 with closing(sqlite3.connect(draft)) as db, db:
                     db.execute("UPDATE experiments SET artifact_location = ?", (artifact_root(out) + "0",))
     relocate(out)
-    return f"{sqlite_url(database)}?timeout=60"
+    return sqlite_url(database)
 
 
 def _write_empty_store(path: Path) -> None:

@@ -68,7 +68,8 @@ class Outbox:
         """The parent's results and report, after the trials and the arms."""
         with self._connected() as log:
             if log.evaluation_sent != publication.stamp:
-                log.send_verdict(publication, self._shared_frame() or _WIDE)
+                with log.store.one_commit():
+                    log.send_verdict(publication, self._shared_frame() or _WIDE)
             log.set_status("FINISHED")
 
     def send_own(

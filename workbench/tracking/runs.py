@@ -62,21 +62,24 @@ class RunLog:
     ) -> None:
         """A child run with a trial's metrics, its learning curves and, unless it failed, its plots."""
         if key not in self.sent:
-            run = self._begin(key, record, record.metrics, facts.title(self.manifest, record, word))
-            if curves and frame:
-                self._log_plots(run, curves, frame, f"{run.name}, validation")
-            self._end(key, record)
+            name = facts.title(self.manifest, record, word)
+            # Drawn first, so that others can write to the store meanwhile.
+            plots = _plots(frame).files(curves, f"{name}, validation") if curves and frame else {}
+            with self.store.one_commit():
+                self.store.log_files(self._begin(key, record, record.metrics, name).artifacts, plots)
+                self._end(key, record)
 
     def send_arms(self, publication: Publication, frame: Frame) -> None:
         """A child run and a logged model for each arm."""
         for arm in publication.arms:
             if arm.key not in self.sent:
                 repairing = arm.key in self.runs
-                run = self._begin(arm.key, arm.record, arm.metrics, arm.record.arm)
-                self._log_data(run)
-                self._log_plots(run, arm.curves, frame, f"{run.name}, held out")
-                self._log_model(run, arm, repairing)
-                self._end(arm.key, arm.record)
+                with self.store.one_commit():
+                    run = self._begin(arm.key, arm.record, arm.metrics, arm.record.arm)
+                    self._log_data(run)
+                    self._log_plots(run, arm.curves, frame, f"{run.name}, held out")
+                    self._log_model(run, arm, repairing)
+                    self._end(arm.key, arm.record)
 
     def send_verdict(self, publication: Publication, frame: Frame) -> None:
         """The parent shows the recommended arm, and each new look adds a step. The winners are marked."""
