@@ -16,7 +16,11 @@ def suggest(name: str, known: Iterable[str]) -> str:
     by_folded = {option.casefold(): option for option in known}
     if nearest := difflib.get_close_matches(name.casefold(), by_folded, n=1):
         return f"Did you mean {by_folded[nearest[0]]!r}?"
-    return f"Choose from {listing(by_folded.values(), most=12)}."
+    names = list(by_folded.values())
+    if len(names) <= 12:
+        return f"Choose from {listing(names, most=12)}."
+    # An outcome is most often among the first or the last columns.
+    return f"Choose from {listing(names[:-4])}, or {listing(names[-4:])}."
 
 
 def counted(number: int, noun: str) -> str:

@@ -30,7 +30,7 @@ def test_a_model_that_holds_up(finished, tmp_path):
         and max(summary["score_psi"], *summary["feature_psi"].values()) < 0.05
     )
     report = (tmp_path / "runs/backtest-later/report.md").read_text("utf-8")
-    assert "| 2020-03 |" in report and "北京" in report and "At development" in report
+    assert "| 2020-03 |" in report and "北京" in report and "Held-out test" in report
     client, (logged,) = runs_in(tmp_path / "runs", "loans")
     assert plots_of(client, logged) == sorted(FILES) and logged.data.metrics["backtest_ks"] == summary["ks"]
 
@@ -53,3 +53,15 @@ def test_without_outcomes_it_gives_the_drift_alone(finished, tmp_path):
         backtest(finished.model, LATER, target="outcome", out=tmp_path)
     with pytest.raises(WorkbenchError, match="something other than a back-test"):
         backtest(finished.model, LATER, name="loans", out=finished.folder.parent)
+
+
+def test_it_says_when_it_replaces_another_and_when_ks_is_too_good(finished, tmp_path):
+    notices = []
+    settings = {"target": "bad", "out": tmp_path, "on_notice": notices.append}
+    backtest(finished.model, LATER, **settings)
+    backtest(finished.model, LATER, **settings)
+    assert notices == []
+    pd = finished.model.predict_pd(LATER, force=True)
+    known = backtest(finished.model, LATER.assign(bad=pd > np.quantile(pd, 0.9)), **settings)
+    assert "replaced another back-test" in notices[0]
+    assert "leak" in [flag["kind"] for flag in known.flags]

@@ -81,7 +81,7 @@ def follow(tmp_path_factory):
             variables("python", "`run` and `load_results`")  # It writes runs/cards.
         module = ModuleType(f"recipe_{page}")
         patch.setitem(sys.modules, module.__name__, module)  # A dataclass looks its module up.
-        vars(module).update((vars(variables(page, above[-1])) if above else {}) | given)
+        vars(module).update(vars(variables(page, above[-1])) if above else given)
         exec(compile(RECIPES[page, heading], f"docs/{page}.md, {heading}", "exec"), vars(module))
         return SimpleNamespace(**vars(module))
 
@@ -198,8 +198,8 @@ def _search_runs(v):
 
 @checks("loss", "Definition")
 def _definition(v):
-    p, step = np.array(v.p), np.array([1e-4, 0, 0, 0])
-    below, above = v.loss(v.y, p - step), v.loss(v.y, p + step)
+    p, step = np.array(v.pds), np.array([1e-4, 0, 0, 0])
+    below, above = v.loss(v.labels, p - step), v.loss(v.labels, p + step)
     assert v.gradient[0] == pytest.approx(4 * (above - below) / 2e-4, rel=1e-4)
     assert v.hessian[0] == pytest.approx(4 * (above - 2 * v.value + below) / 1e-8, rel=1e-3)
 

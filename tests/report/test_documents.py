@@ -6,7 +6,7 @@ from workbench.report.blocks import Section, Table
 from workbench.report.cells import count, difference
 from workbench.report.document import write
 from workbench.report.single import sections
-from workbench.report.wording import action, advice
+from workbench.report.wording import action, advice, plain_difference
 
 
 def cells_of(path):
@@ -77,3 +77,12 @@ def test_each_verdict_has_its_sentence(finished, verdicts, recommended, words):
     }
     summary = finished.findings.summary.model_copy(update=changes)
     assert words in action(summary) and advice(summary) == []
+
+
+@pytest.mark.parametrize("agrees", [True, False])
+def test_a_plain_lead_that_the_estimate_reverses_is_explained(finished, agrees):
+    summary = finished.findings.summary.model_copy(deep=True, update={"recommended": "bce"})
+    summary.arms["logistic"]["ks"] = summary.arms["bce"]["ks"] + 0.01
+    summary.comparisons["bce - logistic"]["ks"] = Interval(-0.006 if agrees else 0.006, -0.02, 0.02, 0.01)
+    sentence = "logistic has the higher plain KS, by 0.010, but with less noise bce leads it by 0.0060."
+    assert (sentence in plain_difference(summary)) != agrees

@@ -1,4 +1,5 @@
 import json
+from dataclasses import replace
 
 import lightgbm as lgb
 import numpy as np
@@ -6,6 +7,9 @@ import pytest
 import xgboost as xgb
 
 from workbench import FeedWarning, WorkbenchError, load_model
+from workbench.data.profiles import profile_of
+from workbench.scoring.features import Feature
+from workbench.scoring.feed import FeedCheck
 
 from ..support import BOOSTERS, loans, trained
 
@@ -45,6 +49,28 @@ def test_a_broken_feed_is_refused_but_a_single_row_always_scores(models, column,
     assert [finding.column for finding in model.check(broken) if finding.broken] == [column]
     assert np.isfinite(model.predict_pd(broken, force=True)).all()
     assert not any(finding.broken for finding in model.check(broken[:1]))
+
+
+@pytest.mark.parametrize("factor", [12, 1 / 12])
+def test_a_column_in_another_unit_is_refused_even_within_its_range(factor):
+    rng = np.random.default_rng(0)
+    income = np.exp(11 + 0.4 * rng.standard_t(3, 6000))
+    contacted = np.where(rng.random(6000) < 0.3, rng.integers(1, 30, 6000), 999)
+    matrix = np.column_stack([income, contacted]).astype(np.float32)
+    plain = [Feature(name) for name in ("income", "contacted")]
+    feed = FeedCheck(
+        [replace(one, profile=profile_of(one, own)) for one, own in zip(plain, matrix.T, strict=True)]
+    )
+
+    def refused(rows):
+        return [str(finding) for finding in feed.findings(feed.count(rows), len(rows)) if finding.broken]
+
+    rescaled = matrix * [factor, 1]
+    assert np.mean((rescaled[:, 0] > income.min()) & (rescaled[:, 0] < income.max())) > 0.95
+    (message,) = refused(rescaled)
+    assert "'income'" in message and "another unit" in message
+    richest_fifth, one_applicant = matrix[income > np.quantile(income, 0.8)], rescaled[[0] * 100]
+    assert not any(map(refused, (matrix, matrix * [1.5, 1], richest_fifth, one_applicant)))
 
 
 def test_a_smaller_share_is_counted_and_usual_blanks_are_not(models):

@@ -99,10 +99,13 @@ def backtest(
         findings = BacktestFindings(name, model, _score(model, data, options))
         summary = findings.summary
         with locked(folder):
+            earlier = [file.read_bytes() for file in folder.glob("summary.json")]
             write_backtest(findings, folder)
             files = {
                 file: (folder / file).read_bytes() for file in ("report.html", "report.xlsx", "summary.json")
             }
+        if earlier and earlier != [files["summary.json"]]:
+            on_notice(f"This replaced another back-test in {folder}. MLflow keeps each, and so would --name.")
         try:
             experiment = model.about.get("experiment", "backtests")
             sender.send_backtest(

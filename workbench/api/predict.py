@@ -62,7 +62,7 @@ class Batches:
     def __init__(self, model: Model, source: Source) -> None:
         self.model, self.source = model, source
         self.rows, self.decimals = 0, Decimals()
-        self._counts = np.zeros((3, len(model.features)), np.int64)
+        self._counts = model.feed.count(np.empty((0, len(model.features)), np.float32))
 
     def __iter__(self) -> Iterator[tuple[Any, Array]]:
         for batch in self.source.batches():

@@ -68,6 +68,7 @@ def run(
     booster: o.Booster = None,
     trials: o.Trials = None,
     outer_folds: o.OuterFolds = None,
+    holdout: o.Holdout = None,
     jobs: o.Jobs = None,
     seed: o.Seed = None,
     name: o.Name = None,

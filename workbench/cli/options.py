@@ -80,13 +80,24 @@ OuterFolds = Annotated[
         rich_help_panel=_STUDY,
     ),
 ]
+Holdout = Annotated[
+    float | None,
+    Option(
+        metavar="SHARE",
+        help="Test on one split that holds out this share, such as 0.25.",
+        rich_help_panel=_STUDY,
+    ),
+]
 Jobs = Annotated[
     int | None,
     Option(metavar="N", help="Workers. Default: as cores and memory allow.", rich_help_panel=_STUDY),
 ]
 Seed = Annotated[int | None, Option(metavar="N", help="Default: 0.", rich_help_panel=_STUDY)]
 Name = Annotated[
-    str | None, Option("--name", metavar="NAME", help="Default: the file's name.", rich_help_panel=_STUDY)
+    str | None,
+    Option(
+        "--name", metavar="NAME", help="The experiment's name. Default: the data's.", rich_help_panel=_STUDY
+    ),
 ]
 Out = Annotated[Path | None, Option(metavar="DIR", help="The output folder. Default: runs.")]
 Json = Annotated[bool, Option("--json", help="Print JSON.")]

@@ -11,6 +11,7 @@ from rich import box
 from rich.console import Console
 from rich.table import Table
 
+from ..errors import counted
 from ..report import blocks
 
 if TYPE_CHECKING:
@@ -42,6 +43,9 @@ def show_start(workspace: "Workspace") -> None:
         f"{experiment.name}: {len(dataset.y):,} rows, {dataset.y.sum():,} bad, {len(dataset.features):,} features, "
         f"{experiment.booster}"
     )
+    studies = sum(arm.space is not None for arm in workspace.arms)
+    if (splits := len(workspace.splits)) > 1:
+        notice(f"{studies} studies of up to {counted(experiment.trials, 'trial')} on each of {splits} splits")
     if dataset.dropped:
         left_out = [f"{name} ({reason})" for name, reason in dataset.dropped.items()]
         notice(

@@ -62,14 +62,16 @@ class BacktestFindings:
             if self.model.cutoff is None:
                 del metrics["ks_at_cutoff"]
             if "ks_high" in before:
-                found += flags.weaker_ranking(before, metrics)
+                found += flags.changed_ranking(before, metrics)
             if before:
                 found += flags.bad_rate(
-                    (int(before["bad"]), int(before["rows"])), (int(y.sum()), len(y)), _ROWS
+                    (int(before["bad"]), int(before["rows"])),
+                    (int(y.sum()), len(y)),
+                    ("the held-out test", _ROWS),
                 )
             found += flags.calibration(y, pd, weight, metrics, _ROWS)
         else:
-            notes.append("There are no outcomes, so only the drift is measured.")
+            notes.append("Only the drift is measured, as no --target with outcomes was given.")
         if drift is None:
             notes.append(
                 "This model is of format 1, which holds no distributions, so there is no PSI. "

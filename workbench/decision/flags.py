@@ -26,7 +26,7 @@ def flags_of(evaluation: Evaluation, summary: Summary, review: Review) -> list[F
     counts = (last.development_bad, last.development), (last.held_out_bad, last.held_out)
     metrics, alike = summary.arms[arm], rows.rows_per_borrower
     settings, where = evaluation.manifest.settings, "the held-out rows"
-    moves = [*shift(stability.drift, review.moved, where), *bad_rate(*counts, where, alike)]
+    moves = [*shift(stability.drift, review.moved, where), *bad_rate(*counts, ("development", where), alike)]
     return [
         *_leaks(review, metrics["ks_high"] - metrics["ks_low"]),
         *_time_proxies(review),
@@ -52,10 +52,13 @@ def shift(score: Drift | None, moved: Mapping[str, float], rows: str) -> Iterato
         )
 
 
-def bad_rate(before: tuple[int, int], after: tuple[int, int], rows: str, alike: float = 1) -> Iterator[Flag]:
+def bad_rate(
+    before: tuple[int, int], after: tuple[int, int], sides: tuple[str, str], alike: float = 1
+) -> Iterator[Flag]:
     """A flag if the bad rate has moved by a quarter, beyond chance.
 
-    Each side is its bad rows and all its rows. `alike` rows are worth one, because they are the same borrower's.
+    Each side is its bad rows and all its rows, and `sides` names them. `alike` rows are worth one, because they are
+    the same borrower's.
     """
     (old, new) = (bad / count for bad, count in (before, after))
     both = (before[0] + after[0]) / (before[1] + after[1])
@@ -63,8 +66,8 @@ def bad_rate(before: tuple[int, int], after: tuple[int, int], rows: str, alike: 
     if abs(new - old) > 3 * error and max(new, old) > _RATE_MOVED * min(new, old):
         yield Flag(
             kind="bad_rate",
-            message=f"The bad rate went from {old:.1%} in development to {new:.1%} in {rows}. Check that the later "
-            "loans have had as long to default, and that the definition of bad is the same.",
+            message=f"The bad rate went from {old:.1%} in {sides[0]} to {new:.1%} in {sides[1]}. Check that the "
+            "later loans have had as long to default, and that the definition of bad is the same.",
         )
 
 
@@ -79,26 +82,28 @@ def calibration(
     overall = (
         not metrics["observed_over_expected_low"] - 0.05 < 1 < metrics["observed_over_expected_high"] + 0.05
     )
-    if (overall and abs(ratio - 1) > _OFF_BY) or (
-        by_grade and error > _OFF_BY * np.average(y, weights=weight)
-    ):
+    in_level = overall and abs(ratio - 1) > _OFF_BY
+    if in_level or (by_grade and error > _OFF_BY * np.average(y, weights=weight)):
+        level = f"{ratio:.2f} bad loans were observed for each one expected, and " * in_level
         yield Flag(
             kind="calibration",
-            message=f"The probabilities are off in {rows}: {ratio:.2f} bad loans were observed for each one expected, "
-            f"and a grade's PD misses by {error:.1%} on average. Recalibrate on recent, mature loans before "
-            "using them as PDs.",
+            message=f"The probabilities are off in {rows}: {level}a grade's PD misses by {error:.1%} on average. "
+            "Recalibrate on recent, mature loans before using them as PDs.",
         )
 
 
-def weaker_ranking(before: Mapping[str, float], after: Mapping[str, float]) -> Iterator[Flag]:
-    """A flag if KS has fallen by a fifth since development, beyond chance."""
+def changed_ranking(before: Mapping[str, float], after: Mapping[str, float]) -> Iterator[Flag]:
+    """A flag if KS has fallen or risen by a fifth since the held-out test, beyond chance."""
     noise = np.hypot(before["ks_high"] - before["ks"], after["ks_high"] - after["ks"])
-    if before["ks"] - after["ks"] > max(noise, 0.2 * before["ks"]):
-        yield Flag(
-            kind="overfit",
-            message=f"KS has fallen from {before['ks']:.3f} in development to {after['ks']:.3f}. Look at the features "
-            "that moved, and consider training again on later loans.",
-        )
+    move = f"from {before['ks']:.3f} in the held-out test to {after['ks']:.3f}"
+    if abs(before["ks"] - after["ks"]) <= max(noise, 0.2 * before["ks"]):
+        return
+    if after["ks"] < before["ks"]:
+        advice = "Look at the features that moved, and consider training again on later loans."
+        yield Flag(kind="overfit", message=f"KS has fallen {move}. {advice}")
+    else:
+        advice = "Check that the model did not learn from these loans, and that no feature was updated after a default."
+        yield Flag(kind="leak", message=f"KS has risen {move}. {advice}")
 
 
 def _leaks(review: Review, chance: float) -> Iterator[Flag]:
@@ -141,8 +146,8 @@ def _overfit(training_ks: float | None, held_out_ks: float) -> Iterator[Flag]:
         yield Flag(
             kind="overfit",
             message=f"KS is {training_ks:.2f} on the training rows and {held_out_ks:.2f} on held-out ones. "
-            "Quote only the "
-            "held-out figure; fewer features or a lower boosting.num_leaves would narrow the gap.",
+            "Quote only the held-out figure. Fewer features would narrow the gap, as would a lower num_leaves under "
+            "[boosting] in an experiment file.",
         )
 
 
@@ -154,11 +159,11 @@ def _rivals(evaluation: Evaluation, summary: Summary) -> Iterator[Flag]:
             cure = (
                 "Replacing it needs another reason"
                 if today
-                else f"Consider the simpler model, the {rival.name} arm"
+                else f"Consider the simpler model, which is models[{rival.name!r}] of workbench.load_results"
             )
             yield Flag(
                 kind="incumbent" if today else "challenger",
-                message=f"The booster is no better than {rival.description}: ΔKS {lead.estimate:+.3f}, 95% interval "
-                f"{lead.low:+.3f} to {lead.high:+.3f}. {cure}.",
+                message=f"The booster is no better than {rival.description}: ΔKS {lead.estimate:+z.3f}, 95% interval "
+                f"{lead.low:+z.3f} to {lead.high:+z.3f}. {cure}.",
                 columns=[settings.incumbent] if today and settings.incumbent else [],
             )

@@ -169,13 +169,7 @@ def _calibration(findings: Findings) -> tuple[str, str, str]:
     summary, tuned = findings.summary, findings.manifest.named("tuned")
     arm = summary.recommended if summary.recommended in tuned else tuned[0]
     calibrated, raw = (summary.calibration_cost(arm, metric) for metric in ("log_loss", "raw_log_loss"))
-    title = (
-        "Cost in calibration"
-        if calibrated >= 0.0005
-        else "Gain in calibration"
-        if calibrated <= -0.0005
-        else "Calibration"
-    )
+    title = "Cost in calibration" if calibrated >= 0.0005 else "No cost in calibration"
     note = (
         f"{arm} against {summary.baseline}, both calibrated. With the proxy left raw: {percent_change(raw)}."
     )

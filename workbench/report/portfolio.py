@@ -72,19 +72,17 @@ def features(findings: Findings) -> Iterator[Block]:
                 "Information value": fixed(one.information_value, 3),
                 "KS lost without it": fixed(one.ks_lost, 3),
                 "PSI": fixed(one.psi, 3),
-                "Monotone": NONE
-                if not one.ordered
-                else "no"
-                if any(own.reverses for own in one.curve)
-                else "yes",
+                "Bins against the trend": count(sum(own.reverses for own in one.curve))
+                if one.ordered
+                else NONE,
             }
             for one in review.features
         ]
         yield Table(rows, f"The main features of {arm}")
         yield (
             "Importance is the share of split gain. KS lost is how far held-out KS falls when every row gets "
-            "the feature's usual value. PSI is from development to held-out rows. Below, a ring marks a bin "
-            "whose bad rate goes against the feature's trend, beyond chance."
+            "the feature's usual value, and is measured for the leading few. PSI is from development to "
+            "held-out rows. Below, a ring marks a bin whose bad rate goes against the feature's trend, beyond chance."
         )
         yield Picture(
             "features", partial(risk_curves, review.features), "Observed and predicted bad rates by feature"

@@ -18,6 +18,7 @@ FINDINGS = {
     "inconclusive": "shows no clear effect on held-out KS",
 }
 METRIC_NAMES = {"auc": "AUC", "ks": "KS", "smoothed_ks": "smoothed KS"}
+_VISIBLE = 0.005  # A lead in the arms' table that a reader would act on.
 
 
 def in_words(interval: Interval) -> str:
@@ -51,7 +52,18 @@ def plain_difference(summary: Summary) -> str:
     """Why ΔKS is not what the arms' table gives."""
     tuned = next(iter(summary.verdicts))
     plain = summary.plain_difference(tuned, summary.baseline)
-    return f"ΔKS is a low-noise estimate. The plain difference of {tuned} and {summary.baseline} is {plain:+.4f}."
+    sentences = [
+        f"ΔKS is a low-noise estimate. The plain difference of {tuned} and {summary.baseline} is {plain:+.4f}."
+    ]
+    for one, other in (key.split(" - ") for key in summary.comparisons):
+        plain, estimate = summary.plain_difference(one, other), summary.difference(one, other).estimate
+        if summary.recommended in (one, other) and plain * estimate < 0 and abs(plain) >= _VISIBLE:
+            higher, favoured = (one, other) if plain > 0 else (other, one)
+            sentences.append(
+                f"{higher} has the higher plain KS, by {abs(plain):.3f}, but with less noise {favoured} leads it "
+                f"by {abs(estimate):.4f}."
+            )
+    return " ".join(sentences)
 
 
 def advice(summary: Summary) -> list[str]:
@@ -69,7 +81,9 @@ def advice(summary: Summary) -> list[str]:
             f"What would settle it: about {way.rows:,} tested rows, {way.bad:,} of them bad, would {narrower}."
         ]
     if way.rows == summary.tested_rows[0]:
-        return [f"More work is not worth it: any gain is at most {summary.delta_ks.high:.3f} KS."]
+        return [
+            f"More work is not worth it: the interval leaves no room for a gain above {summary.delta_ks.high:.3f} KS."
+        ]
     return [f"More work is not worth it: it would take about {way.rows:,} tested rows to {narrower}."]
 
 
@@ -109,9 +123,9 @@ def backtest_action(summary: BacktestSummary) -> str:
 
 
 def backtest_table(summary: BacktestSummary) -> Table:
-    """A back-test's figures beside those at development."""
+    """A back-test's figures beside those of the model's held-out test."""
     now = summary.metrics | {"rows": summary.rows} | ({} if summary.bad is None else {"bad": summary.bad})
-    sides = ({"At development": summary.development} if summary.development else {}) | {"These loans": now}
+    sides = ({"Held-out test": summary.development} if summary.development else {}) | {"These loans": now}
     titles = {
         "ks": "KS",
         "gini": "Gini",
@@ -128,4 +142,4 @@ def backtest_table(summary: BacktestSummary) -> Table:
         | {"Score PSI": fixed(summary.score_psi if own is now else None, 3)}
         for side, own in sides.items()
     ]
-    return Table(rows, "With 95% intervals. The figures at development are from held-out rows")
+    return Table(rows, "With 95% intervals. The held-out test is that of the model's own experiment")

@@ -51,6 +51,6 @@ class Columns:
         if absent := [name for name, at in pairs if at is None or owners.get(at, name) != name]:
             raise WorkbenchError(
                 f"The data has no column {listing(absent)}, which the model needs. "
-                "Add it, with empty cells where the value is unknown."
+                "Add it. If it has no values, add it empty and force the scoring, which makes the PDs less accurate."
             )
         return [position for position in positions if position is not None]

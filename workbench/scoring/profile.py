@@ -8,6 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 STAND_INS = 12
+_TIMES_USUAL, _SMALL_BIN = 3, 0.15
 
 
 @dataclass(frozen=True)
@@ -47,3 +48,14 @@ class Profile:
         """
         spread = (self.edges[-1] - self.edges[0] if self.edges else 0) or self.high - self.low
         return max(self.low - spread, self.low / 10 if self.low >= 10 else -np.inf), self.high + spread
+
+    def usual_size(self) -> tuple[float, float]:
+        """A third of a number's 10th percentile, and three times its 90th.
+
+        Few positive values lay outside these in training, so a column that mostly does is in another unit.
+        """
+        if not self.edges or self.edges[-1] <= 0:
+            return 0.0, np.inf
+        # Where many rows share the highest value, the last edge is far below the 90th percentile.
+        top = self.edges[-1] if self.shares[-1] <= _SMALL_BIN else self.high
+        return self.edges[0] / _TIMES_USUAL, top * _TIMES_USUAL
