@@ -18,7 +18,7 @@ _FAULTS = (
     "of a size that suggests another unit",
 )
 _BY_CHANCE = 1e-5
-_FEWEST_TO_SHOW_A_UNIT = 30
+_FEWEST_TO_SHOW_A_UNIT = 100
 
 
 class FeedWarning(UserWarning):
