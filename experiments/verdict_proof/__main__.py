@@ -1,4 +1,4 @@
-"""Does the verdict keep its promises? About 75 minutes on two cores; a rerun resumes."""
+"""Does the verdict keep its promises? About an hour on two cores; a rerun resumes."""
 
 from collections.abc import Iterable, Iterator
 from pathlib import Path
@@ -9,6 +9,7 @@ import pandas as pd
 from workbench.config.settings import Experiment
 from workbench.decision.comparisons import Judge
 from workbench.decision.verdicts import verdict_of, what_would_settle
+from workbench.metrics.intervals import Interval
 
 from ..common import (
     RELEASED,
@@ -57,7 +58,6 @@ def comparisons(replication: Replication, seed: int) -> Iterator[dict[str, Any]]
             "interval": interval,
             "tested": (len(y), int(y.sum())),
             "verdict": verdict_of(interval, MIN_GAIN),
-            "verdict_of_four": verdict_of(interval, MIN_GAIN, 4),
         }
 
 
@@ -92,32 +92,37 @@ def accuracy(groups: Iterable[tuple[Any, pd.DataFrame]]) -> pd.DataFrame:
     return pd.DataFrame(rows)
 
 
-def error_rates(table: pd.DataFrame) -> pd.DataFrame:
-    none, small = table[table.case == "no gap"], table[table.case == "small gap"]
+def error_rates(table: pd.DataFrame) -> Rows:
+    # Each is a title, a case, the target's true gap, the losses judged together, and the verdicts that count.
     measures = [
-        ("False gain, one loss", none, none.verdict == "better", 0.05),
-        (
-            "False gain, any of four",
-            none,
-            (none.verdict_of_four == "better").groupby(none.seed).any(),
-            0.05,
-        ),
-        ("False verdict of no gain, or worse", small, small.verdict.isin(["no_gain", "worse"]), 0.05),
+        ("False gain, one loss", "no gap", 0.0, 1, ["better"]),
+        ("False gain, any of four", "no gap", 0.0, 4, ["better"]),
+        ("False verdict of no gain, or worse", "small gap", 0.005, 1, ["no_gain", "worse"]),
+        *((f"Power, {case}", case, 0.02, 1, ["better"]) for case in CONTESTS if case.startswith("large gap")),
     ]
-    for case in ("large gap", "large gap, tuned", "large gap, tuned in full"):
-        own = table[table.case == case]
-        measures.append((f"Power, {case}", own, own.verdict == "better", 0.6))
-    return pd.DataFrame(
-        {
-            "Measure": title,
-            "True ΔKS": f"{own.true.mean():+.4f}",
-            "Rate": marked(
-                f"{hits.mean():.1%}", hits.mean() >= target if "Power" in title else hits.mean() <= target
-            ),
-            "Target": f"{'≥' if 'Power' in title else '≤'} {target:.0%}",
-        }
-        for title, own, hits, target in measures
-    )
+    rows = []
+    for title, case, gap, losses, counted in measures:
+        own, power = table[table.case == case], title.startswith("Power")
+        # With no gap the sides are alike by design, and their mean difference is only noise.
+        excess = own.true.mean() - gap if gap else 0.0
+        measured, at_gap = (share_of(own, counted, losses, less) for less in (0.0, excess))
+        rows.append(
+            {
+                "Measure": title,
+                "True ΔKS": f"{own.true.mean():+.4f}",
+                "Rate": f"{measured:.1%}",
+                "At the target's gap": marked(f"{at_gap:.1%}", at_gap >= 0.6 if power else at_gap <= 0.05),
+                "Target": f"{'≥ 60%' if power else '≤ 5%'} at {gap:g}",
+            }
+        )
+    return rows
+
+
+def share_of(own: pd.DataFrame, verdicts: list[str], losses: int, less: float) -> float:
+    """How often one of these verdicts is given, with every interval moved down by `less`."""
+    moved = (Interval(i.estimate - less, i.low - less, i.high - less, i.standard_error) for i in own.interval)
+    hits = pd.Series([verdict_of(interval, MIN_GAIN, losses) in verdicts for interval in moved], own.index)
+    return (hits.groupby(own.seed).any() if losses > 1 else hits).mean()
 
 
 def advice(table: pd.DataFrame, work: Path) -> pd.DataFrame:
@@ -204,8 +209,10 @@ def main() -> None:
         "gaps, and all other sides are BCE. Tuned in full, it has the default number of trials.",
         accuracy(table[table.case.isin(CONTESTS)].groupby(["case"], sort=False)),
         "## Wrong verdicts, and power",
-        "With no gap, five models each get one of five equally useful features, and four are judged against the first.",
-        error_rates(table),
+        "With no gap, five models each get one of five equally useful features, and four are judged against the "
+        "first. The other cases' true gaps are not exactly the targets', so each rate is judged with the intervals "
+        "moved by the difference.",
+        pd.DataFrame(error_rates(table)),
         "## The recommendation",
         f"The true KS of the better BCE arm minus that of the recommended arm, over {WHOLE_RUNS} whole runs at "
         "each bad rate. The target is 0.003 or less.",

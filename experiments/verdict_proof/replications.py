@@ -39,7 +39,7 @@ CONTESTS: dict[str, list[tuple[str, str | None]]] = {
     "crossing ROC curves": [("bce", "very_safe"), ("bce", "very_risky")],
     "a gain only near the cut-off": [("bce", None), ("bce", "borderline")],
 }
-# The first is set to give a true gap of 0.005, and the next three one of 0.02.
+# The first is set to give a true gap near 0.005, and the next three one near 0.02.
 EFFECTS = {
     "weak": 0.291,
     "fair": 0.362,
