@@ -39,3 +39,17 @@ def test_a_failure_leaves_no_half_run_and_later_calls_commit_by_themselves(store
         raise OSError("The disk is full")
     log_a_run(connection)
     assert seen_by_others(database) == [1, 1, 1]
+
+
+def test_repeating_a_write_after_a_kill_keeps_the_others_in_its_commit(store):
+    connection, database = store
+    begun, metrics = (
+        connection.client.create_run(connection.experiment).info.run_id,
+        [Metric("ks", 0.4, 0, 0)],
+    )
+    connection.client.log_batch(begun, metrics)
+    with connection.one_commit():
+        log_a_run(connection)
+        connection.client.log_batch(begun, [*metrics, Metric("auc", 0.7, 0, 0)])
+    assert seen_by_others(database) == [2, 3, 1]
+    assert connection.client.get_run(begun).data.metrics == {"ks": 0.4, "auc": 0.7}

@@ -1,4 +1,4 @@
-"""One commit for a whole run in the local store. MLflow makes one for each call, and each waits for the disk."""
+"""One commit for many writes to the local store. MLflow makes one for each call, and each waits for the disk."""
 
 import sqlite3
 from collections.abc import Iterator

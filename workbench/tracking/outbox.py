@@ -1,10 +1,10 @@
 """Sends to MLflow whatever a ledger holds and MLflow lacks. All of this runs in the tracking process."""
 
 import sqlite3
-import time
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from functools import cached_property
+from itertools import islice
 from pathlib import Path
 
 from mlflow.entities import Metric
@@ -24,7 +24,6 @@ from .relocation import damaged
 from .runs import RunLog
 from .sender import NotSent
 
-_SLICE_SECONDS = 0.5
 _ROOM, _WIDE = 0.06, Frame(-6.0, 3.0, 1.0)
 
 
@@ -43,21 +42,26 @@ class Outbox:
         return Ledger(self.out / self.manifest.settings.name)
 
     def send_some(self, working: bool) -> bool:
-        """Send trials for a moment, so that a stop is never far off. Returns whether more are waiting."""
-        deadline = time.monotonic() + _SLICE_SECONDS
+        """Send a few trials, so that a stop is never far off. Returns whether more may be waiting."""
         with self._connected() as log:
             if working:
                 log.set_status("RUNNING")
             if (frame := self._shared_frame()) is None:
                 return False
-            for record in self.ledger.records(self.position):
-                sent_by_objective = self.manifest.own_study and self.manifest.arm(record.arm).role == "tuned"
-                if record.kind == "trial" and record.key not in log.sent and not sent_by_objective:
-                    log.send_trial(record, self.ledger.curves(record), frame, record.key)
-                self.position += 1
-                if time.monotonic() > deadline:
-                    return True
-        return False
+            # A server takes many requests for each run, where the local store takes two commits for them all.
+            most = 2 if self.uri else 8
+            records = list(islice(self.ledger.records(self.position), most))
+            trials = (record for record in records if record.kind == "trial" and record.key not in log.sent)
+            log.send_trials(
+                {
+                    one.key: (one, self.ledger.curves(one))
+                    for one in trials
+                    if not self._sent_by_objective(one)
+                },
+                frame,
+            )
+            self.position += len(records)
+            return len(records) == most
 
     def send_arms(self, publication: Publication) -> None:
         """The arms' runs and models."""
@@ -81,7 +85,7 @@ class Outbox:
         key = f"{record.key}/{record.started}"
         with self._connected() as log:
             key = key.replace("/trial/", f"/{word}/")
-            log.send_trial(record, curves, frame, key, word)
+            log.send_trials({key: (record, curves)}, frame, word)
             if best and curves is not None:
                 log.send_best(record, curves, frame, key)
             log.set_status("FINISHED")
@@ -90,6 +94,9 @@ class Outbox:
         """The parent's status."""
         with self._connected() as log:
             log.set_status(status)
+
+    def _sent_by_objective(self, record: Record) -> bool:
+        return self.manifest.own_study and self.manifest.arm(record.arm).role == "tuned"
 
     def _shared_frame(self) -> Frame | None:
         """The axes of all runs are set by each study's first trial, so this is None until those have ended."""

@@ -57,16 +57,20 @@ class RunLog:
             self.client.set_experiment_tag(self.experiment, VIEW_TAG, saved_view(manifest))
             self._log(self.runs[_PARENT], {}, 0, facts.parent_params(manifest))
 
-    def send_trial(
-        self, record: Record, curves: Curves | None, frame: Frame | None, key: str, word: str = "trial"
+    def send_trials(
+        self, trials: Mapping[str, tuple[Record, Curves | None]], frame: Frame, word: str = "trial"
     ) -> None:
-        """A child run with a trial's metrics, its learning curves and, unless it failed, its plots."""
-        if key not in self.sent:
-            name = facts.title(self.manifest, record, word)
-            # Drawn first, so that others can write to the store meanwhile.
-            plots = _plots(frame).files(curves, f"{name}, validation") if curves and frame else {}
-            with self.store.one_commit():
-                self.store.log_files(self._begin(key, record, record.metrics, name).artifacts, plots)
+        """For each key, a child run with a trial's metrics, its learning curves and, unless it failed, its plots."""
+        new = {key: trial for key, trial in trials.items() if key not in self.sent}
+        # Runs are stored before their files are written, so that a kill leaves no file without its run.
+        with self.store.one_commit():
+            for key, (record, _) in new.items():
+                self._begin(key, record, record.metrics, facts.title(self.manifest, record, word))
+        for key, (_, curves) in new.items():
+            if curves:
+                self._log_plots(self.runs[key], curves, frame, f"{self.runs[key].name}, validation")
+        with self.store.one_commit():
+            for key, (record, _) in new.items():
                 self._end(key, record)
 
     def send_arms(self, publication: Publication, frame: Frame) -> None:
@@ -77,8 +81,10 @@ class RunLog:
                 with self.store.one_commit():
                     run = self._begin(arm.key, arm.record, arm.metrics, arm.record.arm)
                     self._log_data(run)
-                    self._log_plots(run, arm.curves, frame, f"{run.name}, held out")
-                    self._log_model(run, arm, repairing)
+                    model = self._begin_model(run, arm, repairing)
+                self._log_plots(run, arm.curves, frame, f"{run.name}, held out")
+                with self.store.one_commit():
+                    self._log_model(run, arm, model, repairing)
                     self._end(arm.key, arm.record)
 
     def send_verdict(self, publication: Publication, frame: Frame) -> None:
@@ -236,33 +242,31 @@ class RunLog:
     def _log_plots(self, run: _Run, curves: Curves, frame: Frame, title: str) -> None:
         self.store.log_files(run.artifacts, _plots(frame).files(curves, title))
 
-    def _log_model(self, run: _Run, arm: ArmRun, repairing: bool) -> None:
-        begun = (
-            self.client.search_logged_models([self.experiment], f"source_run_id = '{run.id}'")
-            if repairing
-            else []
-        )
+    def _begin_model(self, run: _Run, arm: ArmRun, repairing: bool) -> str:
+        query = f"source_run_id = '{run.id}'"
+        if repairing and (begun := self.client.search_logged_models([self.experiment], query)):
+            return str(begun[0].model_id)
         tags = {"arm": arm.record.arm, "split": arm.record.split}
         params = facts.params(self.manifest, arm.record)
-        logged = (
-            begun[0]
-            if begun
-            else self.client.create_logged_model(self.experiment, arm.record.arm, run.id, tags, params)
+        return str(
+            self.client.create_logged_model(self.experiment, arm.record.arm, run.id, tags, params).model_id
         )
+
+    def _log_model(self, run: _Run, arm: ArmRun, model: str, repairing: bool) -> None:
         with tempfile.TemporaryDirectory() as scratch:
             save_mlflow_model(arm.model, Path(scratch))
-            self.client.log_model_artifacts(logged.model_id, scratch)
+            self.client.log_model_artifacts(model, scratch)
             # So that runs:/RUN_ID/model finds it under any name.
             self.client.log_artifacts(run.id, scratch, "model")
-        self.client.finalize_logged_model(logged.model_id, "READY")
+        self.client.finalize_logged_model(model, "READY")
         main = {
             name: arm.metrics[name]
             for name in ("heldout_ks", "heldout_gini", "heldout_log_loss", "heldout_calibration_error")
         }
-        self._log(run, main, arm.record.finished, model=logged.model_id)
+        self._log(run, main, arm.record.finished, model=model)
         linked = self.client.get_run(run.id).outputs if repairing else None
         if not (linked and linked.model_outputs):
-            self.client.log_outputs(run.id, [LoggedModelOutput(logged.model_id, 0)])
+            self.client.log_outputs(run.id, [LoggedModelOutput(model, 0)])
 
 
 def _ms(seconds: float) -> int:
