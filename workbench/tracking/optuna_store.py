@@ -6,7 +6,7 @@ Trials arrive finished and in order, each in one transaction, so none is ever le
 import sqlite3
 import zlib
 from collections.abc import Iterator, Sequence
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, closing, contextmanager
 from pathlib import Path
 
 import optuna
@@ -42,7 +42,7 @@ def open_storage(out: Path, url: str | None) -> RDBStorage:
                 if not database.exists():
                     remove_drafts(out, OPTUNA_FILE_NAME)
                     with replacing(database) as draft:
-                        RDBStorage(sqlite_url(draft)).engine.dispose()
+                        _write_empty_store(draft)
         url = url or sqlite_url(database)
         with _reserved(url, "", wait=True):
             return RDBStorage(
@@ -102,6 +102,14 @@ class StudyMirror:
             study.set_user_attr("identity", manifest.identity)
         self._ids[search] = self._storage.get_study_id_from_name(title)
         self._written[search] = sum(OURS in trial.user_attrs for trial in trials)
+
+
+def _write_empty_store(path: Path) -> None:
+    """It is built in memory, as each of its tables would otherwise wait for the disk."""
+    engine = RDBStorage("sqlite://").engine
+    with engine.connect() as memory, closing(sqlite3.connect(path)) as file:
+        memory.connection.backup(file)
+    engine.dispose()
 
 
 @contextmanager
