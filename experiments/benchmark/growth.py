@@ -119,7 +119,7 @@ def by_trials(folder: Path) -> Iterator[dict[str, str]]:
         " MB",
     )
     yield row(
-        "The coordinator's limit", 1 / late, "", "sampling, the ledger and Optuna on SQLite", " trials/s"
+        "The coordinator's limit", 1 / late, "", "sampling, results.db and Optuna on SQLite", " trials/s"
     )
 
     outbox = Outbox(folder, None, manifest)
