@@ -75,7 +75,7 @@ class Model:
         )
 
     def check(self, data: Any) -> list[Finding]:
-        """The features that are blank, unseen or far out of range more often than in training."""
+        """The features that are blank, unseen or far out of range more often than in training, or in another unit."""
         matrix = self.encode(data)
         return self.feed.findings(self.feed.count(matrix), len(matrix))
 

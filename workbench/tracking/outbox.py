@@ -51,15 +51,8 @@ class Outbox:
             # A server takes many requests for each run, where the local store takes two commits for them all.
             most = 2 if self.uri else 8
             records = list(islice(self.ledger.records(self.position), most))
-            trials = (record for record in records if record.kind == "trial" and record.key not in log.sent)
-            log.send_trials(
-                {
-                    one.key: (one, self.ledger.curves(one))
-                    for one in trials
-                    if not self._sent_by_objective(one)
-                },
-                frame,
-            )
+            due = [record for record in records if self._is_ours(record) and record.key not in log.sent]
+            log.send_trials({record.key: (record, self.ledger.curves(record)) for record in due}, frame)
             self.position += len(records)
             return len(records) == most
 
@@ -95,8 +88,10 @@ class Outbox:
         with self._connected() as log:
             log.set_status(status)
 
-    def _sent_by_objective(self, record: Record) -> bool:
-        return self.manifest.own_study and self.manifest.arm(record.arm).role == "tuned"
+    def _is_ours(self, record: Record) -> bool:
+        """Whether it is a trial to send. Those of a user's own study were sent by their objective."""
+        by_objective = self.manifest.own_study and self.manifest.arm(record.arm).role == "tuned"
+        return record.kind == "trial" and not by_objective
 
     def _shared_frame(self) -> Frame | None:
         """The axes of all runs are set by each study's first trial, so this is None until those have ended."""
