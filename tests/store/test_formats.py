@@ -77,3 +77,17 @@ def test_a_cut_booster_of_format_1_is_refused_though_it_has_no_hash(tmp_path, bo
         file.write_bytes(damaged)
         with pytest.raises(WorkbenchError, match="is damaged"):
             load_model(tmp_path / booster)
+
+
+@pytest.mark.parametrize("booster", BOOSTERS)
+def test_format_2_opens_whole_and_every_arm_scores_as_it_did(tmp_path, booster):
+    unpacked(2, tmp_path)
+    before = (tmp_path / booster / "results.db").read_bytes()
+    stored = load_results(booster, tmp_path)
+    assert stored.summary == json.loads((tmp_path / booster / "summary.json").read_text())
+    assert (tmp_path / booster / "results.db").read_bytes() == before
+    new, expected = pd.read_csv(tmp_path / "new.csv"), pd.read_csv(tmp_path / "new_pd.csv")
+    for arm, model in stored.models.items():
+        assert_allclose(model.predict_pd(new, force=True), expected[f"{booster}/{arm}"], atol=1e-12)
+    shipped = load_model(tmp_path / booster / "model").predict_pd(new, force=True)
+    assert_allclose(shipped, expected[f"{booster}/{stored.recommended}"], atol=1e-12)
