@@ -23,7 +23,7 @@ def unpacked(version, folder):
 
 
 @pytest.mark.parametrize("booster", BOOSTERS)
-def test_format_1_opens_scores_and_extends_with_its_own_arms_and_settings(tmp_path, booster):
+def test_format_1_opens_and_scores_and_trains_further_only_under_a_new_name(tmp_path, booster):
     loans, before = unpacked(1, tmp_path), (tmp_path / booster / "results.db").read_bytes()
     stored = load_results(booster, tmp_path)
     assert stored.summary == json.loads((tmp_path / booster / "summary.json").read_text())
@@ -33,24 +33,11 @@ def test_format_1_opens_scores_and_extends_with_its_own_arms_and_settings(tmp_pa
     assert_allclose(
         load_model(tmp_path / booster / "model").predict_pd(loans), stored.model.predict_pd(loans)
     )
-    # As the release was called: the defaults that have changed since are not spelt out.
-    settings = {
-        "target": "bad",
-        "inner_folds": 2,
-        "boosting": {"max_rounds": 20},
-        "booster": booster,
-        "name": booster,
-    }
-    for given in (settings | {"trials": 4}, stored.summary["settings"] | {"data": None, "trials": 5}):
-        resumed = run(loans, **given, jobs=1, out=tmp_path, on_notice=print)
-        pd.testing.assert_frame_equal(
-            resumed.trials.query("number < 3").reset_index(drop=True), stored.trials
-        )
-    assert len(resumed.trials) == 10 and list(resumed.arms.index) == list(stored.arms.index)
-    assert (
-        resumed.summary["splits"] == stored.summary["splits"]
-        and resumed.summary["settings"]["boosting"]["learning_rate"] == 0.08
-    )
+    short = {"target": "bad", "inner_folds": 2, "boosting": {"max_rounds": 20}, "booster": booster}
+    for given in (short | {"name": booster}, stored.summary["settings"] | {"data": None, "trials": 5}):
+        with pytest.raises(WorkbenchError, match=r"begun by version 0\.1\.0.*use a new --name"):
+            run(loans, **given, jobs=1, out=tmp_path)
+    assert load_results(booster, tmp_path).summary == stored.summary
 
 
 def test_format_1_reports_with_the_verdict_that_it_had(tmp_path):
@@ -91,3 +78,12 @@ def test_format_2_opens_whole_and_every_arm_scores_as_it_did(tmp_path, booster):
         assert_allclose(model.predict_pd(new, force=True), expected[f"{booster}/{arm}"], atol=1e-12)
     shipped = load_model(tmp_path / booster / "model").predict_pd(new, force=True)
     assert_allclose(shipped, expected[f"{booster}/{stored.recommended}"], atol=1e-12)
+
+
+def test_format_2_extends_where_the_data_is_read_and_split_as_it_was(tmp_path):
+    unpacked(2, tmp_path)
+    stored = load_results("lightgbm", tmp_path)
+    settings = stored.summary["settings"] | {"data": None, "trials": 4}
+    extended = run(tmp_path / "loans.csv", **settings, jobs=1, out=tmp_path, on_notice=print)
+    pd.testing.assert_frame_equal(extended.trials.query("number < 3").reset_index(drop=True), stored.trials)
+    assert extended.summary["evaluations"] == 2 and len(extended.study.trials) == 4

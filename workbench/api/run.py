@@ -52,10 +52,10 @@ def run_request(
 ) -> "Results":
     """The same for settings that are gathered already. `on_start` is called once the data is read."""
     with sigterm_interrupts(), closing(Helpers(request.experiment)) as helpers:
-        from ..experiment.prepare import prepare_request, stored_manifest
+        from ..experiment.prepare import prepare_request
         from .session import run_workspace
 
-        workspace = prepare_request(request, stored_manifest(request.experiment))
+        workspace = prepare_request(request)
         on_start(workspace)
         for note in workspace.dataset.notes:
             notify(note)

@@ -28,7 +28,6 @@ def read_feature(
     decimals: Decimals,
     missing: Sequence[str] = (),
     categorical: bool | None = None,
-    format_1: bool = False,
 ) -> tuple[Feature, Array]:
     """Decide how a column is read, and read it.
 
@@ -38,7 +37,6 @@ def read_feature(
         decimals: the table's decimal mark.
         missing: codes that mean missing. If the column holds several, the model tells them apart.
         categorical: whether it holds labels. None lets the cells decide.
-        format_1: read as experiments of format 1 did: labels by exact case, and all codes as one.
 
     Returns:
         The feature, and its values: numbers or codes into its levels, NaN where missing.
@@ -47,10 +45,10 @@ def read_feature(
     if plain is not None and not missing:
         return Feature(name, fraction=mostly_fractions(plain)), plain
     if categorical or (categorical is None and not looks_numeric(column, missing)):
-        return _read_category(column, name, missing, format_1)
+        return _read_category(column, name, missing)
     numeric = dict(zip(missing, code_values(tuple(missing)), strict=True))
     present = {}
-    if len(missing) > 1 and not format_1:
+    if len(missing) > 1:
         as_typed = to_numbers(column, name, decimals, [code for code in missing if np.isnan(numeric[code])])
         present = {
             code: value
@@ -85,12 +83,12 @@ def read_incumbent(
     return arranged, lookup[np.fmin(values, len(order)).astype(np.intp)]
 
 
-def _read_category(column: Any, name: str, missing: Sequence[str], format_1: bool) -> tuple[Feature, Array]:
-    if len(missing) > 1 and not format_1:
+def _read_category(column: Any, name: str, missing: Sequence[str]) -> tuple[Feature, Array]:
+    if len(missing) > 1:
         levels = to_labels(column, name)[1]
         present = [code for code in missing if any(label_or_none(level, [code]) is None for level in levels)]
         missing = [code for code in missing if len(present) < 2 or code not in present]
-    codes, levels = to_labels(column, name, missing, any_case=not format_1)
+    codes, levels = to_labels(column, name, missing)
     return Feature(name, levels, missing), np.where(codes < 0, np.nan, codes)
 
 

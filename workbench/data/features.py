@@ -14,7 +14,6 @@ from ..scoring.names import Columns
 from ..tables.dates import looks_like_dates
 from .borrowers import is_named_as_borrower
 from .columns import read_feature
-from .dataset import DataDescription
 from .leaks import LEAK_KS, LeakScreen
 from .roles import NO_FEATURES, Labelled
 from .screening import reason_to_drop
@@ -45,16 +44,13 @@ class Chosen:
             self.ks_alone = {name: ks for name, ks in self.ks_alone.items() if name not in reasons}
 
 
-def choose_features(
-    rows: Labelled, reading: Reading, decimals: Decimals, stored: DataDescription | None
-) -> Chosen:
+def choose_features(rows: Labelled, reading: Reading, decimals: Decimals) -> Chosen:
     """Screen and read the columns.
 
     Args:
         rows: the training table.
         reading: the user's settings.
         decimals: what the file's format suggests.
-        stored: how an experiment of format 1 read this table, if one is being extended.
     """
     table, columns, marked = rows.table, rows.columns, _marked(rows, reading)
     missing, unscreened = missing_codes(columns, reading), marked["keep"]
@@ -65,11 +61,6 @@ def choose_features(
     if "incumbent" in rows.roles and rows.roles["incumbent"] not in marked["keep"] | marked["features"]:
         reasons[rows.roles["incumbent"]] = "the incumbent score"
     reasons |= dict.fromkeys(marked["drop"], "as asked")
-    if stored is not None:
-        reasons = {
-            at: why for name, why in stored.dropped.items() if (at := columns.find(name)) is not None
-        } | reasons
-        unscreened = unscreened | {at for name in stored.features if (at := columns.find(name)) is not None}
 
     numbers = [at for at in candidates if at not in reasons and at not in marked["categorical"]]
     numbers += [rows.roles[role] for role in ("weight", "incumbent") if role in rows.roles]
@@ -87,8 +78,8 @@ def choose_features(
         if not trusted and at not in marked["categorical"] and looks_like_dates(column):
             chosen.dropped[name] = "date (use it with --time, or derive an age from it)"
             continue
-        categorical = at in marked["categorical"] or (name in stored.categories if stored else None)
-        feature, values = read_feature(column, name, decimals, missing[at], categorical, stored is not None)
+        categorical = at in marked["categorical"] or None
+        feature, values = read_feature(column, name, decimals, missing[at], categorical)
         if not trusted and (reason := reason_to_drop(name, values, feature.levels is not None)):
             chosen.identifiers += [name] * (
                 reason.startswith("identifier") and name not in chosen.identifiers[-1:]

@@ -17,27 +17,24 @@ from ..scoring.features import Feature, decimals_for, encode, to_float32
 from ..tables.source import Source
 from .borrowers import Grouping, find_groups, row_hashes
 from .columns import read_incumbent
-from .dataset import DataDescription, Dataset
+from .dataset import Dataset
 from .features import Chosen, choose_features, missing_codes, require_no_leak
 from .profiles import FEWEST_BORROWERS, common_levels
 from .roles import Labelled, read_groups, read_labels, read_time
 
 
-def load_dataset(
-    data: Any, reading: Reading, test: Any = None, stored: DataDescription | None = None
-) -> Dataset:
+def load_dataset(data: Any, reading: Reading, test: Any = None) -> Dataset:
     """Read, screen and encode a table.
 
     Args:
         data: a path or a DataFrame.
         reading: the columns' roles and the file's format.
         test: a second table. Its rows go last, and have no say in how columns are read.
-        stored: how an experiment of format 1 read this table, if one is being extended. It is read so again.
     """
     source, test_source = (Source(table, reading, [reading.target]) for table in (data, test))
     source.check_format_applies(test_source)
     parts = [Labelled.read(source, reading)]
-    chosen = choose_features(parts[0], reading, source.decimals, stored)
+    chosen = choose_features(parts[0], reading, source.decimals)
     _require_features(chosen, source)
     decimals, notes = [chosen.decimals], parts[0].notes
     if test is not None:
@@ -54,9 +51,9 @@ def load_dataset(
     def role(name: str) -> list[Any]:
         return [part.role(name) for part in parts]
 
-    y, any_case = np.concatenate([part.target.y for part in parts]), stored is None
-    group = read_groups(role("group"), reading.group, any_case) if reading.group else None
-    grouping = Grouping(group, [], []) if stored else _keep_together(chosen, parts, y, group)
+    y = np.concatenate([part.target.y for part in parts])
+    group = read_groups(role("group"), reading.group) if reading.group else None
+    grouping = _keep_together(chosen, parts, y, group)
     require_no_leak(chosen, parts[0].target.y, grouping.group)
     _require_features(chosen, source)
     weights = [part.weight(own) for part, own in zip(parts, decimals, strict=True)]
@@ -67,7 +64,7 @@ def load_dataset(
         weight=np.concatenate(weights) if reading.weight else None,
         group=grouping.group,
         time=read_time(role("time"), reading.time, reading.date_order) if reading.time else None,
-        segment=read_labels(role("segment"), reading.segment, any_case) if reading.segment else None,
+        segment=read_labels(role("segment"), reading.segment) if reading.segment else None,
         source_rows=np.concatenate([part.target.rows for part in parts]),
         test_rows=sum(part.table.num_rows for part in parts[1:]),
         dropped=chosen.dropped,

@@ -66,15 +66,15 @@ def with_split_settings(experiment: Experiment, dataset: Dataset) -> Experiment:
     return experiment.model_copy(update={"outer_folds": outer, "holdout": holdout, "inner_folds": inner})
 
 
-def make_splits(dataset: Dataset, experiment: Experiment, format_1: bool = False) -> list[Split]:
+def make_splits(dataset: Dataset, experiment: Experiment) -> list[Split]:
     """The splits that `with_split_settings` has chosen. The last one's models are shipped.
 
     Each outer fold's fits have draws of their own, so that the luck of the draw shows between the folds and widens the
-    interval. An experiment of format 1 goes on as it began, with the same draws in each and no shared fits.
+    interval.
     """
     assert experiment.inner_folds is not None
     outer = _outer_parts(dataset, experiment)
-    shared = not format_1 and dataset.time is None and experiment.outer_folds == experiment.inner_folds + 1
+    shared = dataset.time is None and experiment.outer_folds == experiment.inner_folds + 1
     common = _shared_folds([held_out for _, held_out in outer.values()][:-1]) if shared else []
     splits = []
     for position, (name, (candidates, held_out)) in enumerate(outer.items()):
@@ -82,7 +82,7 @@ def make_splits(dataset: Dataset, experiment: Experiment, format_1: bool = False
         if name != SHIPPING:
             _require_both_classes(dataset, held_out, _FEWEST_HELD_OUT, f"The held-out part ({name})")
         _require_both_classes(dataset, development, _FEWEST_INNER, f"The development part ({name})")
-        first = 1 if format_1 else 1 + position * _DRAWS_APART
+        first = 1 + position * _DRAWS_APART
         folds = (
             common[position]
             if shared

@@ -41,7 +41,6 @@ def describe(workspace: Workspace) -> Manifest:
         splits=[_describe_split(dataset, split) for split in workspace.splits],
         versions={"ks-workbench": __version__, "python": platform.python_version()}
         | {package: installed_version(package) for package in packages},
-        format_1=workspace.format_1,
     )
     identity = _digest(json.dumps(_decisive(manifest), sort_keys=True).encode())
     return manifest.model_copy(update={"identity": identity})
@@ -87,8 +86,14 @@ def _require_same(stored: Manifest, current: Manifest) -> None:
         raise WorkbenchError(f"The experiment {name!r} exists, and came from {made_by}. Use another --name.")
     before, now = _decisive(stored), _decisive(current)
     changed = [key for key in {**before, **now} if before.get(key) != now.get(key)]
-    if not changed:
+    if not changed and _layout(stored) == _layout(current):
         return
+    began = stored.versions["ks-workbench"].partition(" ")[0]
+    if not changed or (began != __version__ and ("data" in changed or _layout(stored) != _layout(current))):
+        raise WorkbenchError(
+            f"The experiment {name!r} was begun by version {began} with other data, arms or splits than this "
+            "command gives. It still opens, reports and scores. To train, use a new --name."
+        )
     if "data" in changed:
         for values, manifest in ((before, stored), (now, current)):
             settings = manifest.settings.stored()
@@ -108,6 +113,11 @@ def _require_same(stored: Manifest, current: Manifest) -> None:
         f"The experiment {name!r} exists with other data or settings: {differences}. "
         "Use --name to start a new one, or restore the old values to resume."
     )
+
+
+def _layout(manifest: Manifest) -> tuple[Any, ...]:
+    """What a release makes of the data and the settings. Another release may make something else of them."""
+    return [arm.name for arm in manifest.arms], manifest.splits, manifest.data.special_codes
 
 
 def _decisive(manifest: Manifest) -> dict[str, Any]:

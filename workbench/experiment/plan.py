@@ -50,23 +50,22 @@ class Arm:
         return Recipe(boosting) if reference else make_recipe(boosting, self.loss, params)
 
 
-def make_plan(experiment: Experiment, given: Sequence[Any], format_1: bool = False) -> list[Arm]:
+def make_plan(experiment: Experiment, given: Sequence[Any]) -> list[Arm]:
     """The arms, in the order that reports show them. Every setting that concerns them is checked here.
 
     Args:
         experiment: the settings.
         given: the losses, as names or objects.
-        format_1: whether the experiment began under format 1, which had one loss, called ks, and no challenger.
     """
     booster, losses = experiment.booster, [as_loss(one) for one in given]
     require_used(experiment.boosting, booster_named(booster))
-    names = ["ks"] if format_1 and len(losses) == 1 else [name_of(loss) for loss in losses]
+    names = [name_of(loss) for loss in losses]
     control = control_space(experiment, LEARNERS[booster])
     arms = [
         Arm("bce", "baseline", booster, "the booster's built-in BCE"),
         Arm("bce_tuned", "control", booster, "BCE with tuned booster settings", space=control),
     ]
-    others: dict[Role, bool] = {"challenger": not format_1, "incumbent": experiment.incumbent is not None}
+    others: dict[Role, bool] = {"challenger": True, "incumbent": experiment.incumbent is not None}
     for role in (role for role, wanted in others.items() if wanted):
         arms += [Arm(name, role, name, LEARNERS[name].description) for name in learners_with(role)]
     for name, loss, space in zip(names, losses, loss_spaces(experiment, losses, control), strict=True):

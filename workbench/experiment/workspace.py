@@ -23,13 +23,12 @@ class Workspace:
     splits: Sequence[Split]
     experiment: Experiment
     arms: Sequence[Arm]
-    format_1: bool = False
     threads: int = 1
     _kept: threading.local = field(default_factory=threading.local, repr=False, init=False)
 
     def __reduce__(self) -> tuple[Any, ...]:
         without_secrets = Experiment.of(**self.experiment.stored())
-        return Workspace, (self.dataset, self.splits, without_secrets, self.arms, self.format_1, self.threads)
+        return Workspace, (self.dataset, self.splits, without_secrets, self.arms, self.threads)
 
     def arm(self, name: str) -> Arm:
         """The arm of that name."""
@@ -42,7 +41,7 @@ class Workspace:
     @cached_property
     def features(self) -> list[Feature]:
         """The features as the shipped model's rows define them. No outcome has a say in that."""
-        return self.dataset.features_learnt_on(self.splits[-1].development, find_codes=not self.format_1)
+        return self.dataset.features_learnt_on(self.splits[-1].development)
 
     def preparer(self, arm: Arm) -> Preparer:
         """What prepares an arm's rows. Each thread keeps the booster's, with its bins, for the next job."""

@@ -84,8 +84,6 @@ class Manifest(Stored):
     versions: dict[str, str]
     identity: str = ""
     """Marks what this experiment has written to Optuna and MLflow."""
-    format_1: bool = False
-    """Begun under format 1, whose arms and ways of reading and splitting it keeps."""
     own_study: bool = False
     """The loss's trials came from the user's own study."""
 

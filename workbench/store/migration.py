@@ -9,13 +9,8 @@ import numpy as np
 
 from ..scoring.calibrator import Calibrator
 
-FORMAT_1_DEFAULTS: dict[str, Any] = {
-    "holdout": 0.25,
-    "inner_folds": 5,
-    "boosting": {"learning_rate": 0.08, "extra_trees": False, "patience": 50, "max_levels": 1_000_000},
-}
-"""The defaults that have changed since. An experiment begun under format 1 keeps them."""
-
+# Format 1 did not have these settings, and behaved as they say.
+_IMPLIED_BOOSTING = {"extra_trees": False, "max_levels": 1_000_000}
 _ARMS = (
     ("bce", "baseline", None, "the booster's built-in BCE"),
     ("bce_tuned", "control", None, "BCE with tuned booster settings"),
@@ -39,14 +34,14 @@ def migrate(db: sqlite3.Connection) -> None:
 
 def _manifest(old: dict[str, Any]) -> dict[str, Any]:
     loss, ranges, settings = old.pop("loss"), old.pop("ranges"), old["settings"]
-    settings["boosting"] = FORMAT_1_DEFAULTS["boosting"] | settings["boosting"]
+    settings["boosting"] = _IMPLIED_BOOSTING | settings["boosting"]
     arms = [
         {"name": name, "role": role, "learner": settings["booster"], "description": text, "loss": own}
         | {"ranges": ranges.get(name, {})}
         for name, role, own, text in _ARMS
     ]
     losses = [loss | {"name": "ks", "class_name": loss["class"], "built_in": loss["standard"]}]
-    return old | {"arms": arms, "losses": losses, "format_1": True}
+    return old | {"arms": arms, "losses": losses}
 
 
 def _record(old: dict[str, Any]) -> dict[str, Any]:
