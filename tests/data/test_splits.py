@@ -3,6 +3,7 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 import pytest
+from scipy.special import expit
 
 from workbench import WorkbenchError
 from workbench.experiment.in_memory import evaluate
@@ -53,6 +54,8 @@ def test_no_row_group_or_later_period_crosses_a_split(kind):
                 assert FRAME.vintage[before].max() < FRAME.vintage[after].min()
             elif len(after) and kind != "test file":
                 assert FRAME.bad[after].mean() == pytest.approx(FRAME.bad.mean(), abs=0.01)
+    if "time" in KINDS[kind] or kind == "test file":
+        assert any(split.untested for split in workspace.splits)
     if kind.startswith(("nested", "default")):
         assert sorted(np.concatenate([split.held_out for split in workspace.splits])) == list(range(2400))
         assert len(workspace.splits[-1].development) == 2400
@@ -139,3 +142,45 @@ def test_too_few_bad_rows_gets_the_counts():
 def test_too_few_held_out_groups_for_an_interval():
     with pytest.raises(WorkbenchError, match="at least 5 held-out groups, and there are 3"):
         prepare(FRAME, target="bad", group="vintage", holdout=0.25)
+
+
+def monthly_panel(borrowers, seed):
+    """A row for each loan and month, until the loan defaults. The hazard is the same in every month."""
+    rng, parts = np.random.default_rng(seed), []
+    score, first = rng.normal(size=borrowers).round(3), rng.integers(-12, 24, borrowers)
+    hazard, alive = expit(-3.4 - 0.8 * score), np.ones(borrowers, bool)
+    for month in range(-12, 24):
+        who = np.flatnonzero(alive & (first <= month))
+        bad = rng.random(len(who)) < hazard[who]
+        alive[who[bad]] = False
+        rows = {"loan": who, "month": month, "score": score[who], "use": rng.random(len(who)), "bad": bad}
+        parts.append(pd.DataFrame(rows))
+    return pd.concat(parts, ignore_index=True).query("month >= 0")
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_a_panel_is_not_learnt_from_the_loans_that_ended_early(seed):
+    panel = monthly_panel(3000, seed)
+    summary = findings_of(panel, time="month", group="loan").summary
+    (split,) = summary.splits
+    assert split.development_bad / split.development == pytest.approx(panel.bad.mean(), rel=0.15)
+    assert 0.8 < summary.arms["bce"]["observed_over_expected"] < 1.25
+
+
+def test_a_borrowers_later_rows_have_no_say_in_whether_it_is_learnt_from():
+    panel = monthly_panel(1500, 0)
+    renamed = panel.loan.mask((panel.month >= 18) & (panel.loan % 5 == 0), panel.loan + 10**6)
+    splits = [
+        prepare(frame, target="bad", time="month", group="loan").splits[0]
+        for frame in (panel, panel.assign(loan=renamed))
+    ]
+    assert panel.month.iloc[splits[0].development].max() < 19 and splits[0].purged
+    early = [rows[panel.month.to_numpy()[rows] < 18] for rows in (split.development for split in splits)]
+    assert np.array_equal(*early)
+
+
+def test_an_outcome_that_is_constant_for_a_borrower_cannot_inflate_ks():
+    panel = monthly_panel(1200, 0)
+    by_lot = np.random.default_rng(1).random(1200) < 0.3
+    arms = findings_of(panel.assign(bad=by_lot[panel.loan]), time="month", group="loan").summary.arms
+    assert arms["bce"]["gini_low"] < 0 and arms["bce"]["ks"] < 0.12

@@ -202,6 +202,6 @@ def tracked_objective(source: Any, *, loss: str | Loss | None = None, **settings
     workspace = prepare_request(
         request._replace(experiment=experiment.model_copy(update={"holdout": holdout}))
     )
-    for note in workspace.dataset.notes:
+    for note in workspace.notes:
         warnings.warn(note, stacklevel=2)
     return TrackedObjective(workspace)

@@ -57,7 +57,7 @@ def run_request(
 
         workspace = prepare_request(request)
         on_start(workspace)
-        for note in workspace.dataset.notes:
+        for note in workspace.notes:
             notify(note)
         return run_workspace(workspace, helpers, on_progress, notify)
 

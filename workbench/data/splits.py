@@ -19,6 +19,7 @@ _RARE_ROWS_TO_DECIDE = 2500
 _MOST_ROWS_TO_CROSS_FIT = 200_000
 _FIRST_WINDOW = 0.4  # The share of the earliest rows that rolling folds only ever train on.
 _FEWEST_INNER, _FEWEST_HELD_OUT = 2, 5
+_BORROWERS_SET_ASIDE = 1 / 3
 _DRAWS_APART = 100  # The most inner folds that a split can have.
 
 
@@ -38,6 +39,8 @@ class Fold:
 
     fit: Fit
     validation: Array
+    left_out: int = 0
+    """The rows that neither side has, so that no borrower is on both."""
 
 
 @dataclass(frozen=True)
@@ -50,7 +53,9 @@ class Split:
     folds: Sequence[Fold]
     """Their rows are all among the development rows."""
     purged: int = 0
-    """Rows left out of development because their group is also held out."""
+    """Earlier rows that are not learnt from, because their borrowers were set aside for the test."""
+    untested: int = 0
+    """Later rows that are not tested, because their borrowers were learnt from."""
     shared: bool = False
     """Whether the outer folds are also the inner ones, so that the splits train side by side and share fits."""
 
@@ -77,8 +82,8 @@ def make_splits(dataset: Dataset, experiment: Experiment) -> list[Split]:
     shared = dataset.time is None and experiment.outer_folds == experiment.inner_folds + 1
     common = _shared_folds([held_out for _, held_out in outer.values()][:-1]) if shared else []
     splits = []
-    for position, (name, (candidates, held_out)) in enumerate(outer.items()):
-        development = _purged(dataset, candidates, held_out)
+    for position, (name, (earlier, later)) in enumerate(outer.items()):
+        development, held_out = _borrowers_apart(dataset, earlier, later, [experiment.seed, 2, position])
         if name != SHIPPING:
             _require_both_classes(dataset, held_out, _FEWEST_HELD_OUT, f"The held-out part ({name})")
         _require_both_classes(dataset, development, _FEWEST_INNER, f"The development part ({name})")
@@ -88,7 +93,8 @@ def make_splits(dataset: Dataset, experiment: Experiment) -> list[Split]:
             if shared
             else inner_folds(dataset, development, experiment.inner_folds, experiment.seed, first)
         )
-        splits.append(Split(name, development, held_out, folds, len(candidates) - len(development), shared))
+        purged, untested = len(earlier) - len(development), len(later) - len(held_out)
+        splits.append(Split(name, development, held_out, folds, purged, untested, shared))
     if dataset.group is not None:
         _require_groups(len(np.unique(dataset.group[np.concatenate([split.held_out for split in splits])])))
     return splits
@@ -97,11 +103,12 @@ def make_splits(dataset: Dataset, experiment: Experiment) -> list[Split]:
 def inner_folds(dataset: Dataset, rows: Array, count: int, seed: int, first: int = 1) -> list[Fold]:
     """Folds of `rows`: rolling if there is a time column, and otherwise stratified. Their fits count from `first`."""
     parts, folds = _folds(dataset, rows, count, np.random.default_rng([seed, 1])), []
-    for number, (candidates, validation) in enumerate(parts, 1):
-        training = _purged(dataset, candidates, validation)
+    for number, (earlier, later) in enumerate(parts, 1):
+        training, validation = _borrowers_apart(dataset, earlier, later, [seed, 3, number])
         _require_both_classes(dataset, validation, _FEWEST_INNER, f"Inner fold {number} of {len(parts)}")
         _require_both_classes(dataset, training, _FEWEST_INNER, f"The training part of inner fold {number}")
-        folds.append(Fold(Fit(first + number - 1, training, validation), validation))
+        left_out = len(earlier) + len(later) - len(training) - len(validation)
+        folds.append(Fold(Fit(first + number - 1, training, validation), validation, left_out))
     return folds
 
 
@@ -175,10 +182,19 @@ def _rolling(times: Array, rows: Array, shares: Sequence[float]) -> list[Parts]:
     ]
 
 
-def _purged(dataset: Dataset, training: Array, evaluation: Array) -> Array:
-    if dataset.group is None:
-        return training
-    return np.asarray(training[~np.isin(dataset.group[training], dataset.group[evaluation])])
+def _borrowers_apart(dataset: Dataset, earlier: Array, later: Array, seed: Sequence[int]) -> Parts:
+    """The training and test rows that are left when no borrower may be on both sides.
+
+    Only time or a test file can put a borrower on both. Dropping such a borrower's training rows would keep the loans
+    that ended early, and those are the bad ones. So it is the test rows that go. If that would lose most of them, as
+    in a panel, a third of the borrowers is first set aside for the test, by lot and whether or not they return.
+    """
+    if dataset.group is None or not len(later):
+        return earlier, later
+    borrowers, returning = np.unique(dataset.group[earlier]), dataset.group[later]
+    if np.isin(returning, borrowers).mean() > 0.5:
+        borrowers = borrowers[np.random.default_rng(seed).random(len(borrowers)) >= _BORROWERS_SET_ASIDE]
+    return earlier[np.isin(dataset.group[earlier], borrowers)], later[~np.isin(returning, borrowers)]
 
 
 def _require_groups(count: int) -> None:
@@ -193,9 +209,7 @@ def _require_both_classes(dataset: Dataset, rows: Array, fewest: int, part: str)
     counted = rows if dataset.weight is None else rows[dataset.weight[rows] > 0]
     bad = int(dataset.y[counted].sum())
     if min(bad, len(counted) - bad) < fewest:
-        also = (
-            " Training also leaves out every group that it is tested on." if dataset.group is not None else ""
-        )
+        also = " A borrower's rows are also kept to one side." if dataset.group is not None else ""
         raise WorkbenchError(
             f"{part} has {bad:,} bad and {len(counted) - bad:,} good rows, and needs at least {fewest} of each. "
             f"The data has {int(dataset.y.sum()):,} bad rows in {len(dataset.y):,}. "

@@ -161,6 +161,8 @@ def _describe_split(dataset: Dataset, split: Split) -> SplitInfo:
         held_out_bad=int(dataset.y[held_out].sum()),
         inner_folds=len(split.folds),
         purged=split.purged,
+        untested=split.untested,
+        left_out_of_folds=sum(fold.left_out for fold in split.folds),
         out_of_time=bool(later),
         digest=_digest(_bytes(held_out) + _bytes(dataset.y[held_out])),
     )

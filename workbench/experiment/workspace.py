@@ -9,6 +9,7 @@ from typing import Any
 from ..config.settings import Experiment
 from ..data.dataset import Dataset
 from ..data.splits import Split
+from ..errors import counted
 from ..learners.prepared import Preparer
 from ..learners.registry import LEARNERS
 from ..scoring.features import Feature
@@ -37,6 +38,23 @@ class Workspace:
     def split(self, name: str) -> Split:
         """The split of that name."""
         return next(split for split in self.splits if split.name == name)
+
+    @property
+    def notes(self) -> list[str]:
+        """Each decision that groups or removes rows, with its counts."""
+        notes = list(self.dataset.notes)
+        purged = sum(split.purged for split in self.splits)
+        untested = sum(split.untested for split in self.splits)
+        if purged:
+            notes.append(
+                "Most later rows are of borrowers with earlier rows, so a third of the borrowers are set aside for "
+                f"the test, by lot: {counted(purged, 'earlier row')} not learnt from."
+            )
+        if untested:
+            notes.append(
+                f"No borrower that was learnt from is tested: {counted(untested, 'later row')} left out."
+            )
+        return notes
 
     @cached_property
     def features(self) -> list[Feature]:

@@ -83,7 +83,7 @@ def finish(
         fitted = _refitted(prepare, refit, recipe, trained.best.rounds)
         model = replace(model, members=fitted.members, start_margin=fitted.start_margin)
         if prepare.dataset.time is not None:
-            return _levelled(model, prepare.dataset, folds, out_of_fold), fitted.importance
+            return _levelled(model, prepare.dataset, folds, refit), fitted.importance
         # Each member is set beside the refit on rows that both trained on.
         (whole,), pairs = model.member_margins(matrix, 1), list(zip(margins, seen, strict=True))
         left = sum(whole[rows].var() for _, rows in pairs) / max(
@@ -131,19 +131,18 @@ def _disagreement(margins: Array, seen: Array) -> float:
     return float(np.nanvar(centred, axis=0, ddof=1).mean()) if centred.size else 0.0
 
 
-def _levelled(model: Model, dataset: Dataset, folds: Sequence[Fold], out_of_fold: OutOfFold) -> Model:
+def _levelled(model: Model, dataset: Dataset, folds: Sequence[Fold], development: Array) -> Model:
     """Calibrate a refit that follows rolling folds: keep their curve, and set its level by the refit's own margins.
 
     A rolling member has yet to see the next period's risk, so the calibrator adds it. The refit has seen it, and would
     count it twice. For the same reason, how the two differ is no measure of noise, and the curve is not steepened.
     """
-    rows = np.concatenate([fold.validation for fold in folds])
-    sample = np.random.default_rng(0).permutation(len(rows))[:_LEVEL_SAMPLE]
-    margin, weight = (
-        model.margin_of(dataset.encoded(rows[sample], model.features), 1),
-        take(out_of_fold.weight, sample),
-    )
-    mean_pd = float(np.average(out_of_fold.y, weights=out_of_fold.weight))
+    assert dataset.time is not None
+    times = dataset.time.values
+    recent = development[times[development] >= times[folds[0].validation].min()]
+    sample = np.random.default_rng(0).permutation(recent)[:_LEVEL_SAMPLE]
+    margin, weight = model.margin_of(dataset.encoded(sample, model.features), 1), take(dataset.weight, sample)
+    mean_pd = float(np.average(dataset.y[recent], weights=take(dataset.weight, recent)))
     return replace(model, calibrator=with_mean_pd(model.calibrator, margin, weight, mean_pd))
 
 

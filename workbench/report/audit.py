@@ -62,11 +62,10 @@ def record(manifest: Manifest) -> Iterator[Block]:
         "held_out": "Held-out rows",
         "held_out_bad": "of them bad",
         "inner_folds": "Inner folds",
-    } | (
-        {"purged": "Left out, as their borrower is held out"}
-        if any(split.purged for split in manifest.splits)
-        else {}
-    )
+    }
+    if any(split.purged or split.untested for split in manifest.splits):
+        titles["purged"] = "Not learnt from, as the borrower is set aside for the test"
+        titles["untested"] = "Not tested, as the borrower was learnt from"
     splits = [
         {"Split": one.name} | {title: count(getattr(one, key)) for key, title in titles.items()}
         for one in manifest.splits

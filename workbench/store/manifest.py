@@ -69,6 +69,9 @@ class SplitInfo(Stored):
     purged: int
     out_of_time: bool
     digest: str
+    untested: int = 0
+    left_out_of_folds: int = 0
+    """With `purged`, the rows that were left out so that no borrower is on both sides."""
 
 
 class Manifest(Stored):
