@@ -35,7 +35,7 @@ def objective(candidate: str, margin: np.ndarray, dataset: Any) -> tuple[np.ndar
 
 def step(data: Path, booster: str, candidate: str, name: str) -> list[dict[str, Any]]:
     workspace, rows = public_workspace(name, data, outer_folds=3), []
-    X, y = workspace.dataset.matrix, workspace.dataset.y
+    X, y = workspace.dataset.decoded(), workspace.dataset.y
     types = ["q" if feature.levels is None else "c" for feature in workspace.dataset.features]
     custom = {BUILT_IN: None, OURS: LOSS.to_lightgbm(api="native")}.get(
         candidate, partial(objective, candidate)

@@ -88,7 +88,7 @@ def sides(data: Path, name: str, number: int) -> tuple[pd.DataFrame, np.ndarray,
     workspace = public_workspace(name, data)
     dataset, split = workspace.dataset, workspace.splits[number]
     seen = np.sort(np.random.default_rng(0).permutation(split.development)[:MOST_ROWS])
-    table, y = pd.DataFrame(dataset.matrix).add_prefix("x"), dataset.y.astype(int)
+    table, y = pd.DataFrame(dataset.decoded()).add_prefix("x"), dataset.y.astype(int)
     for column, feature in zip(table, dataset.features, strict=True):
         if feature.levels is not None:
             table[column] = ("level " + table[column].astype(str).fillna("none")).astype("category")

@@ -2,13 +2,32 @@
 
 import difflib
 import re
-from collections.abc import Iterable
+import shlex
+from collections.abc import Iterable, Sequence
 from importlib import import_module
 from types import ModuleType
 
 
 class WorkbenchError(ValueError):
     """A problem that the user can fix. The message names the cause and the cure."""
+
+
+class Question(WorkbenchError):
+    """Something about a table that only its user can decide.
+
+    Attributes:
+        column: the column that it is about, if it is about one.
+        flags: the options that would each answer it, as they are typed.
+    """
+
+    def __init__(self, message: str, column: str | None = None, flags: Sequence[str] = ()) -> None:
+        super().__init__(message)
+        self.column, self.flags = column, list(flags)
+
+
+def flag(option: str, value: str) -> str:
+    """An option with its value, quoted if a shell needs that."""
+    return f"{option} {shlex.quote(value)}"
 
 
 def suggest(name: str, known: Iterable[str]) -> str:

@@ -33,7 +33,7 @@ def measure(data: Path, scratch: Path, repeats: int) -> Iterator[dict[str, str]]
     model = ledger.model(evaluate(workspace, ledger).final("bce"))
     applicants = loans.drop(columns="bad").dropna()
     boosters = [lgb.Booster(model_str=member.text) for member in model.members]
-    shared = model.inputs.shared(model.encode(applicants))
+    shared = model.inputs.shared(model.read(applicants)[0])
     columns = [model.inputs.with_rates(shared, member.rates) for member in model.members]
 
     def own_calls(rows: slice, **options: bool) -> list[object]:

@@ -37,7 +37,7 @@ def script(data: Path, settings: dict[str, object]) -> Side:
     boosting = workspace.experiment.boosting
     shared = {"learning_rate", "num_leaves", "min_data_in_leaf", "lambda_l2", "feature_fraction", "max_bin"}
     params = boosting.model_dump(include=shared) | {"num_threads": 2, "metric": "None", "verbose": -1}
-    X, y = workspace.dataset.matrix, workspace.dataset.y.astype(int)
+    X, y = workspace.dataset.decoded(), workspace.dataset.y.astype(int)
     folds = [(fold.fit.training, fold.validation) for fold in workspace.splits[0].folds]
     return partial(glue.study, X, y, folds, params, boosting.max_rounds, boosting.patience)
 

@@ -7,7 +7,7 @@ from sklearn.metrics import roc_auc_score
 from workbench import WorkbenchError, backtest, ks_statistic
 from workbench.plots.run_plots import FILES
 
-from ..support import cli, loans
+from ..support import cli, loans, trained
 from ..tracking.test_tracking import plots_of, runs_in
 
 LATER = loans(4000, keep=["vintage"], seed=9)
@@ -44,6 +44,18 @@ def test_one_that_does_not_with_loans_still_open(finished, tmp_path):
     flags = {flag["kind"]: flag["columns"] for flag in result.flags}
     assert flags == {"feed": ["x5"], "shift": ["x5", "x7"], "overfit": [], "bad_rate": [], "calibration": []}
     assert result.rows == np.isfinite(outcome).sum() and "Review this model" in result._repr_html_()
+
+
+def test_drift_counts_blanks_new_labels_and_each_code_apart(tmp_path):
+    def book(seed, label, code):
+        frame = loans(3000, seed=seed)
+        return frame.assign(
+            c1=frame.c1.mask(frame.x8 > 0.7, label), x7=(frame.x7 + 60).mask(frame.x6 > 1.2, code)
+        )
+
+    model = trained(book(0, None, -7), holdout=0.1)
+    psi = backtest(model, book(1, "broker", -9), out=tmp_path).feature_psi
+    assert {name for name, value in psi.items() if value > 0.25} == {"c1", "x7"}
 
 
 def test_without_outcomes_it_gives_the_drift_alone(finished, tmp_path):

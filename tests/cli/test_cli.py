@@ -1,10 +1,12 @@
 import json
 import os
+import shlex
 import shutil
 import subprocess
 import sys
 from pathlib import Path
 
+import numpy as np
 import pytest
 
 from ..support import cli, loans
@@ -36,6 +38,27 @@ def test_inspect(table, tmp_path):
     )
     shown = cli("inspect", tmp_path / "a.csv", "--target", "bad", "--time", "opened").stdout
     assert "opened runs from 1999-03-05 to 2021-03-06." in shown
+
+
+def test_inspect_lists_every_question_and_run_gives_the_same_list(table, tmp_path):
+    frame = table.assign(
+        x7=table.x7.astype(object).mask(table.index % 40 < 2, np.where(table.index % 2, "S", "New")),
+        c1=table.c1.replace("A", "S"),
+        outcome=table.bad * 3 + table.x5 / 10,
+    )
+    frame.to_csv(tmp_path / "a.csv", index=False)
+    command = "a.csv", "--target", "bad"
+    shown = cli("inspect", *command, cwd=tmp_path)
+    questions = json.loads(cli("inspect", *command, "--json", cwd=tmp_path).stdout)["questions"]
+    assert shown.returncode == 0 and "KS alone" in shown.stdout
+    assert [one["column"] for one in questions] == ["x7", "outcome"]
+    refused = cli("run", *command, cwd=tmp_path)
+    assert all(one["message"] in text for one in questions for text in (shown.stdout, refused.stderr))
+    answers = [word for one in questions for word in shlex.split(one["flags"][0])]
+    answered = json.loads(cli("inspect", *command, *answers, "--json", cwd=tmp_path).stdout)
+    assert (answered["questions"], answered["missing"]["x7"], answered["categories"]["c1"]) == ([], 100, 6)
+    no_target = json.loads(cli("inspect", "a.csv", "--json", cwd=tmp_path).stdout)
+    assert no_target["bad"] is None and no_target["questions"][0]["flags"] == ["--target COL"]
 
 
 def test_several_experiment_files_and_their_combined_report(tmp_path):
@@ -79,6 +102,7 @@ def test_the_report_is_rebuilt_from_stored_results_alone(finished, tmp_path):
         ("run broken.toml", "not valid TOML"),
         ("run a.csv --target bad --out a.csv", "Cannot write"),
         ("run a.csv --target bad --out x --storage nonsense://user:s3cret@127.0.0.1/db", "Optuna storage"),
+        ("run a.csv --target bad --storage db.sqlite3", "write sqlite:///"),
         ("run a.csv --target bad --loss fokal", "Did you mean 'focal'"),
         ("run a.csv --target bad --loss-on-bad 3", "both --loss-on-bad and --margin-on-good"),
         ("backtest absent a.csv", "no model"),

@@ -107,6 +107,37 @@ def test_a_borrower_in_both_files_is_found_but_restarted_row_numbers_are_not():
     assert shared.group.max() + 1 == 1400
 
 
+@pytest.mark.parametrize("clue", ["a fixed score", "one row a month"])
+def test_names_are_found_where_outcomes_change_and_no_header_helps(clue):
+    frame, who = panel(holder=lambda who: [f"Person {n}" for n in who])
+    frame = frame[["holder", "balance", "x5"]].assign(bad=np.random.default_rng(1).random(len(who)) < 0.1)
+    if clue == "one row a month":
+        months = pd.Series(who).groupby(who).cumcount() + 1
+        frame = frame.drop(columns="x5").assign(month=months.map("2024-{:02}".format))
+    dataset = read(frame)
+    assert same_partition(dataset.group, who) and dataset.dropped["holder"] == "identifies the borrower"
+
+
+def test_one_borrowers_label_does_not_ship_though_no_borrower_is_found():
+    extra = BOOK.iloc[[0] * 8].assign(x5=range(8), x6=range(8), c1="Tiny Ltd")
+    dataset = read(pd.concat([BOOK, extra]), segment="c1")
+    (feature,) = (one for one in dataset.features_learnt_on(np.arange(1508)) if one.name == "c1")
+    assert dataset.group is None and feature.levels == list("ABCDEF") and "Tiny Ltd" not in dataset.segment
+
+
+def test_a_header_alone_makes_no_borrower_and_no_identifier():
+    rng = np.random.default_rng(0)
+    frame = BOOK.assign(
+        loan_number=rng.geometric(0.2, 1500),
+        branch_id=rng.integers(30, size=1500),
+        exposure=rng.choice(9 * 10**7, 1500, replace=False) + 10**7,
+        systemloan=np.r_[rng.choice(12_000, 1499, replace=False), 0] + 500_000,
+    )
+    frame.loc[1499, "systemloan"] = frame.systemloan[0]
+    dataset = read(frame)
+    assert dataset.group is None and dataset.dropped == {"systemloan": "identifier"}
+
+
 def test_a_label_is_kept_only_if_enough_borrowers_share_it():
     frame, _ = panel(
         who=lambda who: who, employer=lambda who: np.where(who < 4, "Tiny Ltd", np.where(who % 2, "A", "B"))
@@ -133,6 +164,25 @@ def test_values_that_only_bad_rows_have_stop_the_run(leak):
     ):
         read(frame)
     assert read(frame, keep="recovered").features[-1].name == "recovered"
+
+
+@pytest.mark.parametrize("kind", ["label", "range", "good code"])
+def test_one_exception_hides_no_leak_and_good_rows_can_leak_too(kind):
+    rng = np.random.default_rng(0)
+    hit = ((BOOK.bad == (kind != "good code")) & (rng.random(1500) < 0.4)).to_numpy(copy=True)
+    hit[BOOK.bad.argmin()] = True
+    leak = {
+        "label": np.where(hit, "Collections", "open"),
+        "range": np.where(hit, rng.uniform(5, 9, 1500), rng.random(1500)),
+        "good code": np.where(hit, 99_999_999, rng.integers(9000, size=1500)),
+    }[kind]
+    with pytest.raises(WorkbenchError, match=f"only {'good' if kind == 'good code' else 'bad'} rows have"):
+        read(BOOK.assign(leak=leak))
+
+
+def test_class_weights_are_offered_as_weights():
+    with pytest.raises(WorkbenchError, match="give --weight w"):
+        read(BOOK.assign(w=np.where(BOOK.bad, 1, 4.75)))
 
 
 @pytest.mark.parametrize("seed", range(5))

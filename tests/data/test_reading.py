@@ -89,11 +89,14 @@ def test_every_spelling_gives_the_same_data(tmp_path, spelling):
 
 
 @pytest.mark.parametrize(
-    "name", ["a.csv.gz", "A.CSV.GZ", "a.tsv.bz2", "a.csv.xz", "a.zip", "a.parquet", "a.xlsx"]
+    "name", ["a.csv.gz", "A.CSV.GZ", "a.tsv.bz2", "a.csv.xz", "a.zip", "a.parquet", "a.xlsx", "a.feather"]
 )
 def test_every_format_gives_the_same_data(tmp_path, name):
     write = {"a.parquet": CLEAN.to_parquet, "a.xlsx": CLEAN.to_excel}.get(name, CLEAN.to_csv)
-    write(tmp_path / name, index=False)
+    if name == "a.feather":
+        CLEAN.to_feather(tmp_path / name)
+    else:
+        write(tmp_path / name, index=False)
     assert read(tmp_path / name).fingerprint == read(CLEAN).fingerprint
 
 
@@ -125,7 +128,7 @@ def test_day_spellings(spelling):
 
 
 @pytest.mark.parametrize(
-    "spelling", ["%Y-%m", "%Y%m", "%b-%Y", "%b-%y", "%m/%Y", "%B %Y", "%Y.%m", "%m.%Y", "%m%Y"]
+    "spelling", ["%Y-%m", "%Y%m", "%b-%Y", "%b-%y", "%m/%Y", "%B %Y", "%Y.%m", "%m.%Y", "%m%Y", "%b%y"]
 )
 def test_month_spellings(spelling):
     months = CLEAN.opened.dt.to_period("M").dt.start_time
@@ -140,6 +143,12 @@ def test_months_stored_as_numbers(spelling, kind):
     months = CLEAN.opened.dt.to_period("M").dt.start_time
     times = read_times(pa.array(months.dt.strftime(spelling).astype(kind)), "t", None)
     assert (pd.to_datetime(times.values, unit="s") == months).all()
+
+
+@pytest.mark.parametrize("spelling", ["%G-W%V", "%GW%V", "%G%V", "%G-%V"])
+def test_week_spellings(spelling):
+    times = read_times(pa.array(CLEAN.opened.dt.strftime(spelling)), "t", None)
+    assert (pd.to_datetime(times.values, unit="s") == CLEAN.opened.dt.to_period("W").dt.start_time).all()
 
 
 def test_day_and_month_in_doubt():
@@ -187,6 +196,7 @@ def with_cell(column, value):
         (text(CLEAN.assign(opened=CLEAN.opened.dt.strftime("%m.%y"))), {}, "a month and a year"),
         (text(CLEAN.assign(opened=CLEAN.opened.dt.strftime("%m%y").astype(int))), {}, "a month and a year"),
         (text(CLEAN.assign(opened=CLEAN.opened.dt.strftime("%y-%b-%d"))), {}, "--date-order ymd"),
+        (text(CLEAN.assign(opened=CLEAN.opened.dt.strftime("%m/%y"))), {}, "a month and a year"),
         (with_cell("rate", -1), {"weight": "rate"}, "negative"),
         (with_cell("région", None), {"group": "région"}, "Give every row a group"),
         (text(CLEAN.assign(bad=0)), {}, "one class"),
@@ -203,7 +213,7 @@ def with_cell(column, value):
         (text(CLEAN[["rate", "bad"]], sep=" "), {}, "separated by spaces"),
         ("@relation loans\n@attribute bad {0,1}\n@data\n0\n", {}, "ARFF"),
     ],
-    ids=range(24),
+    ids=range(25),
 )
 def test_bad_input_names_the_cause(tmp_path, content, settings, message):
     with pytest.raises(WorkbenchError, match=message):
@@ -404,8 +414,9 @@ def test_lines_of_any_length(tmp_path):
     )
 
 
-def test_footers_are_listed_and_a_short_row_among_the_data_is_not_one(tmp_path):
-    assert "'Total, 7'" in read(saved(tmp_path, text() + "Total,7,,,,,\n")).notes[0]
+def test_footers_are_counted_and_a_short_row_among_the_data_is_not_one(tmp_path):
+    (note,) = read(saved(tmp_path, text() + "Total,7,,,,,\n")).notes
+    assert note == "Left out 1 line of totals or notes under the table."
     assert len(read(saved(tmp_path, text(PLAIN) + f"1,2,3,,{PLAIN.bad.sum()}\n"), time=None).y) == 300
     last_is_a_label = PLAIN[["region", "rate", "bad"]].replace({"region": {PLAIN.region.iloc[-1]: "Average"}})
     assert len(read(last_is_a_label, time=None).y) == 300

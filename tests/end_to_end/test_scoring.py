@@ -1,6 +1,7 @@
 import json
 import subprocess
 import sys
+import urllib.error
 import urllib.request
 
 import mlflow
@@ -95,6 +96,12 @@ for uri in (sys.argv[1], "models:/scorer/1"):
             )
             with urllib.request.urlopen(request) as response:
                 assert_allclose(json.load(response)["predictions"], wanted, rtol=0, atol=1e-9)
+        broken = applicants.assign(x6=-999).to_csv(index=False).encode()
+        with pytest.raises(urllib.error.HTTPError) as refusal:
+            urllib.request.urlopen(
+                urllib.request.Request(request.full_url, broken, {"Content-Type": "text/csv"})
+            )
+        assert refusal.value.code == 400 and "'x6' is far out of range" in refusal.value.read().decode()
 
 
 def test_an_unseen_label_scores_as_missing_and_one_row_as_in_a_batch(results, applicants):
@@ -164,6 +171,21 @@ def test_predict_refuses_a_broken_feed_and_counts_a_smaller_fault(finished, appl
     assert (
         scored.reason_1.fillna("").tolist() == parts.idxmax(axis=1).where(parts.max(axis=1) > 0, "").tolist()
     )
+
+
+@pytest.mark.parametrize("rows", [20, 99, 3000])
+def test_predict_names_what_moved_at_any_size_and_gives_the_mean_pd(finished, tmp_path, rows):
+    def notes(frame):
+        frame.to_csv(tmp_path / "a.csv", index=False)
+        return predict_file(finished.folder / "model", tmp_path / "a.csv", tmp_path / "b.csv", FileFormat())[
+            1
+        ]
+
+    new = loans(rows, seed=4)
+    (usual,) = notes(new)
+    assert usual.startswith(f"The mean PD is {finished.model.predict_pd(new).mean():.2%}, against 2")
+    moved = notes(new.assign(x7=new.x7 // 12))[1]
+    assert moved.startswith("Moved since development: 'x7' is ") and ";" not in moved
 
 
 def test_a_header_with_odd_whitespace_scores_through_mlflow(table, tmp_path):

@@ -39,7 +39,6 @@ def test_a_gap_that_training_never_had_is_scored_neutrally(models, column, cell)
         (RISK, None, "blank in 200 of 200"),
         ("x7", -999, "far out of range in 200"),
         ("c1", "48", "never saw in 200"),
-        ("x4", None, "blank"),
     ],
 )
 def test_a_broken_feed_is_refused_but_a_single_row_always_scores(models, column, cell, words):
@@ -59,11 +58,14 @@ def test_a_column_in_another_unit_is_refused_even_within_its_range(factor):
     matrix = np.column_stack([income, contacted]).astype(np.float32)
     plain = [Feature(name) for name in ("income", "contacted")]
     feed = FeedCheck(
-        [replace(one, profile=profile_of(one, own)) for one, own in zip(plain, matrix.T, strict=True)]
+        [
+            replace(one, profile=profile_of(one, own, own > 0))
+            for one, own in zip(plain, matrix.T, strict=True)
+        ]
     )
 
     def refused(rows):
-        return [str(finding) for finding in feed.findings(feed.count(rows), len(rows)) if finding.broken]
+        return [str(finding) for finding in feed.findings(feed.count(rows), len(rows), {}) if finding.broken]
 
     rescaled = matrix * [factor, 1]
     assert np.mean((rescaled[:, 0] > income.min()) & (rescaled[:, 0] < income.max())) > 0.95
@@ -71,6 +73,32 @@ def test_a_column_in_another_unit_is_refused_even_within_its_range(factor):
     assert "'income'" in message and "another unit" in message
     richest_fifth, one_applicant = matrix[income > np.quantile(income, 0.8)], rescaled[[0] * 100]
     assert not any(map(refused, (matrix, matrix * [1.5, 1], richest_fifth, one_applicant)))
+
+
+def test_a_legitimate_batch_scores(models):
+    model, thin_files, new_branch = models["lightgbm"], NEW.assign(x4=None), NEW.assign(c1="G")
+    for batch in (thin_files, new_branch, NEW[:5].assign(x5=None, c1=list("VWXYZ"))):
+        with pytest.warns(FeedWarning):
+            assert np.isfinite(model.predict_pd(batch)).all()
+    with pytest.raises(WorkbenchError, match="never saw"):
+        model.predict_pd(NEW.assign(c1="class " + NEW.c1))
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_a_few_chance_blanks_do_not_decide_how_a_blank_scores(seed):
+    frame = loans(3000, seed=seed)
+    frame.loc[frame.sample(12, random_state=seed).index, RISK] = None
+    model, new = trained(frame, holdout=0.1), loans(3000, seed=9)
+    margins = [model.predict_margin(rows, force=True) for rows in (new, new.assign(**{RISK: None}))]
+    assert margins[1].mean() == pytest.approx(margins[0].mean(), abs=0.1)
+    parts = model.contributions(new.assign(**{RISK: None}), force=True)
+    np.testing.assert_allclose(parts.sum(axis=1), margins[1], atol=1e-6)
+
+
+def test_a_few_blanks_that_are_nearly_all_bad_are_learnt():
+    frame = loans(3000)
+    frame.loc[frame.query("bad == 1").index[:40], RISK] = None
+    assert not trained(frame, holdout=0.1, keep=RISK).features[0].profile.stand_ins
 
 
 def test_a_smaller_share_is_counted_and_usual_blanks_are_not(models):

@@ -1,7 +1,7 @@
 """Judging a shipped model on later loans, with no training."""
 
 import warnings
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from contextlib import closing
 from pathlib import Path
 from typing import Any, Literal
@@ -12,10 +12,11 @@ from pydantic import Field
 
 from ..config.settings import FileFormat, Text, Texts, check_address, check_name
 from ..config.sources import name_from
-from ..data.roles import footer_notes, read_labels, read_weight, status_notes
-from ..data.target import read_target
+from ..data.columns import Column, decide
+from ..data.decimals import Marks
+from ..data.roles import read_labels, read_weight
+from ..data.target import Target, read_target
 from ..decision.backtest import BacktestFindings, LaterLoans
-from ..decision.drift import Drift, FeatureBins
 from ..errors import WorkbenchError
 from ..report.backtest import sections, write_backtest
 from ..report.description import backtest_description
@@ -23,9 +24,9 @@ from ..report.document import to_html
 from ..scoring.labels import to_labels
 from ..scoring.model import Model, load_model
 from ..scoring.names import Columns
+from ..scoring.text import Codebook
 from ..store.folder import locked
 from ..tables.dates import period_names, read_times
-from ..tables.source import Source
 from ..tracking.sender import NotSent, Sender, tracking_address
 from .predict import Batches
 from .reports import require_own_kind
@@ -123,56 +124,47 @@ def backtest(
 
 
 def _score(model: Model, data: Any, options: _Options) -> LaterLoans:
-    source = Source(data, options, [feature.name for feature in model.features], most_cells=np.inf)
-    source.check_format_applies()
-    batches, margins = Batches(model, source), []
-    roles: dict[str, list[Any]] = {role: [] for role in _ROLES if getattr(options, role) is not None}
-    bins = {at: FeatureBins(feature) for at, feature in enumerate(model.features) if feature.profile}
-    counts = {at: np.zeros(len(own.labels)) for at, own in bins.items()}
+    batches, margins, parts = Batches(model, data, options), [], []
+    roles = [role for role in _ROLES if getattr(options, role) is not None]
     for batch, matrix in batches:
         margins.append(model.margin_of(matrix))
-        for role, parts in roles.items():
-            parts += batch.column(
-                Columns(batch.column_names).require(getattr(options, role), f"--{role}")
-            ).chunks
-        for at, own in bins.items():
-            counts[at] += own.total(own.of(matrix[:, at]))
-    columns = {role: pa.chunked_array(parts) for role, parts in roles.items()}
-    judged, y, notes = np.arange(batches.rows), None, footer_notes(source)
-    if options.target and to_labels(columns["target"], options.target)[1]:
-        target = read_target(
-            columns["target"],
-            options.target,
-            *_statuses(model, options, columns["target"]),
-            known=not (options.bad or options.good),
+        names = Columns(batch.column_names)
+        parts.append(batch.select([names.require(getattr(options, role), f"--{role}") for role in roles]))
+    table = pa.concat_tables(parts)
+    columns = {role: (table.column(at), Codebook.of(table.field(at))) for at, role in enumerate(roles)}
+    judged, y, notes = np.arange(batches.encoder.rows), None, batches.source.notes
+    if options.target and to_labels(columns["target"][0], options.target)[1]:
+        target = _outcomes(model, options, *columns["target"])
+        judged, y, notes = target.rows, target.y, notes + target.notes
+    weight = periods = None
+    if options.weight:
+        feature, _ = decide(
+            Column(options.weight, columns["weight"][0], categorical=False),
+            Marks.of([columns["weight"][0]], batches.source.dialect),
         )
-        judged, y, notes = target.rows, target.y, notes + status_notes(target)
-    drift = {}
-    for at, own in bins.items():
-        feature = model.features[at]
-        assert feature.profile is not None
-        drift[feature.name] = Drift.between(
-            own.training_shares, counts[at] / batches.rows, feature.profile.rows, batches.rows
-        )
+        weight = read_weight(columns["weight"][0], feature)
+    if options.time:
+        periods = period_names(read_times(columns["time"][0], options.time, options.date_order))
     return LaterLoans(
         np.concatenate(margins),
-        read_weight(columns["weight"], options.weight, batches.decimals) if options.weight else None,
-        period_names(read_times(columns["time"], options.time, options.date_order)) if options.time else None,
+        weight,
+        periods,
         read_labels([columns["segment"]], options.segment) if options.segment else None,
         judged,
         y,
-        drift,
+        batches.drift.drifts(),
         batches.findings(),
         notes,
     )
 
 
-def _statuses(model: Model, options: _Options, column: Any) -> tuple[Sequence[str], Sequence[str]]:
-    """The bad and the good statuses: the user's, or else the model's own if the column uses them."""
+def _outcomes(model: Model, options: _Options, column: Any, codebook: Codebook) -> Target:
+    """Read the target by the user's statuses, or else by the model's own if the column uses them."""
+    name, value_labels = options.target or "", codebook.labels or model.about.get("status_labels", {})
     known = model.about.get("statuses") or {
         side: [status] for side, status in model.about.get("labels", {}).items()
     }
-    present = {label.casefold() for label in to_labels(column, "")[1]}
+    present = {label.casefold() for label in to_labels(column, name, value_labels=value_labels)[1]}
     if options.bad or options.good or not known or present.isdisjoint([*known["bad"], *known["good"]]):
-        return options.bad, options.good
-    return known["bad"], known["good"]
+        return read_target(column, name, options.bad, options.good, value_labels)
+    return read_target(column, name, known["bad"], known["good"], value_labels, known=True)

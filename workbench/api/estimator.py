@@ -7,6 +7,7 @@ from typing import Any, Self
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
 from scipy.special import expit
 from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.utils import check_random_state
@@ -15,14 +16,16 @@ from sklearn.utils.validation import check_is_fitted, check_X_y, validate_data
 
 from ..arrays import Array, or_ones, take
 from ..config.settings import Boosting, Experiment
-from ..data.borrowers import find_groups, is_named_as_borrower
-from ..data.columns import read_feature
+from ..data.borrowers import Clues, find_groups
+from ..data.columns import Column, decide, with_codes
 from ..data.dataset import Dataset
+from ..data.decimals import Marks
+from ..data.screening import is_named_as_borrower
 from ..data.splits import Fit, Fold, inner_folds
 from ..data.target import usual_bad
 from ..errors import WorkbenchError
 from ..learners.base import Recipe, TrainingFailure
-from ..learners.finishing import OutOfFold, finish, with_development_rows
+from ..learners.finishing import OutOfFold, finish, with_development_rows, with_neutral_blanks
 from ..learners.prepared import Preparer
 from ..learners.registry import booster_named, require_used
 from ..learners.training import Request, require_splits, train
@@ -30,11 +33,11 @@ from ..losses.base import Loss
 from ..losses.ks_focused import KSFocusedLoss
 from ..losses.registry import as_loss
 from ..metrics.inputs import checked_weight
-from ..scoring.cells import Decimals, detect_decimals, with_plain_text
-from ..scoring.features import Feature, to_float32
+from ..scoring.encoder import Dialect
 from ..scoring.feed import FeedWarning, describe
 from ..scoring.frames import is_frame, table_from_frame
 from ..scoring.labels import label
+from ..scoring.text import with_plain_text
 
 _FEWEST_ROWS_FOR_FOLDS = 100
 _SHARED = Boosting.of()
@@ -147,6 +150,7 @@ class KSFocusedClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         model, self.feature_importances_ = finish(
             prepare, folds, recipe, trained, OutOfFold.of(prepare, folds, trained), None
         )
+        model = with_neutral_blanks(model, dataset, rows, self.feature_importances_ > 0)
         self.model_, _ = with_development_rows(model, dataset, rows)
         self.n_rounds_ = trained.best.rounds
         return self
@@ -162,11 +166,9 @@ class KSFocusedClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
             numeric = all(feature.levels is None for feature in self.model_.features)
             X = validate_data(self, X, reset=False, **_ARRAY_RULES | ({} if numeric else {"dtype": None}))
             table = pd.DataFrame(_dense(X), columns=names)
-        matrix, feed = self.model_.encode(table), self.model_.feed
+        matrix, findings = self.model_.read(table)
         # Searches and inspection tools score altered tables on purpose, so this is not refused as `model_` would.
-        if broken := [
-            finding for finding in feed.findings(feed.count(matrix), len(matrix)) if finding.broken
-        ]:
+        if broken := [finding for finding in findings if finding.broken]:
             warnings.warn(f"Unlike the training data: {describe(broken)}.", FeedWarning, stacklevel=2)
         log_odds = self.model_.calibrator.calibrated_log_odds(self.model_.margin_of(matrix))
         return log_odds if self._bad_position == 1 else -log_odds
@@ -199,17 +201,12 @@ class KSFocusedClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         if is_frame(X):
             validate_data(self, X, y, skip_check_array=True)
             table = table_from_frame(X)
-            columns = list(map(with_plain_text, table.columns, table.column_names))
-            decimals = detect_decimals(columns, Decimals())
-            read = [
-                read_feature(column, name, decimals)
-                for column, name in zip(columns, table.column_names, strict=True)
-            ]
-            features = [feature for feature, _ in read]
-            values, y = check_X_y(np.column_stack([column for _, column in read]), y, **_ARRAY_RULES)
+            pairs = zip(table.column_names, table.columns, strict=True)
+            columns = [Column(name, with_plain_text(cells, name)) for name, cells in pairs]
+            _, y = check_X_y(np.zeros((table.num_rows, 1)), y)
         else:
             values, y = validate_data(self, X, y, **_ARRAY_RULES)
-            values, features = _dense(values), [Feature(f"x{at}") for at in range(values.shape[1])]
+            columns = [Column(f"x{at}", pa.array(cells)) for at, cells in enumerate(_dense(values).T)]
         check_classification_targets(y)
         self.classes_, codes = np.unique(y, return_inverse=True)
         if len(self.classes_) > 2:
@@ -220,9 +217,13 @@ class KSFocusedClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         bad = self._bad_position = (
             statuses.index(usual_bad(statuses) or statuses[1]) if len(set(statuses)) > 1 else 1
         )
-        weight = checked_weight(sample_weight, len(y))
+        weight, is_bad = checked_weight(sample_weight, len(y)), codes == bad
+        marks = Marks.of((column.cells for column in columns), Dialect())
+        features, encoded = zip(
+            *(with_codes(*decide(own, marks), own, is_bad) for own in columns), strict=True
+        )
         return Dataset(
-            to_float32(values), features, codes == bad, weight, good=[statuses[1 - bad]], bad=[statuses[bad]]
+            np.column_stack(encoded), features, is_bad, weight, good=[statuses[1 - bad]], bad=[statuses[bad]]
         )
 
 
@@ -232,11 +233,10 @@ def _dense(values: Any) -> Array:
 
 def _with_groups(dataset: Dataset) -> Dataset:
     """Copies, and a borrower's rows, stay in one fold."""
-    columns = {
-        feature.name: column for feature, column in zip(dataset.features, dataset.matrix.T, strict=True)
-    }
-    identifiers = {name: column for name, column in columns.items() if is_named_as_borrower(name)}
-    return replace(dataset, group=find_groups(dataset.matrix, dataset.y, None, identifiers, columns).group)
+    labels, numbers = dataset.columns(labels=True), dataset.columns(labels=False)
+    identifiers = {name: column for name, column in (labels | numbers).items() if is_named_as_borrower(name)}
+    grouping = find_groups(dataset.matrix, dataset.y, Clues(identifiers, labels, numbers))
+    return replace(dataset, group=grouping.group, knows_borrowers=bool(grouping.borrower))
 
 
 def _distinct_rows(dataset: Dataset, rows: Array) -> Dataset:

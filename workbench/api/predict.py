@@ -15,18 +15,19 @@ import pyarrow.parquet
 
 from ..arrays import Array
 from ..config.settings import FileFormat
-from ..data.roles import footer_notes
+from ..decision.drift import FeatureDrift
 from ..errors import WorkbenchError
-from ..scoring.cells import Decimals, as_text, is_text, with_plain_text
-from ..scoring.features import decimals_for, encode
+from ..scoring.encoder import Encoder
 from ..scoring.feed import Finding, describe, require_unbroken
 from ..scoring.model import Model, load_model
 from ..scoring.names import Columns
+from ..scoring.text import as_text, is_text, with_plain_text
 from ..store.files import replacing
 from ..store.folder import disk_errors
 from ..tables.delimited import COMPRESSION
 from ..tables.source import Source
 
+_ROWS_FOR_DRIFT, _ONE_ROW_IN = 200_000, 20
 _DELIMITERS = {".csv": ",", ".tsv": "\t", ".txt": ","}
 # What a spreadsheet would run. Signed numbers and codes such as -A12 stay as typed.
 _FORMULA = r"^(\s*(?:[=@]|[+-][^\n]*(?:[|!]|[[:alpha:]]\()))"
@@ -57,25 +58,30 @@ class Scorecard:
 
 
 class Batches:
-    """A source's batches, each with its features encoded. It counts unusual cells on the way."""
+    """A file's batches, each with a model's features encoded. It counts unusual cells and drift on the way."""
 
-    def __init__(self, model: Model, source: Source) -> None:
-        self.model, self.source = model, source
-        self.rows, self.decimals = 0, Decimals()
+    def __init__(self, model: Model, data: Any, file_format: FileFormat) -> None:
+        names = [feature.name for feature in model.features]
+        labels = {level.casefold() for feature in model.features for level in feature.levels or ()}
+        self.model, self.source = model, Source(data, file_format, names, math.inf, labels)
+        self.source.check_format_applies()
+        self.encoder, self.drift = Encoder(model.features, self.source.dialect), FeatureDrift(model.features)
         self._counts = model.feed.count(np.empty((0, len(model.features)), np.float32))
 
     def __iter__(self) -> Iterator[tuple[Any, Array]]:
+        rng = np.random.default_rng(0)
         for batch in self.source.batches():
-            if not self.decimals.sure:
-                self.decimals = decimals_for(batch, self.model.features, self.source.decimals)
-            matrix = encode(batch, self.model.features, self.decimals, self.rows)
+            matrix = self.encoder.encode(batch)
             self._counts += self.model.feed.count(matrix)
-            self.rows += batch.num_rows
+            # Drift is clear long before a large file ends, and from there on a sample of it will do.
+            sampled = self.encoder.rows > _ROWS_FOR_DRIFT
+            step = _ONE_ROW_IN if sampled else 1
+            self.drift.add(matrix[rng.random(len(matrix)) < 1 / step] if sampled else matrix, step)
             yield batch, matrix
 
     def findings(self) -> list[Finding]:
         """On all the rows so far."""
-        return self.model.feed.findings(self._counts, self.rows)
+        return self.model.feed.findings(self._counts, self.encoder.rows, self.encoder.new_labels)
 
 
 def predict_file(
@@ -108,11 +114,9 @@ def predict_file(
     if output.is_dir() or (output.exists() and data.exists() and output.samefile(data)):
         raise WorkbenchError(f"-o: {output} is the input or a folder. Give the output a name of its own.")
     model = load_model(model_folder)
-    source = Source(str(data), file_format, [feature.name for feature in model.features], most_cells=math.inf)
-    source.check_format_applies()
     if reasons > len(model.features):
         raise WorkbenchError(f"--reasons: the model has only {len(model.features)} features. Ask for fewer.")
-    encoded = Batches(model, source)
+    encoded, total_pd = Batches(model, str(data), file_format), 0.0
     batches = _scored(encoded, scorecard, reasons)
     if suffix != ".parquet":
         batches = map(_for_spreadsheets, batches)
@@ -128,12 +132,23 @@ def predict_file(
             with writer:
                 for batch in chain([first], batches):
                     writer.write_table(batch)
+                    total_pd += pc.sum(batch["pd"]).as_py()
             if not force:
                 require_unbroken(encoded.findings(), "--force")
-    findings = encoded.findings()
-    return encoded.rows, footer_notes(source) + [
-        f"Unlike the training data: {describe(findings, 50)}."
-    ] * bool(findings)
+    return encoded.encoder.rows, [*encoded.source.notes, *_beside_training(encoded, total_pd)]
+
+
+def _beside_training(batches: Batches, total_pd: float) -> Iterator[str]:
+    """How the scored rows compare with those that the model learnt from."""
+    then = batches.model.about.get("mean_pd")
+    against = "" if then is None else f", against {then:.2%} in development"
+    yield f"The mean PD is {total_pd / batches.encoder.rows:.2%}{against}."
+    if moves := batches.drift.moves():
+        yield (
+            "Moved since development: " + "; ".join(f"{name!r} is {how}" for name, how in moves.items()) + "."
+        )
+    if findings := batches.findings():
+        yield f"Unlike the training data: {describe(findings, 50)}."
 
 
 def _scored(batches: Batches, scorecard: Scorecard | None, reasons: int) -> Iterator[Any]:

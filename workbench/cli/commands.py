@@ -1,6 +1,7 @@
 """The commands. Each imports what it needs when it runs, so that --help answers at once."""
 
 import json
+import shlex
 import sys
 import webbrowser
 from contextlib import suppress
@@ -108,21 +109,31 @@ def inspect(
     date_order: o.DateOrder = None,
     sheet: o.Sheet = None,
     as_json: o.Json = False,
+    write: Annotated[
+        Path | None, Option(metavar="FILE.toml", help="Save the decisions as an experiment file for run.")
+    ] = None,
 ) -> None:
-    """Show how a file is read, without training."""
-    given = {key: value for key, value in locals().items() if key not in ("data", "as_json")}
-    from ..config.sources import resolve
-    from ..data.load import load_dataset
+    """Show how a file is read, and every question that it leaves open, without training."""
+    given = {key: value for key, value in locals().items() if key not in ("data", "as_json", "write")}
+    from ..api.inspection import inspect as inspected
 
-    request = resolve(data, given)
-    dataset = load_dataset(request.data, request.experiment, request.test)
+    dataset, experiment, questions = inspected(data, given, write)
     description = dataset.describe()
     if as_json:
-        print(json.dumps(description.model_dump(), indent=1))
-    else:
-        output.show_reading(description, request.experiment.target)
-        if dataset.time is not None:
-            output.show_lines([f"{request.experiment.time} runs from {dataset.time.span}."])
+        print(
+            json.dumps(
+                description.model_dump() | {"questions": [q.model_dump() for q in questions]}, indent=1
+            )
+        )
+        return
+    output.show_reading(description, experiment.target)
+    if dataset.time is not None:
+        output.show_lines([f"{experiment.time} runs from {dataset.time.span}."])
+    if questions:
+        output.show_lines([f"{counted(len(questions), 'open question')}, which `run` will stop on:"], "bold")
+        output.show_lines(f"{number}. {one.message}" for number, one in enumerate(questions, 1))
+    if write:
+        output.show_lines([f"Wrote {write}. Check it, and then: workbench run {shlex.quote(str(write))}"])
 
 
 @app.command()

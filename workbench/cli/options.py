@@ -42,7 +42,11 @@ Incumbent = Annotated[str | None, _column("Today's score or grade, to be judged 
 
 Missing = Annotated[
     list[str] | None,
-    Option(metavar="VALUE", help="A code for missing, such as -99999. Repeatable.", rich_help_panel=_FILE),
+    Option(
+        metavar="VALUE",
+        help="A code for missing, such as -99999; or COL=VALUE for one column. Repeatable.",
+        rich_help_panel=_FILE,
+    ),
 ]
 Encoding = Annotated[
     str | None, Option(metavar="NAME", help="Such as cp1252. Default: utf-8.", rich_help_panel=_FILE)

@@ -38,6 +38,8 @@ def notice(message: str) -> None:
 
 def show_start(workspace: "Workspace") -> None:
     """What is about to be trained on."""
+    from ..scoring.features import code_name
+
     dataset, experiment = workspace.dataset, workspace.experiment
     notice(
         f"{experiment.name}: {len(dataset.y):,} rows, {dataset.y.sum():,} bad, {len(dataset.features):,} features, "
@@ -46,12 +48,13 @@ def show_start(workspace: "Workspace") -> None:
     studies = sum(arm.space is not None for arm in workspace.arms)
     if (splits := len(workspace.splits)) > 1:
         notice(f"{studies} studies of up to {counted(experiment.trials, 'trial')} on each of {splits} splits")
-    if dataset.dropped:
-        left_out = [f"{name} ({reason})" for name, reason in dataset.dropped.items()]
-        notice(
-            f"Left out: {', '.join(left_out[:10])}"
-            + (f" and {len(left_out) - 10} more" if left_out[10:] else "")
-        )
+    by_reason: dict[str, list[str]] = {}
+    for name, reason in dataset.dropped.items():
+        by_reason.setdefault(reason, []).append(name)
+    for reason, names in by_reason.items():
+        notice(f"Left out {counted(len(names), 'column')}, {reason}: {', '.join(names)}")
+    if coded := [f"{f.name} ({', '.join(map(code_name, f.codes))})" for f in dataset.features if f.codes]:
+        notice(f"Special codes: {', '.join(coded)}")
 
 
 @contextmanager

@@ -85,6 +85,9 @@ class Reading(FileFormat):
     weight: Text | None = None
     segment: Text | None = None
     incumbent: Text | None = None
+    codes: dict[str, tuple[float | str, ...]] = Field(default_factory=dict)
+    borrower: tuple[Texts, ...] = ()
+    guess: bool = True
 
 
 class Boosting(Settings):
@@ -152,6 +155,12 @@ class Experiment(Reading):
         check_name(self.name)
         for setting in ("scheduler", "storage", "tracking_uri"):
             check_address(getattr(self, setting), setting)
+        if self.storage and "://" not in self.storage:
+            raise ValueError("--storage takes a URL. For a SQLite file, write sqlite:/// before its path")
+        if not (self.guess or self.features):
+            raise ValueError(
+                "guess = false needs the list `features`. `workbench inspect --write` writes both"
+            )
         if (self.loss_on_bad is None) != (self.margin_on_good is None):
             raise ValueError("Profit needs both --loss-on-bad and --margin-on-good. Give the other too")
         clashes = (
@@ -165,6 +174,7 @@ class Experiment(Reading):
                 and self.boosting.patience >= self.boosting.max_rounds,
                 "boosting.patience would do nothing, as it is not below max_rounds",
             ),
+            (self.group and self.borrower, "--group and borrower both name the borrower"),
             (self.date_order and not self.time, "--date-order would do nothing without --time"),
             (self.pareto and self.pruning, "pruning would do nothing in a two-objective study"),
             (self.scheduler and self.jobs, "--jobs would do nothing with --scheduler"),

@@ -22,12 +22,13 @@ class Request(NamedTuple):
     losses: list[Any]
 
 
-def resolve(source: Any, options: Mapping[str, Any]) -> Request:
+def resolve(source: Any, options: Mapping[str, Any], defaults: Mapping[str, Any] | None = None) -> Request:
     """Gather and validate the settings.
 
     Args:
         source: a DataFrame, or the path of a table or of a TOML experiment file.
         options: settings that override the file's. None means not given.
+        defaults: settings for where neither has one.
     """
     settings: dict[str, Any] = {"data": source}
     if isinstance(source, str | Path):
@@ -46,7 +47,7 @@ def resolve(source: Any, options: Mapping[str, Any]) -> Request:
         key: DATA_FRAME for key in ("data", "test") if not isinstance(settings.get(key), str | Path | None)
     }
     names = [one for one in losses if isinstance(one, str)]
-    experiment = Experiment.of(**settings | frames | {"loss": names})
+    experiment = Experiment.of(**dict(defaults or {}) | settings | frames | {"loss": names})
     if data is None:
         raise WorkbenchError(f'{source} names no data. Add a line such as: data = "loans.csv"')
     return Request(experiment, data, test, losses)

@@ -1,25 +1,31 @@
-"""Which rows belong together: a borrower's repeated rows, and copies. A split must not part them."""
+"""Which rows are one borrower's. A split must not part them, and no label of theirs may ship."""
 
-import re
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
+from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
 
 from ..arrays import Array
-from ..errors import WorkbenchError, counted, listing
+from ..errors import Question, counted, flag, listing
+from .copies import find_copies
+from .keys import MOST_ROWS, group_sizes, joined, key_of, row_hashes
+from .profiles import FIXED_SHARE, MOST_PERIODS, telling_columns
+from .screening import FEWEST_DISTINCT, is_named_as_borrower, is_thinly_spread
 
-_PERSON = r"cust(?:omer)?|client|cliente|borrower|member|applicant|person|obligor|debtor|kunde|客户"
-_CONTRACT = (
-    r"loan|acc(?:oun)?t|contract|application|app|user|card|firm|company|party|case|facility|sk|national"
-)
-_KEY = r"id|no|nr|num|number|key|code|ref|hash|name|编号"
-_BORROWER_NAME = re.compile(
-    rf"(?:{_PERSON}|id|uuid|guid|e?mail(?:address)?|ssn|cif|iban)|(?:{_PERSON}|{_CONTRACT})(?:{_KEY})"
-    rf"|(?:sk)?id(?:{_PERSON}|{_CONTRACT}|curr)"
-)
-_FEWEST_BORROWERS, _MOST_ROWS = 20, 400
-_FEWEST_VALUES, _FEWEST_PAIRS = 40, 8
+_FEWEST_VALUES, _FEWEST_PAIRS, _MOST_PAIRS = 40, 8, 5000
+_MORE_THAN_GRADES = 100
+
+
+class Clues(NamedTuple):
+    """A table's columns that may tell its borrowers apart, as numbers by name."""
+
+    identifiers: Mapping[str, Array]
+    """Those that look like identifiers, or are named as a borrower's."""
+    labels: Mapping[str, Array]
+    numbers: Mapping[str, Array]
+    """The features that are categories, and the others."""
+    dates: Sequence[Array] = ()
 
 
 class Grouping(NamedTuple):
@@ -27,182 +33,153 @@ class Grouping(NamedTuple):
 
     group: Array | None
     """A number for each row, or None if every row stands alone."""
-    columns: list[str]
-    """The columns that identify a borrower. They are no features."""
+    borrower: list[list[str]]
+    """What was taken for the borrower: rows are one's if they agree in all the columns of any of these lists."""
+    identifiers: list[str]
+    """Those of the columns that only name a borrower, and so are no features."""
     notes: list[str]
 
 
-def is_named_as_borrower(name: str) -> bool:
-    """Whether a header reads like customer_id, LoanNo or email."""
-    return bool(_BORROWER_NAME.fullmatch(re.sub(r"[\W_]+", "", name.casefold())))
+def find_borrower(clues: Clues, y: Array, copies: Array | None) -> tuple[list[list[str]], list[str]]:
+    """Look for a repeating identifier; else for a category of names; else for a few fixed facts.
+
+    Returns:
+        The `borrower` and the `identifiers` of a `Grouping`.
+    """
+    rows = np.arange(len(y)) if copies is None else np.unique(copies, return_index=True)[1]
+    evidence = _Evidence(clues, y, rows)
+    found = [name for name, values in clues.identifiers.items() if evidence.identifies(name, values)]
+    if not found:
+        finest_first = sorted(clues.labels.items(), key=lambda item: -np.fmax.reduce(item[1], initial=0))
+        found = [name for name, values in finest_first if evidence.names_people(values)][:1]
+    if found:
+        return [[name] for name in found], found
+    fixed = _fixed_facts({**clues.numbers, **clues.labels}, evidence)
+    return [fixed] if fixed else [], []
 
 
 def find_groups(
-    matrix: Array,
-    y: Array,
-    given: Array | None,
-    identifiers: Mapping[str, Array],
-    features: Mapping[str, Array],
+    matrix: Array, y: Array, clues: Clues, given: Array | None = None, borrower: list[list[str]] | None = None
 ) -> Grouping:
-    """Find a borrower's rows, unless they are `given`, and copied rows.
+    """Find a borrower's rows, unless the user has named them, and copied rows.
 
     Args:
         matrix: the features.
-        y: the outcomes. They tell a borrower's rows from rows that merely share a value.
-        given: the user's own groups.
-        identifiers: columns that are no features, or are named like a borrower's number, as numbers.
-        features: the features that may be fixed facts about a borrower, by name.
+        y: the outcomes.
+        clues: the columns to look in. They include any that `borrower` names.
+        given: the groups of --group.
+        borrower: the columns that the settings name, as `Grouping` has them. None has them found.
     """
-    keys, columns, notes, copies = [] if given is None else [given], [], [], _copies(matrix, y)
-    if given is None:
-        shared = _SharedOutcomes(
-            y, np.arange(len(y)) if copies is None else np.unique(copies, return_index=True)[1]
-        )
-        found = {
-            name: key
-            for name, own in identifiers.items()
-            if (key := _borrowers(name, own, shared)) is not None
-        }
-        columns, keys = list(found), list(found.values())
-        clue = listing(columns)
-        if not keys and (fixed := _fixed_facts(features, shared)):
-            clue = f"the values of {listing(fixed)}"
-            keys = [_key(row_hashes(np.column_stack(list(fixed.values()))))]
-        if keys:
-            borrowers = _joined(keys)
-            _require_small_groups(borrowers, clue)
-            notes.append(
-                f"Rows that share {clue} are taken for one borrower's, and stay on one side of every split: "
-                f"{len(y):,} rows of {borrowers.max() + 1:,} borrowers. --group names another column."
+    identifiers: list[str] = []
+    copies, notes = find_copies(matrix, y), []
+    keys = [] if given is None else [given]
+    if given is None and borrower is None:
+        borrower, identifiers = find_borrower(clues, y, copies)
+    if borrower:
+        columns = {**clues.numbers, **clues.labels, **clues.identifiers}
+        keys = [_key_of_columns([columns[name] for name in names]) for names in borrower]
+        group, clue = joined(keys), " or ".join(map(listing, borrower))
+        if np.bincount(group).max() > 0.2 * len(group):
+            raise Question(
+                f"Rows repeat in {clue}, and together these link a large part of the table. "
+                "Say which column is the borrower with --group COL.",
+                flags=[flag("--group", name) for names in borrower for name in names],
             )
-    before = _joined(keys).max() + 1 if keys else len(y)
-    if copies is not None and (merged := before - _joined([*keys, copies]).max() - 1):
+        notes.append(
+            f"Rows that share {clue} are taken for one borrower's, and stay on one side of every split: "
+            f"{len(y):,} rows of {group.max() + 1:,} borrowers. --group names another column."
+        )
+    before = joined(keys).max() + 1 if keys else len(y)
+    if copies is not None and (merged := before - joined([*keys, copies]).max() - 1):
         keys.append(copies)
         notes.append(
             f"Copies stay with their originals, on one side of every split: {counted(merged, 'copied row')}."
         )
-    return Grouping(_joined(keys) if keys else None, columns, notes)
+    return Grouping(joined(keys) if keys else None, borrower or [], identifiers, notes)
 
 
-def row_hashes(matrix: Array) -> Array:
-    """A 64-bit number for each row, equal for equal rows."""
-    total = np.zeros(len(matrix), np.uint64)
-    step = max(1, 30_000 // len(matrix))  # So few cells stay in the processor's cache.
-    multipliers = np.random.default_rng(0).integers(2**63, size=matrix.shape[1], dtype=np.uint64)
-    odd = np.asarray(multipliers | np.uint64(1))
-    for start in range(0, matrix.shape[1], step):
-        part = matrix[:, start : start + step]
-        bits = np.where(np.isnan(part), np.inf, part).astype(np.float64).view(np.uint64)
-        total += ((bits ^ (bits >> np.uint64(32))) * odd[start : start + step]).sum(axis=1, dtype=np.uint64)
-    return total
+class _Evidence:
+    """Whether the rows that share a value are alike, as one borrower's rows are."""
 
-
-class _SharedOutcomes:
-    """Whether rows with one value share their outcome more than rows with neighbouring values do."""
-
-    def __init__(self, y: Array, rows: Array) -> None:
+    def __init__(self, clues: Clues, y: Array, rows: Array) -> None:
+        self._clues = clues
         self._shuffle = np.random.default_rng(0).permutation(rows)  # A file may be sorted by outcome.
         self._y = y[self._shuffle]
-        self._z = (self._y - y.mean()) / y.std()
+        self._standard_y = (self._y - y.mean()) / (y.std() or 1)
 
-    def excess(self, values: Array) -> float:
-        """The difference between the two correlations, or 0 if it is within chance or few rows repeat."""
+    def identifies(self, name: str, values: Array) -> bool:
+        """Whether a column that may be an identifier repeats for a borrower."""
+        counts = np.unique(values[~np.isnan(values)], return_counts=True)[1]
+        if (
+            len(counts) < FEWEST_DISTINCT
+            or not ((counts > 1) & (counts <= max(MOST_ROWS, len(values) / 50))).any()
+        ):
+            return False
+        if is_named_as_borrower(name) and is_thinly_spread(counts):
+            return True
+        return self.shared_outcomes(values) > 0.1 or self._alike(values, len(counts), but=name)
+
+    def names_people(self, positions: Array) -> bool:
+        """Whether a category's labels are borrowers: many, small but for a placeholder, and with rows alike."""
+        counts = np.bincount(positions[positions >= 0].astype(np.intp))
+        if len(counts) < FEWEST_DISTINCT or np.count_nonzero(counts > MOST_PERIODS) > 1:
+            return False
+        return self.shared_outcomes(positions) > 0.3 or self._alike(positions, len(counts))
+
+    def shared_outcomes(self, values: Array) -> float:
+        """How much more the outcomes of rows with one value correlate than those of rows with neighbouring values.
+
+        It is 0 if that is within chance, or if few rows repeat.
+        """
         values = values[self._shuffle]
         ordered = np.sort(values)
         same, differ = ordered[1:] == ordered[:-1], ordered[1:] > ordered[:-1]
-        if differ.sum() < _FEWEST_VALUES or same.sum() < max(_FEWEST_BORROWERS, 0.05 * len(values)):
+        if differ.sum() < _FEWEST_VALUES or same.sum() < max(FEWEST_DISTINCT, 0.05 * len(values)):
             return 0.0
         order = values.argsort(kind="stable")
-        same &= _sizes(np.r_[0, np.cumsum(~same)])[1:] <= _MOST_ROWS
-        products, y = self._z[order[1:]] * self._z[order[:-1]], self._y[order]
+        same &= group_sizes(np.r_[0, np.cumsum(~same)])[1:] <= MOST_ROWS
+        y, standard = self._y[order], self._standard_y[order]
         if min((same & side[1:] & side[:-1]).sum() for side in (y, ~y)) < _FEWEST_PAIRS:
             return 0.0
+        products = standard[1:] * standard[:-1]
         excess = products[same].mean() - max(0.0, products[differ].mean())
         return float(excess) if excess > max(5 / np.sqrt(same.sum()), 2.5 / np.sqrt(differ.sum())) else 0.0
 
+    def _alike(self, values: Array, distinct: int, but: str = "") -> bool:
+        """Whether rows with one value keep facts that strangers seldom share, or never fall on one date."""
+        order = self._shuffle[values[self._shuffle].argsort(kind="stable")]
+        same = np.flatnonzero(values[order[1:]] == values[order[:-1]])
+        if len(same) < FEWEST_DISTINCT:
+            return False
+        same = same[:: 1 + len(same) // _MOST_PAIRS]
+        one, other = order[same], order[same + 1]
+        fixed = [np.mean(own[one] == own[other]) > 0.5 for name, own in self._telling.items() if name != but]
+        # A grade may fix one number, such as the interest rate, but there are never very many grades.
+        if any(fixed) and (np.mean(fixed) >= FIXED_SHARE or distinct > _MORE_THAN_GRADES):
+            return True
+        for dates in self._clues.dates:
+            by_chance = np.count_nonzero(dates[one] == dates[np.roll(other, len(other) // 2)])
+            if by_chance >= 20 and np.count_nonzero(dates[one] == dates[other]) <= by_chance / 20:
+                return True
+        return False
 
-def _borrowers(name: str, values: Array, shared: _SharedOutcomes) -> Array | None:
-    key = _key(values)
-    if key.max() + 1 == len(key) or len(np.unique(values[~np.isnan(values)])) < _FEWEST_BORROWERS:
-        return None
-    return key if is_named_as_borrower(name) or shared.excess(values) > 0.1 else None
+    @cached_property
+    def _telling(self) -> dict[str, Array]:
+        return telling_columns(self._clues.numbers)
 
 
-def _fixed_facts(features: Mapping[str, Array], shared: _SharedOutcomes) -> dict[str, Array]:
+def _fixed_facts(features: Mapping[str, Array], evidence: _Evidence) -> list[str]:
     """With no identifier, a few columns that never change, such as income and age, may still pick out a borrower."""
-    excess = {name: shared.excess(values) for name, values in features.items()}
-    names = sorted((name for name in excess if excess[name]), key=lambda name: -excess[name])
-    best, most = 0, 0.4
+    alone = {name: evidence.shared_outcomes(values) for name, values in features.items()}
+    names = sorted((name for name in alone if alone[name]), key=lambda name: -alone[name])
+    best, to_beat = 0, 0.4
     for count in range(1, min(4, len(names)) + 1):
-        key = _key(row_hashes(np.column_stack([features[name] for name in names[:count]])))
-        if (joint := shared.excess(key.astype(np.float64))) > most:
-            best, most = count, joint + 0.05
+        key = key_of(row_hashes(np.column_stack([features[name] for name in names[:count]])))
+        if (together := evidence.shared_outcomes(key.astype(np.float64))) > to_beat:
+            best, to_beat = count, together + 0.05
     # Hashes have no order, so a strong feature would pass alone. It must stand out from its own neighbours too.
-    fixed = names[:best] if sum(excess[name] for name in names[:best]) > 0.15 else []
-    return {name: features[name] for name in fixed}
+    return names[:best] if sum(alone[name] for name in names[:best]) > 0.15 else []
 
 
-def _copies(matrix: Array, y: Array) -> Array | None:
-    """Equal rows whose values are too unusual to coincide, as they do in a coarse table."""
-    _, first, member, sizes = np.unique(row_hashes(matrix), True, True, True)
-    repeated = np.flatnonzero(sizes > 1)
-    if not len(repeated):
-        return None
-    kind = np.unique(2 * member + y, return_inverse=True)[1]
-    if (times := int(np.gcd.reduce(np.bincount(kind)))) > 1 and kind.max() >= _FEWEST_BORROWERS:
-        # The whole table is there several times, however coarse it is.
-        order = np.argsort(kind, kind="stable")
-        return _key(np.argsort(order) // times) if len(y) > 5 * times * len(sizes) else _key(member)
-    surprise, unshared = np.zeros(len(repeated)), np.zeros(len(repeated), bool)
-    for column in matrix.T:
-        ordered, own = np.sort(column), column[first[repeated]]
-        holders = ordered.searchsorted(own, "right") - ordered.searchsorted(own)
-        surprise -= np.log(holders / len(y))
-        unshared |= holders == sizes[repeated]
-    unusual = surprise > np.log(1000 * len(y))
-    # Related columns make rows look more unusual than they are, but only copies also agree on the outcome.
-    rates = (np.bincount(member, y) / sizes)[repeated]
-    agree = (rates == 0) | (rates == 1)
-    by_chance = y.mean() ** sizes[repeated] + (1 - y.mean()) ** sizes[repeated]
-    if (~agree[unusual]).sum() > 0.2 * (1 - by_chance[unusual]).sum():
-        unusual &= unshared
-    if not unusual.any():
-        return None
-    return _key(np.where(np.isin(member, repeated[unusual]), member, np.nan))
-
-
-def _key(values: Array) -> Array:
-    """A number for each value, in order of appearance. Blanks, and placeholders that many rows share, stand alone."""
-    member = np.unique(values, return_inverse=True, equal_nan=False)[1]
-    alone = _sizes(member) > max(_MOST_ROWS, 0.02 * len(values))
-    return _in_order(np.where(alone, -1 - np.arange(len(values)), member))
-
-
-def _in_order(labels: Array) -> Array:
-    _, first, member = np.unique(labels, return_index=True, return_inverse=True)
-    return np.asarray(first.argsort().argsort()[member])
-
-
-def _sizes(member: Array) -> Array:
-    return np.asarray(np.bincount(member)[member])
-
-
-def _joined(keys: list[Array]) -> Array:
-    """Rows are one group if any chain of shared keys links them."""
-    group, changed = keys[0], len(keys) > 1
-    while changed:
-        before = group
-        for key in keys:
-            lowest = np.full(key.max() + 1, len(key))
-            np.minimum.at(lowest, key, group)
-            group = lowest[key]
-        changed = not np.array_equal(group, before)
-    return _in_order(group)
-
-
-def _require_small_groups(group: Array, clue: str) -> None:
-    if np.bincount(group).max() > 0.2 * len(group):
-        raise WorkbenchError(
-            f"Rows repeat in {clue}, and together these link a large part of the table. "
-            "Say which column is the borrower with --group COL."
-        )
+def _key_of_columns(columns: Sequence[Array]) -> Array:
+    return key_of(columns[0] if len(columns) == 1 else row_hashes(np.column_stack(columns)))

@@ -5,15 +5,15 @@ import json
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from pydantic import BaseModel
 
-from ..arrays import Array, take
+from ..arrays import Array
 from ..scoring.features import UNSEEN, Feature
 from ..scoring.names import folded
-from .profiles import common_levels, profile_of, special_codes
+from .profiles import profile_of, shared_levels, telling_columns
 
 if TYPE_CHECKING:
     from ..tables.dates import Times
@@ -23,7 +23,8 @@ class DataDescription(BaseModel, frozen=True, defer_build=True):
     """What may be written down about a table. It holds no feature's value but its special codes."""
 
     rows: int
-    bad: int
+    bad: int | None
+    """None while a question about the target is open."""
     features: list[str]
     dropped: dict[str, str]
     """The columns that were left out, and why."""
@@ -33,7 +34,7 @@ class DataDescription(BaseModel, frozen=True, defer_build=True):
     categories: dict[str, int]
     """The number of levels of each feature that is a category."""
     missing: dict[str, int]
-    special_codes: dict[str, list[float]] = {}
+    special_codes: dict[str, list[float | str]] = {}
     ks_alone: dict[str, float] = {}
     notes: list[str] = []
     """What reading did to the rows: which it left out, and which it keeps together."""
@@ -44,7 +45,7 @@ class Dataset:
     """The rows that training and testing use."""
 
     matrix: Array
-    """float32; categories as codes into their feature's levels; NaN where missing."""
+    """The features, encoded as a `scoring.features.Matrix`."""
     features: Sequence[Feature]
     y: Array
     weight: Array | None = None
@@ -63,6 +64,12 @@ class Dataset:
     bad: Sequence[str] = ("1",)
     ks_alone: Mapping[str, float] = field(default_factory=dict)
     notes: Sequence[str] = ()
+    status_labels: Mapping[str, str] = field(default_factory=dict)
+    """What the target's stored values stood for, if its file said."""
+    borrower: Sequence[Sequence[str]] = ()
+    """The columns that were taken for the borrower, as `Grouping` has them."""
+    knows_borrowers: bool = False
+    """Whether `group` tells the borrowers apart, and not only the copies."""
 
     @cached_property
     def fingerprint(self) -> str:
@@ -70,7 +77,7 @@ class Dataset:
         layout = [[folded(feature.name), feature.levels] for feature in self.features]
         digest = hashlib.sha256(json.dumps([layout, self.test_rows]).encode())
         for start in range(0, len(self.y), 10_000):  # NaN has many bit patterns, so it needs a stand-in.
-            part = self.matrix[start : start + 10_000]
+            part = self.decoded(slice(start, start + 10_000))
             digest.update(np.where(np.isnan(part), np.float32(3e38), part).tobytes())
         order = None if self.time is None else np.unique(self.time.values, return_inverse=True)[1]
         for column in (self.y, self.weight, self.group, order):
@@ -85,35 +92,59 @@ class Dataset:
         """The table in aggregates, as `inspect` and the report show it."""
         names = [feature.name for feature in self.features]
         blanks = np.isnan(self.matrix).sum(axis=0).tolist()
-        likely = zip(self.features, special_codes(self.matrix, self.features), strict=True)
+        features = [*self.features, *(self.incumbent.features if self.incumbent else ())]
         return DataDescription(
             rows=len(self.y),
-            bad=int(self.y.sum()),
+            bad=int(self.y.sum()) if self.bad else None,
             features=names,
             dropped=dict(self.dropped),
             fingerprint=self.fingerprint,
             labels={"good": ", ".join(self.good), "bad": ", ".join(self.bad)},
             categories={f.name: len(f.levels) for f in self.features if f.levels is not None},
             missing={name: count for name, count in zip(names, blanks, strict=True) if count},
-            special_codes={feature.name: codes for feature, codes in likely if codes},
+            special_codes={feature.name: list(feature.codes) for feature in features if feature.codes},
             ks_alone=dict(self.ks_alone),
             notes=list(self.notes),
         )
 
-    def features_learnt_on(self, rows: Array, find_codes: bool = True) -> list[Feature]:
-        """The features as a model of `rows` reads them, with their profiles. No outcome has a say.
+    def decoded(self, rows: slice = slice(None)) -> Array:
+        """These rows, with each special code's own value in place of its marker."""
+        matrix = self.matrix[rows].copy()
+        for at, feature in enumerate(self.features):
+            if feature.codes:
+                matrix[:, at] = feature.decode(matrix[:, at])
+        return matrix
 
-        Labels that too few borrowers share, and which could name one, count as missing.
-        """
-        matrix, features = self.matrix if len(rows) == len(self.y) else self.matrix[rows], []
-        codes = special_codes(matrix, self.features) if find_codes else [[]] * len(self.features)
-        for feature, column, own in zip(self.features, matrix.T, codes, strict=True):
-            learnt = replace(feature, codes=own if len(own) > 1 else ())
+    def columns(self, labels: bool) -> dict[str, Array]:
+        """The encoded columns of the features that are categories, or of the others, by name."""
+        pairs = zip(self.features, self.matrix.T, strict=True)
+        return {feature.name: column for feature, column in pairs if (feature.levels is not None) == labels}
+
+    def shared_levels(self, column: Array, rows: Array | slice = slice(None)) -> Array:
+        """The positions of the labels that enough borrowers among these `rows` share. Any other could name one."""
+        group = None if self.group is None else self.group[rows]
+        return shared_levels(column[rows], group, (own[rows] for own in self._telling))
+
+    def features_learnt_on(self, rows: Array) -> list[Feature]:
+        """The features as a model of `rows` reads them: with their profiles, and only the labels that may ship."""
+        features, y = [], self.y[rows]
+        for feature, column in zip(self.features, self.matrix.T, strict=True):
+            learnt = feature
             if feature.levels is not None:
-                common = common_levels(column, take(self.group, rows))
-                learnt = replace(feature, levels=[feature.levels[code] for code in common.tolist()])
-            features.append(replace(learnt, profile=profile_of(learnt, _recoded(column, feature, learnt))))
+                levels = [feature.levels[at] for at in self.shared_levels(column, rows).tolist()]
+                value_labels = {value: own for value, own in feature.value_labels.items() if own in levels}
+                learnt = replace(feature, levels=levels, value_labels=value_labels)
+            features.append(
+                replace(learnt, profile=profile_of(learnt, _recoded(column[rows], feature, learnt), y))
+            )
         return features
+
+    @cached_property
+    def _telling(self) -> list[Array]:
+        return [] if self.knows_borrowers else list(telling_columns(self.columns(labels=False)).values())
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {name: value for name, value in vars(self).items() if name != "_telling"}
 
     def encoded(self, rows: Array, features: Sequence[Feature]) -> Array:
         """These rows, as a model with those `features` would encode them."""
@@ -127,5 +158,6 @@ class Dataset:
 def _recoded(column: Array, own: Feature, wanted: Feature) -> Array:
     if own.levels is None:
         return np.ascontiguousarray(column)
-    lookup = np.array([*map(wanted.code, own.levels), np.nan, UNSEEN], np.float32)
+    # A test file's unseen labels are at −1, and so take the last entry.
+    lookup = np.array([*map(wanted.position, own.levels), np.nan, UNSEEN], np.float32)
     return np.asarray(lookup[np.fmin(column, len(own.levels)).astype(np.intp)])

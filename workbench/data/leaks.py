@@ -1,17 +1,62 @@
 """Features that give the outcome away."""
 
+from collections.abc import Collection, Iterator
+from typing import NamedTuple
+
 import numpy as np
+from scipy.special import bdtr
 
 from ..arrays import Array
+from ..errors import Question, flag
+from ..scoring.features import is_code
+from .dataset import Dataset
 
-LEAK_KS = 0.9
+_LEAK_KS = 0.9
 _SAMPLE_PER_CLASS = 20_000
 _BINS = 32
 _SIZEABLE_SHARE, _FEWEST_ROWS, _BY_CHANCE = 0.05, 10, 1e-8
 
 
+_ROWS_PER_EXCEPTION = 50  # So many bad rows outweigh a good one among them, which may be a slip in the data.
+
+
+class _Stretch(NamedTuple):
+    """Some values of a column that one class has nearly to itself."""
+
+    own: int
+    others: int
+    low: float
+    high: float
+
+
+def leak_questions(dataset: Dataset, kept: Collection[str]) -> Iterator[Question]:
+    """A question for each feature that alone gives the outcome away, unless the user has `kept` it."""
+    y = dataset.y[: len(dataset.y) - dataset.test_rows]
+    rows = np.arange(len(y))
+    if dataset.group is not None:  # A borrower's repeated rows are one piece of evidence.
+        rows = np.random.default_rng(0).permutation(rows)
+        rows = rows[np.unique(2 * dataset.group[rows] + y[rows], return_index=True)[1]]
+    sides = {bad: rows[y[rows] == bad] for bad in (True, False)}
+    for feature, column in zip(dataset.features, dataset.matrix.T, strict=True):
+        if feature.name in kept:
+            continue
+        if (ks := dataset.ks_alone[feature.name]) >= _LEAK_KS:
+            yield _question(
+                feature.name, f"alone almost determines the target (KS {ks:.2f})", column[: len(y)], y
+            )
+            continue
+        ordered = {bad: np.sort(column[own]) for bad, own in sides.items()}
+        for bad, own in ordered.items():
+            if found := _held_by_one_class(own, ordered[not bad], feature.levels is not None, bad):
+                but = f", and {found.others:,} other" if found.others else ""
+                side = "bad" if bad else "good"
+                evidence = f"has values that only {side} rows have ({found.own:,} of the {len(own):,}{but})"
+                yield _question(feature.name, evidence, column[: len(y)], y)
+                break
+
+
 class LeakScreen:
-    """Judges one column after another against the same outcomes. Values are NaN where missing."""
+    """Measures one column after another against the same outcomes. Values are NaN where missing."""
 
     def __init__(self, y: Array) -> None:
         rng = np.random.default_rng(0)
@@ -35,45 +80,67 @@ class LeakScreen:
         ordered = gaps.mean(axis=1).cumsum()
         return float(max(crossed, np.abs(ordered).max()))
 
-    def only_among_bad(self, values: Array, categorical: bool) -> int:
-        """How many bad rows hold values that no good row comes near. 0 unless they are many, and beyond chance."""
-        good, bad = np.sort(values[self._good]), np.sort(values[self._bad])
-        above = good.searchsorted(bad)  # NaN sorts last, and equals itself here.
-        alone = above == good.searchsorted(bad, "right")
-        enough = max(_FEWEST_ROWS, _SIZEABLE_SHARE * len(bad))
-        if np.count_nonzero(alone) < enough:
-            return 0
-        rate = len(bad) / len(values)
-        if categorical:
-            sizes = np.unique(bad[alone], return_counts=True)[1]
-            count = int(sizes[rate**sizes < 0.01 / len(values)].sum())
-            return count if count >= enough else 0
-        gap = int(np.bincount(above[alone]).argmax())
-        run = np.flatnonzero(alone & (above == gap))
-        if len(run) < enough:
-            return 0
+
+def _question(name: str, evidence: str, column: Array, y: Array) -> Question:
+    drop, keep = flag("--drop", name), flag("--keep", name)
+    flags, cure = [drop, keep], f"Leave it out with {drop}, or confirm it with {keep}."
+    if all(np.ptp(column[side]) == 0 for side in (y, ~y)) and column.min() > 0:
+        flags.insert(0, flag("--weight", name))
+        cure += f" If it holds each class's sampling weight, give {flags[0]}, or the PDs will be those of the sample."
+    return Question(f"Column {name!r} {evidence}, so it probably records the outcome. {cure}", name, flags)
+
+
+def _held_by_one_class(own: Array, others: Array, categorical: bool, bad: bool) -> _Stretch | None:
+    """A sizeable stretch of values that is nearly all one class's, far beyond chance.
+
+    Args:
+        own, others: the sorted values of that class, and of the other. NaN sorts last, and counts as a value.
+        categorical: whether the values are labels, which have no order and so each stand alone.
+        bad: whether `own` is the bad class. A safe product or the safest scores may well have next to no defaults, so
+            for the good class only a label, a special code or a blank counts, and only without exceptions.
+    """
+    if min(len(own), len(others)) < _FEWEST_ROWS:
+        return None
+    values, before, counts = np.unique(own, return_index=True, return_counts=True)
+    others_before, others_up_to = others.searchsorted(values), others.searchsorted(values, "right")
+    enough, cost = max(_FEWEST_ROWS, _SIZEABLE_SHARE * len(own)), _ROWS_PER_EXCEPTION if bad else len(own)
+    if categorical:
+        inside, rate = others_up_to - others_before, len(others) / (len(own) + len(others))
+        held = (counts > cost * inside) & (bdtr(inside, counts + inside, rate) < 0.01 / len(own))
+        found = _Stretch(int(counts[held].sum()), int(inside[held].sum()), np.nan, np.nan)
+    else:
+        # The run of values with the most own rows, less `cost` for each other row: a maximum subarray.
+        starts, ends = before - cost * others_before, before + counts - cost * others_up_to
+        if not bad:
+            ends = np.where(is_code(values) | np.isnan(values), ends, -np.inf)
+        last = int((ends - (np.minimum.accumulate(starts) if bad else starts)).argmax())
+        first = int(starts[: last + 1].argmin()) if bad else last
+        size, inside = before[last] + counts[last] - before[first], others_up_to[last] - others_before[first]
+        found = _Stretch(int(size), int(inside), values[first], values[last])
+        if found.own < enough or ends[last] <= starts[first]:
+            return None
         # A strong feature's riskiest values may all be bad too, but then so are most of their neighbours.
-        rate = max(_rate_beside(bad, good, run, gap), rate)
-        return len(run) if rate ** len(run) < _BY_CHANCE else 0
+        rate = min(_others_beside(own, others, found), len(others) / (len(own) + len(others)))
+    rows = found.own + found.others
+    abrupt = not found.others or rate > 20 * (found.others + 2) / rows
+    return found if found.own >= enough and abrupt and bdtr(found.others, rows, rate) < _BY_CHANCE else None
 
 
-def _rate_beside(bad: Array, good: Array, run: Array, gap: int) -> float:
-    """The higher bad rate of the stretches on either side of a run of bad rows, each about as long as the run."""
-    rates, size = [], len(run)
-    sides = (
-        (bad[: run[0]][-size:], good[:gap][-size:], slice(-size, None)),
-        (bad[run[-1] + 1 :][:size], good[gap:][:size], slice(size)),
-    )
-    for bads, goods, nearest in sides:
-        if len(goods):
-            values = np.r_[bads, goods]
-            stretch = np.sort(values)[nearest]
+def _others_beside(own: Array, others: Array, stretch: _Stretch) -> float:
+    """The other class's share in the rows on either side of a stretch, as many as it has. The lower share counts."""
+    shares, size = [], stretch.own
+    below = [values[: values.searchsorted(stretch.low)][-size:] for values in (own, others)]
+    above = [values[values.searchsorted(stretch.high, "right") :][:size] for values in (own, others)]
+    for side, nearest in ((below, slice(-size, None)), (above, slice(size))):
+        if len(side[1]):
+            beside = np.sort(np.concatenate(side))[nearest]
             # Rows that tie at the far end count whole, so that their order cannot matter.
-            count = [
-                own.searchsorted(stretch[-1], "right") - own.searchsorted(stretch[0]) for own in (bad, good)
+            counts = [
+                values.searchsorted(beside[-1], "right") - values.searchsorted(beside[0])
+                for values in (own, others)
             ]
-            rates.append((count[0] + 1) / (sum(count) + 2))
-    return float(max(rates))
+            shares.append((counts[1] + 1) / (sum(counts) + 2))
+    return float(min(shares, default=0.0))
 
 
 def _bins(values: Array, categorical: bool) -> Array:

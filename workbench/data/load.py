@@ -1,4 +1,4 @@
-"""From a user's table to a Dataset."""
+"""From a user's table to a Dataset, in two steps: decide how it is read, then apply that to any test file."""
 
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
@@ -11,16 +11,23 @@ import pyarrow as pa
 
 from ..arrays import Array
 from ..config.settings import Reading
-from ..errors import WorkbenchError, counted
-from ..scoring.cells import Decimals, as_text, plain_numbers, with_plain_text
-from ..scoring.features import Feature, decimals_for, encode, to_float32
+from ..errors import Question, WorkbenchError, counted
+from ..scoring.encoder import Encoder
+from ..scoring.features import is_code
+from ..scoring.numbers import plain_numbers
+from ..scoring.text import Codebook, as_text
 from ..tables.source import Source
-from .borrowers import Grouping, find_groups, row_hashes
-from .columns import read_incumbent
+from .borrowers import Clues, Grouping, find_groups
+from .columns import decide, in_order_of_grades, with_codes
 from .dataset import Dataset
-from .features import Chosen, choose_features, missing_codes, require_no_leak
-from .profiles import FEWEST_BORROWERS, common_levels
-from .roles import Labelled, read_groups, read_labels, read_time
+from .features import UNREAD, Chosen, ColumnSettings, choose_features
+from .keys import row_hashes
+from .leaks import leak_questions
+from .profiles import FEWEST_BORROWERS
+from .questions import Questions
+from .roles import Labelled, read_groups, read_labels, read_time, read_weight
+
+RARE_SEGMENTS = "(other)"
 
 
 def load_dataset(data: Any, reading: Reading, test: Any = None) -> Dataset:
@@ -30,139 +37,206 @@ def load_dataset(data: Any, reading: Reading, test: Any = None) -> Dataset:
         data: a path or a DataFrame.
         reading: the columns' roles and the file's format.
         test: a second table. Its rows go last, and have no say in how columns are read.
+
+    Raises:
+        WorkbenchError: with every question that the table leaves open.
     """
-    source, test_source = (Source(table, reading, [reading.target]) for table in (data, test))
+    dataset, questions = inspect_table(data, reading, test)
+    questions.require_none()
+    return dataset
+
+
+def inspect_table(data: Any, reading: Reading, test: Any = None) -> tuple[Dataset, Questions]:
+    """The same, without stopping on a question. The Dataset is fit to train on only if there is none."""
+    source, test_source = (
+        Source(table, reading, [*filter(None, [reading.target])]) for table in (data, test)
+    )
     source.check_format_applies(test_source)
-    parts = [Labelled.read(source, reading)]
-    chosen = choose_features(parts[0], reading, source.decimals)
-    _require_features(chosen, source)
-    decimals, notes = [chosen.decimals], parts[0].notes
-    if test is not None:
+    questions = Questions()
+    training = Labelled.read(source, reading, questions)
+    settings = ColumnSettings(training, reading)
+    chosen, parts, notes = choose_features(training, settings, questions), [training], training.notes
+    if test is not None and not questions:
         with _about_test_file():
-            parts.append(Labelled.read(test_source, reading, parts[0].target))
-            decimals.append(decimals_for(parts[1].table, chosen.features, test_source.decimals))
-            chosen.matrix = np.concatenate(
-                [chosen.matrix, encode(parts[1].table, chosen.features, decimals[1])]
-            )
-            _require_new_rows(chosen.matrix, parts[1].table.num_rows)
-            parts[1].weight(decimals[1])
+            parts.append(Labelled.read(test_source, reading, questions, training.target))
+            questions.require_none()
+            encoded = Encoder(chosen.features, parts[1].dialect).encode(parts[1].table)
+            _require_new_rows(chosen.matrix, encoded)
+        chosen.matrix = np.concatenate([chosen.matrix, encoded])
         notes += [f"In the test file: {note}" for note in parts[1].notes]
 
-    def role(name: str) -> list[Any]:
-        return [part.role(name) for part in parts]
-
-    y = np.concatenate([part.target.y for part in parts])
-    group = read_groups(role("group"), reading.group) if reading.group else None
-    grouping = _keep_together(chosen, parts, y, group)
-    require_no_leak(chosen, parts[0].target.y, grouping.group)
-    _require_features(chosen, source)
-    weights = [part.weight(own) for part, own in zip(parts, decimals, strict=True)]
-    dataset = Dataset(
-        chosen.matrix,
-        chosen.features,
-        y,
-        weight=np.concatenate(weights) if reading.weight else None,
-        group=grouping.group,
-        time=read_time(role("time"), reading.time, reading.date_order) if reading.time else None,
-        segment=read_labels(role("segment"), reading.segment) if reading.segment else None,
-        source_rows=np.concatenate([part.target.rows for part in parts]),
-        test_rows=sum(part.table.num_rows for part in parts[1:]),
-        dropped=chosen.dropped,
-        good=parts[0].target.good,
-        bad=parts[0].target.bad,
-        ks_alone=chosen.ks_alone,
-        notes=[*notes, *grouping.notes],
-    )
+    dataset = _with_roles(Dataset(chosen.matrix, chosen.features, np.zeros(len(chosen.matrix), bool)), parts)
+    if reading.time:
+        with questions.about(reading.time):
+            times = read_time([part.role("time") for part in parts], reading.time, reading.date_order)
+            dataset = replace(dataset, time=times)
+    if reading.weight:
+        with questions.about(reading.weight):
+            dataset = replace(dataset, weight=_weights(parts, settings, chosen))
+    grouping = Grouping(None, [], [], [])
+    with questions.about(reading.group):
+        grouping = _grouping(dataset, chosen, parts, reading)
+    chosen.leave_out(dict.fromkeys(grouping.identifiers, "identifies the borrower"))
+    dataset = _with_features(replace(dataset, group=grouping.group, borrower=grouping.borrower), chosen)
+    dataset = replace(dataset, knows_borrowers=bool(reading.group or grouping.borrower))
+    chosen.leave_out(_unshared_categories(dataset, chosen))
+    dataset = replace(_with_features(dataset, chosen), notes=[*notes, *grouping.notes])
+    if training.y is not None:
+        for question in leak_questions(dataset, chosen.kept):
+            questions.ask(question)
+    if not chosen.features and UNREAD not in chosen.dropped.values():
+        why = "; ".join(f"{name}: {reason}" for name, reason in list(chosen.dropped.items())[:6])
+        questions.ask(
+            Question(f"No feature is left in {source.title} ({why}). Add some, or use --keep NAME.")
+        )
+    if reading.segment:
+        labels = read_labels([part.labels("segment") for part in parts], reading.segment)
+        dataset = replace(dataset, segment=_shared_segments(dataset, labels))
     if reading.incumbent:
-        dataset = _with_incumbent(dataset, parts, reading, decimals)
-    parts.clear()
+        with questions.about(reading.incumbent):
+            dataset = _with_incumbent(dataset, parts, settings, chosen)
+    del training, settings, parts
     pa.default_memory_pool().release_unused()
-    return replace(dataset, matrix=np.ascontiguousarray(dataset.matrix))
+    return replace(dataset, matrix=np.ascontiguousarray(dataset.matrix)), questions
 
 
-def _keep_together(chosen: Chosen, parts: Sequence[Labelled], y: Array, given: Array | None) -> Grouping:
-    """Find the groups, and take out of the features what only names a borrower."""
-    identifiers = (
-        {} if given is not None else {name: _as_numbers(parts, name, chosen) for name in chosen.identifiers}
+def _with_roles(dataset: Dataset, parts: Sequence[Labelled]) -> Dataset:
+    targets = [part.target for part in parts if part.target is not None]
+    if not targets:
+        return replace(dataset, good=(), bad=())
+    return replace(
+        dataset,
+        y=np.concatenate([target.y for target in targets]),
+        source_rows=np.concatenate([target.rows for target in targets]),
+        test_rows=sum(len(target.y) for target in targets[1:]),
+        good=targets[0].good,
+        bad=targets[0].bad,
+        status_labels=targets[0].value_labels,
     )
-    free = {
-        f.name: column
-        for f, column in zip(chosen.features, chosen.matrix.T, strict=True)
-        if f.name not in chosen.kept
+
+
+def _with_features(dataset: Dataset, chosen: Chosen) -> Dataset:
+    return replace(
+        dataset,
+        matrix=chosen.matrix,
+        features=chosen.features,
+        dropped=chosen.dropped,
+        ks_alone=chosen.ks_alone,
+    )
+
+
+def _weights(parts: Sequence[Labelled], settings: ColumnSettings, chosen: Chosen) -> Array:
+    column = settings.column(parts[0].roles["weight"])._replace(categorical=False, missing=())
+    feature, _ = decide(column, chosen.marks)
+    weights = [read_weight(column.cells, feature)]
+    for part in parts[1:]:
+        with _about_test_file():
+            has_weights = "weight" in part.roles
+            weights.append(
+                read_weight(part.role("weight"), feature, part.dialect)
+                if has_weights
+                else np.ones(len(part.table))
+            )
+    return np.concatenate(weights)
+
+
+def _grouping(dataset: Dataset, chosen: Chosen, parts: Sequence[Labelled], reading: Reading) -> Grouping:
+    if reading.group:
+        given = read_groups([part.role("group") for part in parts], reading.group)
+        return find_groups(dataset.matrix, dataset.y, Clues({}, {}, {}), given)
+    if reading.borrower or not reading.guess:
+        columns = parts[0].columns
+        borrower = [
+            [columns.names[columns.require(name, "borrower")] for name in own] for own in reading.borrower
+        ]
+        features = dataset.columns(labels=True) | dataset.columns(labels=False)
+        others = {name: _as_numbers(parts, name) for own in borrower for name in own if name not in features}
+        return find_groups(dataset.matrix, dataset.y, Clues(others, {}, features), borrower=borrower)
+    identifiers = {
+        # A test file's row numbers start from 1 again.
+        name: _as_numbers(parts, name, training_only=chosen.dropped.get(name) == "row number")
+        for name in chosen.identifiers
     }
-    grouping = find_groups(chosen.matrix, y, given, identifiers, free)
-    reasons = dict.fromkeys(grouping.columns, "identifies the borrower")
-    for feature in chosen.features:
-        if (
-            feature.levels
-            and feature.name in free
-            and not len(common_levels(free[feature.name], grouping.group))
-        ):
-            reasons.setdefault(feature.name, f"no label is shared by {FEWEST_BORROWERS} borrowers")
-    chosen.leave_out(reasons)
-    return grouping
+    labels, numbers = (
+        {name: values for name, values in dataset.columns(labels=kind).items() if name not in chosen.kept}
+        for kind in (True, False)
+    )
+    dates = (
+        [_as_numbers(parts, name) for name in chosen.dates[:3]]
+        if dataset.time is None
+        else [dataset.time.values]
+    )
+    return find_groups(dataset.matrix, dataset.y, Clues(identifiers, labels, numbers, dates))
 
 
-def _as_numbers(parts: Sequence[Labelled], name: str, chosen: Chosen) -> Array:
+def _as_numbers(parts: Sequence[Labelled], name: str, training_only: bool = False) -> Array:
     """An identifier's cells, with equal numbers for equal cells and NaN for none."""
-    found = [part.table.column(at) for part in parts if (at := part.columns.find(name)) is not None]
-    if chosen.dropped.get(name) == "row number":  # A test file's start from 1 again.
-        found = found[:1]
-    if any(pa.types.is_nested(column.type) for column in found):
-        found = []
     values = np.full(sum(part.table.num_rows for part in parts), np.nan)
-    plain = [plain_numbers(as_text(column, name)) for column in found]
-    if all(own is not None and not (np.abs(own) > 2**53).any() for own in plain):
-        numbers = np.concatenate([np.empty(0), *(own for own in plain if own is not None)])
+    found = [part.table.column(at) for part in parts if (at := part.columns.find(name)) is not None]
+    if any(pa.types.is_nested(column.type) for column in found):
+        return values
+    found = found[:1] if training_only else found
+    plain = [own for column in found if (own := plain_numbers(as_text(column, name))) is not None]
+    if len(plain) == len(found) and not any((np.abs(own) > 2**53).any() for own in plain):
+        numbers = np.concatenate(plain)
     else:
-        labels = read_labels(found, name)
+        labels = read_labels([(column, Codebook()) for column in found], name)
         numbers = np.where(labels == "", np.nan, pd.factorize(labels)[0])
     values[: len(numbers)] = numbers
     return values
 
 
+def _unshared_categories(dataset: Dataset, chosen: Chosen) -> dict[str, str]:
+    return {
+        name: f"no label is shown to be shared by {FEWEST_BORROWERS} borrowers"
+        for name, column in dataset.columns(labels=True).items()
+        if name not in chosen.kept and not len(dataset.shared_levels(column))
+    }
+
+
+def _shared_segments(dataset: Dataset, labels: Array) -> Array:
+    """Segments are stored row by row, so those that could name a borrower are pooled."""
+    positions = pd.factorize(labels)[0]
+    shown = np.isin(positions, dataset.shared_levels(positions)) | (labels == "")
+    return np.where(shown, labels, RARE_SEGMENTS)
+
+
 def _with_incumbent(
-    dataset: Dataset, parts: Sequence[Labelled], reading: Reading, decimals: list[Decimals]
+    dataset: Dataset, parts: Sequence[Labelled], settings: ColumnSettings, chosen: Chosen
 ) -> Dataset:
-    at = parts[0].roles["incumbent"]
-    name, missing = parts[0].columns.names[at], missing_codes(parts[0].columns, reading)[at]
-    feature, values = read_incumbent(
-        with_plain_text(parts[0].role("incumbent"), name), name, decimals[0], missing
-    )
-    matrix = to_float32(values)[:, None]
-    for part, own in zip(parts[1:], decimals[1:], strict=True):
+    column = settings.column(parts[0].roles["incumbent"])
+    feature, values = with_codes(*decide(column, chosen.marks), column, parts[0].y)
+    if feature.levels is not None:
+        feature, values = in_order_of_grades(feature, values, column.cells)
+    for part in parts[1:]:
         with _about_test_file():
-            matrix = np.concatenate([matrix, encode(part.table, [feature], own)])
-    _require_order(feature, matrix[:, 0], dataset.group)
-    blanks = int(np.isnan(matrix).sum())
-    note = f"The incumbent {name!r} is blank in {counted(blanks, 'row')}. Those are ranked by their own bad rate."
-    incumbent = Dataset(
-        matrix, [feature], dataset.y, dataset.weight, dataset.group, good=dataset.good, bad=dataset.bad
+            values = np.r_[values, Encoder([feature], part.dialect).encode(part.table)[:, 0]]
+    blank = np.isnan(values)
+    ranked = (
+        np.unique(values[~blank & ~is_code(values)])
+        if feature.levels is None
+        else dataset.shared_levels(values)
     )
-    return replace(dataset, incumbent=incumbent, notes=[*dataset.notes, *[note] * bool(blanks)])
-
-
-def _require_order(feature: Feature, values: Array, group: Array | None) -> None:
-    distinct = (
-        common_levels(values, group) if feature.levels is not None else np.unique(values[~np.isnan(values)])
-    )
-    if len(distinct) < 2:
+    if len(ranked) < 2:
         raise WorkbenchError(
             f"--incumbent: {feature.name!r} does not rank the rows, as it has fewer than two common values. "
             "Give a column of scores or grades."
         )
+    notes = list(dataset.notes)
+    if unranked := int((blank | is_code(values)).sum()):
+        notes.append(
+            f"The incumbent {feature.name!r} is blank{' or a special code' if feature.codes else ''} in "
+            f"{counted(unranked, 'row')}. Those are ranked by their own bad rate."
+        )
+    statuses = {"good": dataset.good, "bad": dataset.bad, "status_labels": dataset.status_labels}
+    incumbent = Dataset(values[:, None], [feature], dataset.y, dataset.weight, dataset.group, **statuses)  # type: ignore[arg-type]
+    return replace(dataset, incumbent=incumbent, notes=notes)
 
 
-def _require_features(chosen: Chosen, source: Source) -> None:
-    if not chosen.features:
-        why = "; ".join(f"{name}: {reason}" for name, reason in list(chosen.dropped.items())[:6])
-        raise WorkbenchError(f"No feature is left in {source.title} ({why}). Add some, or use --keep NAME.")
-
-
-def _require_new_rows(matrix: Array, test_rows: int) -> None:
+def _require_new_rows(training: Array, test: Array) -> None:
     """Refuse test rows that copy the training rows far more often than those copy each other."""
-    training, test = np.split(row_hashes(matrix), [-test_rows])
-    if np.isin(test, training).mean() > 0.5 + pd.Series(training).duplicated(keep=False).mean():
+    seen = row_hashes(training)
+    if np.isin(row_hashes(test), seen).mean() > 0.5 + pd.Series(seen).duplicated(keep=False).mean():
         raise WorkbenchError(
             "most of its rows are in the training data too, which would flatter the model that overfits most. "
             "Remove them from the training data, or leave out --test."

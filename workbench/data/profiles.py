@@ -1,83 +1,114 @@
-"""What is learnt about a feature without its outcomes: common labels, special codes and its distribution."""
+"""What a model learns of a feature's values: which labels it may hold, whether blanks mean anything, and a profile."""
 
-import re
-from collections.abc import Sequence
+from collections.abc import Iterable, Mapping
 from dataclasses import replace
 
 import numpy as np
+from scipy.special import bdtr, bdtrc
 
 from ..arrays import Array
-from ..scoring.features import UNSEEN, Feature
-from ..scoring.profile import STAND_INS, Profile
+from ..scoring.features import UNSEEN, Feature, code_numbers, is_code
+from ..scoring.profile import SMALLEST_PART, Profile
 
 FEWEST_BORROWERS = 5
-_FEWEST_BLANKS = 10  # Fewer teach a model nothing about what a blank means.
-_MOST_CODES = 9
+MOST_PERIODS = 120
+"""The most rows that one borrower is expected to have: ten years of months."""
+FIXED_SHARE = 0.25
+"""At least this share of a borrower's telling features is expected to stay the same from row to row."""
+_MOST_TELLING, _SELDOM = 16, 0.05
+_FEWEST_BLANKS, _ENOUGH_BLANKS = 10, (50, 500)
 _BINS = 10
 
 
-def common_levels(column: Array, group: Array | None) -> Array:
-    """The codes of the labels that at least `FEWEST_BORROWERS` distinct borrowers share."""
-    filled = column >= 0
-    codes = column[filled].astype(np.int64)
-    if group is not None:
-        codes = np.unique(codes << 32 | group[filled]) >> 32
-    return np.flatnonzero(np.bincount(codes) >= FEWEST_BORROWERS)
+def telling_columns(numbers: Mapping[str, Array]) -> dict[str, Array]:
+    """Some of the columns in which two strangers seldom have the same value, or both a blank."""
+    found = {}
+    for name, column in numbers.items():
+        if _chance_of_a_tie(column) <= _SELDOM:
+            found[name] = column
+            if len(found) == _MOST_TELLING:
+                break
+    return found
 
 
-def special_codes(matrix: Array, features: Sequence[Feature]) -> list[list[float]]:
-    """For each feature, its declared codes and the values that look like codes, such as −7 or 9999."""
-    lows, highs = np.fmin.reduce(matrix), np.fmax.reduce(matrix)
-    suspects = ((lows < 0) & (lows == np.rint(lows))) | ((highs >= 96) & (highs == np.rint(highs)))
-    return [
-        sorted({*feature.codes, *(_likely_codes(column) if suspect and feature.levels is None else ())})
-        for feature, column, suspect in zip(features, matrix.T, suspects, strict=True)
-    ]
+def shared_levels(column: Array, group: Array | None, telling: Iterable[Array] = ()) -> Array:
+    """The positions of the labels that are shown to be shared by `FEWEST_BORROWERS` distinct borrowers.
+
+    Args:
+        column: each row's label, as a position.
+        group: the rows that are known to belong together.
+        telling: if the borrowers are not known, the `telling_columns`. The rows of a small label then count as no more
+            borrowers than they have values in the `FIXED_SHARE` of those columns that vary least among them.
+    """
+    rows = np.flatnonzero(column >= 0)
+    labels = column[rows].astype(np.int64)
+    borrowers = np.bincount(labels) if group is None else _distinct_by_label(labels, group[rows])
+    small = ((borrowers >= FEWEST_BORROWERS) & (borrowers <= MOST_PERIODS))[labels]
+    if small.any():
+        # A large label is surely many borrowers'. What its rows have in common, as a town's have their postcode,
+        # says nothing of who they are.
+        largest = np.argsort(-borrowers)[:20]
+        crowds = [rows[labels == label] for label in largest[borrowers[largest] > MOST_PERIODS]]
+        counts = [
+            _distinct_by_label(labels[small], own[rows[small]], len(borrowers))
+            for own in telling
+            if not crowds or np.mean([_chance_of_a_tie(own[crowd]) for crowd in crowds]) <= _SELDOM
+        ]
+        if counts:
+            shown = np.quantile(counts, FIXED_SHARE, axis=0, method="inverted_cdf")
+            borrowers = np.where(borrowers <= MOST_PERIODS, np.minimum(borrowers, shown), borrowers)
+    return np.flatnonzero(borrowers >= FEWEST_BORROWERS)
 
 
-def profile_of(feature: Feature, column: Array) -> Profile:
-    """The aggregates of an encoded column."""
-    filled = np.sort(column[column >= 0 if feature.levels is not None else ~np.isnan(column)])
-    rare = int(np.count_nonzero(column == UNSEEN)) if feature.levels is not None else 0
-    profile = Profile(len(column), (len(column) - len(filled) - rare) / len(column), rare / len(column), ())
+def profile_of(feature: Feature, column: Array, y: Array) -> Profile:
+    """The aggregates of an encoded column. `y` tells whether its few blanks are more than chance."""
+    rows, categorical = len(column), feature.levels is not None
+    gaps = ~(column >= 0) if categorical else np.isnan(column)
+    rare = int(np.count_nonzero(column == UNSEEN)) if categorical else 0
+    code_shares = np.bincount(code_numbers(column), minlength=len(feature.codes) + 1)[1:] / rows
+    profile = Profile(
+        rows, float(gaps.sum() - rare) / rows, rare / rows, (), code_shares=code_shares.tolist()
+    )
+    filled = np.sort(column[~gaps & ~is_code(column)])
     if not len(filled):
         return profile
 
-    def quantiles(shares: Array) -> list[float]:
-        return [float(f"{value:.9g}") for value in filled[(shares * len(filled)).astype(int)].tolist()]
+    def quantiles(*shares: float) -> list[float]:
+        return [float(f"{filled[int(share * len(filled))]:.9g}") for share in shares]
 
     if feature.levels is None:
-        edges = [
-            edge
-            for edge in sorted({*quantiles(np.arange(1, _BINS) / _BINS)})
-            if np.float32(edge) < filled[-1]
-        ]
-        # A flag, or a count that is nearly always 0, would otherwise be one bin.
-        edges = edges or ([float(filled[filled < filled[-1]][-1])] if filled[0] < filled[-1] else [])
+        tenths = quantiles(*np.arange(1, _BINS) / _BINS)
+        edges = [edge for edge in sorted(set(tenths)) if np.float32(edge) < filled[-1]]
+        if not edges and filled[0] < filled[-1]:  # A flag, or a count that is nearly always 0.
+            edges = [float(filled[filled < filled[-1]][-1])]
         counts = np.diff(np.r_[0, filled.searchsorted(np.array(edges, np.float32), "right"), len(filled)])
-        profile = replace(profile, edges=edges, low=float(filled[0]), high=float(filled[-1]))
+        tails, usual = quantiles(SMALLEST_PART, 1 - SMALLEST_PART), quantiles(0.5)
+        profile = replace(profile, edges=edges, low=float(filled[0]), high=float(filled[-1]), tails=tails)
     else:
         counts = np.bincount(filled.astype(np.intp), minlength=len(feature.levels))
-    neutral = len(column) - len(filled) < _FEWEST_BLANKS
-    stand_ins = quantiles((np.arange(STAND_INS) + 0.5) / STAND_INS) if neutral else []
-    return replace(profile, shares=(counts / len(column)).round(8).tolist(), stand_ins=stand_ins)
+        usual = [float(counts.argmax())]
+    stand_ins = [] if _blanks_teach(gaps, y) else usual
+    return replace(profile, shares=(counts / rows).round(8).tolist(), stand_ins=stand_ins)
 
 
-def _likely_codes(column: Array) -> list[float]:
-    """Whole values that repeat and stand apart from the rest: below an otherwise positive column, or nines above it."""
-    values, counts = np.unique(column[~np.isnan(column)], return_counts=True)
-    if len(values) < 8:
-        return []
-    below = int(values.searchsorted(0))
-    whole = (values == np.rint(values)) & (counts >= 2)
-    # Payment statuses from −2 to 8, or changes in a count, run straight through 0 and are no codes.
-    apart = below < len(values) - 5 and below and (values[below - 1] < -1 or len(values) - below >= 30)
-    codes = values[:below].tolist() if apart and below <= _MOST_CODES and whole[:below].all() else []
-    if len(codes) > 5 and codes[-1] == -1:
-        codes = []
-    for top in range(len(values) - 1, max(len(values) - 1 - _MOST_CODES, below + 4), -1):
-        if not (whole[top] and re.fullmatch(r"9+[0-9]", f"{values[top]:.0f}")):
-            break
-        if values[top] > 2 * values[top - 1]:
-            return [*codes, *values[top:].tolist()]
-    return [*codes]
+def _blanks_teach(gaps: Array, y: Array) -> bool:
+    """Whether the blanks are many, or else their outcomes differ from the other rows' beyond chance."""
+    count, bad = int(gaps.sum()), int(y[gaps].sum())
+    if count >= np.clip(len(gaps) / 100, *_ENOUGH_BLANKS):
+        return True
+    if count < _FEWEST_BLANKS:
+        return False
+    rate = y[~gaps].mean()
+    return bool(min(bdtr(bad, count, rate), bdtrc(bad - 1, count, rate)) < 1e-4)
+
+
+def _chance_of_a_tie(column: Array) -> float:
+    """How often two rows have the same value, or both a blank."""
+    counts = np.unique(column[:: 1 + len(column) // 2000], return_counts=True)[1]
+    return float(np.sum((counts / counts.sum()) ** 2))
+
+
+def _distinct_by_label(labels: Array, values: Array, size: int = 0) -> Array:
+    """How many distinct values each label's rows have."""
+    numbered = np.unique(values, return_inverse=True)[1]
+    return np.bincount(np.unique(labels << 32 | numbered) >> 32, minlength=size)

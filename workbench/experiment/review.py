@@ -42,7 +42,7 @@ def review(
     before, after = (dataset.encoded(rows, features) for rows in sides)
     drifts = {}
     for at, feature in enumerate(features):
-        bins = FeatureBins(feature)
+        bins = FeatureBins(feature, for_drift=True)
         masses = [
             bins.total(bins.of(m[:, at]), take(dataset.weight, rows))
             for m, rows in zip((before, after), sides, strict=True)
@@ -128,7 +128,7 @@ def _risk_curve(
     )
     shown = np.flatnonzero(rows >= _FEWEST_IN_BIN)
     rates, reverses = bad[shown] / mass[shown], np.zeros(len(shown), bool)
-    if feature.levels is None and (filled := np.count_nonzero(shown < len(rows) - 1)) > 2:
+    if (filled := np.count_nonzero(shown < bins.ordered)) > 2:
         reverses[:filled] = _reversals(rates[:filled], rows[shown[:filled]])
     curve = [
         RiskBin(

@@ -10,7 +10,7 @@ from scipy.special import expit
 
 from ..arrays import or_ones, take
 from ..learners.base import TrainingFailure
-from ..learners.finishing import OutOfFold, finish, with_development_rows
+from ..learners.finishing import OutOfFold, finish, with_development_rows, with_neutral_blanks
 from ..learners.prepared import Preparer
 from ..learners.training import Pruner, Request, Trained, require_splits, train
 from ..metrics.calibration import quantile_edges
@@ -106,7 +106,11 @@ def _assess(
     model, importance = finish(
         prepare, split.folds, arm.recipe(workspace.experiment.boosting, job.params), trained, rows, refit
     )
-    margin = model.margin_of(prepare.dataset.encoded(split.held_out, model.features), workspace.threads)
+    held_out = prepare.dataset.encoded(split.held_out, model.features)
+    ships = job.kind == "arm" and split is workspace.splits[-1]
+    may_be_blank = ships | model.inputs.gaps(held_out).any(axis=0)
+    model = with_neutral_blanks(model, prepare.dataset, split.development, may_be_blank & (importance > 0))
+    margin = model.margin_of(held_out, workspace.threads)
     if job.kind == "ablation":
         return ending | {"metrics": metrics}, {"margin": margin}
     model = replace(model, about={"arm": job.arm, "params": job.params})

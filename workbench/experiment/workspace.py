@@ -70,7 +70,7 @@ class Workspace:
         if learner.role == "incumbent":
             dataset = self.dataset.incumbent
             assert dataset is not None
-            features = dataset.features_learnt_on(self.splits[-1].development, find_codes=False)
+            features = dataset.features_learnt_on(self.splits[-1].development)
         else:
             dataset, features = self.dataset, self.features
         preparer = Preparer(dataset, features, learner, settings.boosting, settings.seed, self.threads)

@@ -20,7 +20,7 @@ from .calibration import fit_calibrator, for_steadier_margins, with_mean_pd
 from .prepared import Preparer
 from .training import Fitted, Trained, export
 
-_SAMPLE, _LEVEL_SAMPLE = 1500, 20_000
+_SAMPLE, _LEVEL_SAMPLE, _NEUTRAL_SAMPLE = 1500, 20_000, 400
 
 
 @dataclass(frozen=True)
@@ -93,6 +93,22 @@ def finish(
     return replace(model, calibrator=calibrator), fitted.importance
 
 
+def with_neutral_blanks(model: Model, dataset: Dataset, rows: Array, wanted: Array) -> Model:
+    """Give each stand-in the shift that makes a blank leave the mean margin of the development `rows` unchanged.
+
+    Only the features that are `wanted` are measured, as each takes a pass over a sample.
+    """
+    sample = dataset.encoded(np.random.default_rng(0).permutation(rows)[:_NEUTRAL_SAMPLE], model.features)
+    usual, features = model.margin_of(sample, 1).mean(), list(model.features)
+    for at in np.flatnonzero(wanted).tolist():
+        if (profile := features[at].profile) and profile.stand_ins:
+            filled = sample.copy()
+            filled[:, at] = profile.stand_ins[0]
+            shift = float(usual - model.margin_of(filled, 1).mean())
+            features[at] = replace(features[at], profile=replace(profile, blank_shift=shift))
+    return replace(model, features=features)
+
+
 def with_development_rows(
     model: Model, dataset: Dataset, rows: Array, most: int = 12_000
 ) -> tuple[Model, float | None]:
@@ -108,6 +124,8 @@ def with_development_rows(
     about = {
         "labels": {side: ", ".join(values) for side, values in statuses.items()},
         "statuses": statuses,
+        "status_labels": dict(dataset.status_labels),
+        "mean_pd": float(pd.mean()),
         "score_bins": {
             "edges": edges.tolist(),
             "shares": shares_in(edges, pd, weight).tolist(),

@@ -1,4 +1,4 @@
-"""An existing score or grade. All that is learnt is its direction, and where its blanks belong."""
+"""An existing score or grade. All that is learnt is its direction, and where its blanks and codes belong."""
 
 import json
 from typing import Any
@@ -38,22 +38,28 @@ class Incumbent(Learner, Growing):
             at = np.arange(len(feature.levels))
             shares = np.array(profile.shares) / sum(profile.shares)
             values = ndtri(shares.cumsum() - shares / 2)
-        y, weight, blank = training.y[filled], w[filled], 0.0
+        y, weight = training.y[filled], w[filled]
+        # Rows without a score: the blanks, and then those at each special code.
+        which = training.matrix[:, 1] if feature.codes else np.zeros(len(column))
+        unscored = [~filled & (which == number) for number in range(len(feature.codes) + 1)]
+        places = [0.0] * len(unscored)
         if y.any() and not y.all():
             if rank(y, column[filled], weight).auc < 0.5:
                 values = -values
             if feature.levels is not None:
                 values = _reordered(values, column[filled].astype(int), y, weight)
-            rate = (np.sum(w * training.y * ~filled) + _PRIOR_ROWS * expit(self._start)) / (
-                w[~filled].sum() + _PRIOR_ROWS
-            )
             curve = fit_calibrator(y, np.interp(column[filled], at, values), weight)
             reached = np.linspace(values.min() - 0.1, values.max() + 0.1, 200)
-            blank = float(np.interp(logit(rate), curve.calibrated_log_odds(reached), reached))
+            prior = _PRIOR_ROWS * expit(self._start)
+            rates = [
+                (w[rows] @ training.y[rows] + prior) / (w[rows].sum() + _PRIOR_ROWS) for rows in unscored
+            ]
+            places = np.interp(logit(rates), curve.calibrated_log_odds(reached), reached).tolist()
+        terms = [term | {"values": values.tolist(), "blank": places[0]}]
+        if feature.codes:  # A code's score is blank too, so its own term moves it from the blanks' place.
+            terms.append({"values": [place - places[0] for place in places], "blank": 0.0})
         # The start margin differs by fold, and would shuffle tied rows of different folds.
-        self._text = json.dumps(
-            {"intercept": -self._start, "terms": [term | {"values": values.tolist(), "blank": blank}]}
-        )
+        self._text, self._columns = json.dumps({"intercept": -self._start, "terms": terms}), len(terms)
 
     def start(self, recipe: Recipe) -> Growing:
         return self
@@ -73,7 +79,7 @@ class Incumbent(Learner, Growing):
         pass
 
     def export(self, checkpoint: None) -> tuple[str, Array]:
-        return self._text, np.ones(1)
+        return self._text, np.ones(self._columns)
 
 
 def _normal_scale(profile: Profile) -> tuple[Array, Array]:

@@ -3,15 +3,21 @@
 from collections.abc import Iterator
 
 from ..data.dataset import DataDescription
+from ..scoring.features import code_name
 from .blocks import Block, Table
 from .cells import NONE, count, fixed
 
 
 def reading(data: DataDescription, target: str) -> Iterator[Block]:
     """How a table was read."""
+    outcomes = "."
+    if data.bad is not None:
+        outcomes = (
+            f", {data.bad:,} of them bad ({data.bad / data.rows:.2%}). In {target}, “{data.labels['bad']}” marks bad "
+            f"rows and “{data.labels['good']}” good ones."
+        )
     yield (
-        f"{data.rows:,} rows, {data.bad:,} of them bad ({data.bad / data.rows:.2%}). In {target}, "
-        f"“{data.labels['bad']}” marks bad rows and “{data.labels['good']}” good ones. Features: "
+        f"{data.rows:,} rows{outcomes} Features: "
         f"{len(data.features) - len(data.categories):,} numeric and {len(data.categories):,} categorical. "
         f"Fingerprint {data.fingerprint}."
     )
@@ -26,10 +32,10 @@ def reading(data: DataDescription, target: str) -> Iterator[Block]:
             "Feature": name,
             "Read as": f"category, {data.categories[name]:,} levels" if name in data.categories else "number",
             "Blanks": count(data.missing.get(name, 0)),
-            "Likely special codes": ", ".join(f"{code:g}" for code in data.special_codes.get(name, ()))
-            or NONE,
+            "Special codes": ", ".join(map(code_name, data.special_codes.get(name, ()))) or NONE,
             "KS alone": fixed(data.ks_alone.get(name), 3),
         }
         for name in data.features
     ]
-    yield Table(rows, "Features")
+    if rows:
+        yield Table(rows, "Features")

@@ -1,31 +1,25 @@
-"""The columns that a model reads, and their cells as a matrix of numbers."""
+"""How one column is read. It is decided once, from the training table, and then only applied."""
 
 import math
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from ..errors import WorkbenchError
-from .cells import (
-    BLANKS,
-    Decimals,
-    code_values,
-    detect_decimals,
-    has_percent_sign,
-    to_numbers,
-    with_plain_text,
-)
-from .labels import label_or_none, to_labels
-from .names import Columns
+from .numbers import TAG_UNIT, Values, code_values
 from .profile import Profile
 
-_LARGEST = 1e37  # Boosters refuse infinity, and halfway points between values must fit in float32.
+Matrix = NDArray[np.float32]
+"""Encoded rows: amounts as they are, labels as positions, special codes as `code_marker`s, and NaN for blanks."""
+
 UNSEEN = -1.0
-"""The code of a label that is not among a feature's levels."""
+"""The position of a label that is not among a feature's levels."""
+LARGEST = 1e37
+"""Amounts are clipped to this size. Boosters refuse infinity, and what lies beyond is left for the codes."""
+_FIRST_MARKER, _MARKER_STEP = -2e37, -1e35
 
 
 @dataclass(frozen=True)
@@ -34,135 +28,96 @@ class Feature:
 
     name: str
     levels: Sequence[str] | None = None
-    """A category's labels, in the order of their codes. None for a number."""
+    """A category's labels, in the order of their positions. None for a number."""
     missing: Sequence[str] = ()
-    """Special values that mean missing."""
+    """Values that are read as blanks."""
     fraction: bool = False
     """Trained on plain values mostly within ±1, so that a cell such as 13.5% would be on another scale."""
     percent: bool = False
     """Trained on cells such as 13.5%, so that 0.135 would be on another scale."""
     decimal_comma: bool = False
-    """Trained on text with decimal commas, so that 1.234 or 1,234 is in doubt without another clue."""
-    codes: Sequence[float] = ()
-    """A number's special codes, such as −7, −8 and −9. The model tells them apart, and takes none for an amount."""
+    """Trained on text with decimal commas."""
+    codes: Sequence[float | str] = ()
+    """A number's special codes, such as −7, 9999 or Stata's ".a". The model takes none of them for an amount."""
     header: str | None = None
     """The training table's header as it was typed, if that had odd whitespace."""
     profile: Profile | None = None
     """The values in training. A model of format 1 has none."""
+    whole: bool = False
+    """Trained on whole numbers only."""
+    currency: str | None = None
+    """The currency that the training cells were marked with."""
+    value_labels: Mapping[str, str] = field(default_factory=dict)
+    """The label that each stored value stood for in a SAS, Stata or SPSS training file."""
+    rounded_codes: bool = False
+    """Whether values are rounded to float32 before they are compared with the codes, as format 2 did."""
 
-    @cached_property
-    def _code_of(self) -> dict[str, float]:
-        # An exact spelling comes first, since a model of format 1 may hold both Rent and RENT.
-        exact = {level: float(code) for code, level in enumerate(self.levels or ())}
-        return {level.casefold(): code for level, code in exact.items()} | exact
-
-    def code(self, label: str | None) -> float:
+    def position(self, label: str | None) -> float:
         """A label's position in `levels`, whatever its case; NaN for no label; or `UNSEEN`."""
         if label is None:
             return math.nan
-        found = self._code_of.get(label)
-        return self._code_of.get(label.casefold(), UNSEEN) if found is None else found
+        found = self._positions.get(label)
+        return self._positions.get(label.casefold(), UNSEEN) if found is None else found
+
+    def encode(self, values: Values, rounded: bool = False) -> Matrix:
+        """Numbers as a model holds them. `rounded` says that they were stored as float32."""
+        encoded = to_float32(values)
+        encoded[values <= TAG_UNIT] = np.nan
+        encoded[values == -np.inf] = -LARGEST
+        for value in code_values(tuple(self.missing)):
+            encoded[values == (float(np.float32(value)) if rounded else value)] = np.nan
+        for position, value in enumerate(code_values(tuple(self.codes))):
+            if (rounded or self.rounded_codes) and value > TAG_UNIT:
+                encoded[to_float32(values) == np.float32(value)] = code_marker(position)
+            else:
+                encoded[values == value] = code_marker(position)
+        return encoded
+
+    def decode(self, column: Matrix) -> Matrix:
+        """An encoded column with each code's own value in place of its marker."""
+        if not self.codes:
+            return column
+        values = to_float32(np.array([np.nan, *code_values(tuple(self.codes))]))
+        which = code_numbers(column)
+        return np.where(which > 0, values[which], column)
+
+    @cached_property
+    def _positions(self) -> dict[str, float]:
+        exact = {level: float(position) for position, level in enumerate(self.levels or ())}
+        by_value = {value: exact[label] for value, label in self.value_labels.items() if label in exact}
+        # An exact spelling wins, since a model of format 1 may hold both Rent and RENT.
+        return by_value | {level.casefold(): position for level, position in exact.items()} | exact
 
 
-def mostly_fractions(values: NDArray[np.float64]) -> bool:
+def code_marker(position: int) -> np.float32:
+    """What stands for a feature's code in a `Matrix`. The code itself may not fit in float32, as 999999998 does not."""
+    return np.float32(_FIRST_MARKER + position * _MARKER_STEP)
+
+
+def is_code(encoded: NDArray[Any]) -> NDArray[np.bool_]:
+    """Which encoded cells hold a special code."""
+    return np.asarray(encoded < -1.5 * LARGEST)
+
+
+def code_numbers(encoded: NDArray[Any]) -> NDArray[np.intp]:
+    """Which code each encoded cell holds, counted from 1; or 0 for an amount or a blank."""
+    numbers, coded = np.zeros(encoded.shape, np.intp), is_code(encoded)
+    numbers[coded] = 1 + np.rint((encoded[coded] - _FIRST_MARKER) / _MARKER_STEP)
+    return numbers
+
+
+def code_name(code: float | str) -> str:
+    """A code as people write it."""
+    return code if isinstance(code, str) else f"{code:.15g}"
+
+
+def mostly_fractions(values: Values) -> bool:
     """Whether more of the values that are not 0 lie within ±1 than beyond."""
     sizes = np.abs(values)
     return bool(np.count_nonzero((sizes > 0) & (sizes <= 1)) > np.count_nonzero(sizes > 1))
 
 
-def to_float32(values: NDArray[np.float64]) -> NDArray[np.float32]:
-    """Values as the boosters hold them."""
-    finite = np.minimum(np.maximum(values, -_LARGEST), _LARGEST)
+def to_float32(values: Values) -> Matrix:
+    """Amounts as the boosters hold them."""
+    finite = np.minimum(np.maximum(values, -LARGEST), LARGEST)
     return np.asarray(finite + 0.0, np.float32)  # Adding 0 turns −0 into 0.
-
-
-def decimals_for(table: Any, features: Sequence[Feature], default: Decimals) -> Decimals:
-    """The table's decimal mark. Columns that the model does not read as numbers have no say."""
-    if not default.declared and any(feature.decimal_comma for feature in features):
-        default = Decimals(",")
-    numbers = [column for feature, column in _with_columns(table, features) if feature.levels is None]
-    return detect_decimals(numbers, default)
-
-
-def encode(
-    table: Any, features: Sequence[Feature], decimals: Decimals, first_row: int = 0
-) -> NDArray[np.float32]:
-    """Read the features from an Arrow table.
-
-    Args:
-        table: it may have other columns too, in any order.
-        features: the columns to read.
-        decimals: the table's decimal mark.
-        first_row: how many data rows come before these, for messages.
-
-    Returns:
-        A column for each feature: numbers as they are, labels as `Feature.code` gives them, NaN where missing.
-    """
-    matrix = np.empty((table.num_rows, len(features)), np.float32)
-    for index, (feature, column) in enumerate(_with_columns(table, features)):
-        if feature.levels is not None:
-            positions, labels = to_labels(column, feature.name, feature.missing, any_case=False)
-            matrix[:, index] = np.array([*map(feature.code, labels), np.nan])[positions]
-        else:
-            values = to_numbers(column, feature.name, decimals, feature.missing, first_row)
-            _require_same_scale(feature, column, values)
-            matrix[:, index] = to_float32(values)
-    return matrix
-
-
-def encode_plain_row(row: Mapping[Any, Any], features: Sequence[Feature]) -> NDArray[np.float32] | None:
-    """What `encode` gives for one row, at a fraction of its cost. None unless every header and cell is plain."""
-    values = []
-    try:
-        for feature in features:
-            cell = row[feature.name]
-            if cell is None or cell != cell:
-                values.append(math.nan)
-            elif feature.levels is None:
-                values.append(_plain_number(feature, cell))
-            elif isinstance(cell, str):
-                values.append(feature.code(label_or_none(cell, feature.missing)))
-            else:
-                return None
-    except (KeyError, TypeError, ValueError, OverflowError):
-        return None
-    return to_float32(np.array([values]))
-
-
-def _plain_number(feature: Feature, cell: Any) -> float:
-    if isinstance(cell, str):
-        if cell in BLANKS:
-            return math.nan
-        if (
-            feature.decimal_comma
-            or "_" in cell
-            or not cell.isascii()
-            or feature.percent != cell.endswith("%")
-        ):
-            raise ValueError(cell)
-        cell = cell.removesuffix("%")
-    elif feature.percent or type(cell) not in (int, float, bool, np.float64, np.int64):
-        raise TypeError(cell)
-    value = float(cell)
-    return math.nan if feature.missing and value in code_values(tuple(feature.missing)) else value
-
-
-def _with_columns(table: Any, features: Sequence[Feature]) -> list[tuple[Feature, Any]]:
-    positions = Columns(table.column_names).require_all([feature.name for feature in features])
-    return [
-        (feature, with_plain_text(table.column(at), feature.name))
-        for feature, at in zip(features, positions, strict=True)
-    ]
-
-
-def _require_same_scale(feature: Feature, column: Any, values: NDArray[np.float64]) -> None:
-    if feature.fraction and has_percent_sign(column):
-        raise WorkbenchError(
-            f"Column {feature.name!r} has percent signs, but the model was trained on plain values "
-            "within ±1. Write it as in the training data, such as 0.135 for 13.5%."
-        )
-    if feature.percent and not has_percent_sign(column) and mostly_fractions(values):
-        raise WorkbenchError(
-            f"Column {feature.name!r} has plain values within ±1, but the model was trained on percentages. "
-            "Write it as in the training data, as text such as 13.5% for 0.135."
-        )

@@ -1,15 +1,15 @@
 """Noticing that the rows to score are not like those in training: blank, unseen, far out of range or rescaled."""
 
-import math
-from collections.abc import Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
+from scipy.special import bdtrc
 
 from ..errors import WorkbenchError, counted
-from .features import UNSEEN, Feature
+from .features import UNSEEN, Feature, Matrix, is_code
+from .profile import SMALLEST_PART, Profile
 
 _FAULTS = (
     "blank",
@@ -18,11 +18,13 @@ _FAULTS = (
     "of a size that suggests another unit",
 )
 _BY_CHANCE = 1e-5
+_FEWEST_TO_REFUSE = 30  # A few unusual applicants are no broken feed.
 _FEWEST_TO_SHOW_A_UNIT = 100
+_FEWEST_IN_A_PART = 20
 
 
 class FeedWarning(UserWarning):
-    """Some cells are unlike those in training, though too few to refuse the rows."""
+    """Some cells are unlike those in training, though not enough to refuse the rows."""
 
 
 @dataclass(frozen=True)
@@ -35,7 +37,7 @@ class Finding:
     unseen: int
     out_of_range: int
     broken: bool
-    """Whether most cells are unusable, where training's were not."""
+    """Whether most cells are of a kind that no part of the training data had."""
     rescaled: int = 0
     """The cells far from the feature's usual size, if they are why it is broken."""
 
@@ -50,46 +52,53 @@ class FeedCheck:
 
     def __init__(self, features: Sequence[Feature]) -> None:
         self._features = features
-        limits = [
-            f.profile.plausible() if f.profile and f.levels is None else (-np.inf, np.inf) for f in features
-        ]
+        numbers = [feature.profile if feature.levels is None else None for feature in features]
+        limits = [profile.plausible() if profile else (-np.inf, np.inf) for profile in numbers]
+        sizes = [profile.usual_size() if profile else (0.0, np.inf) for profile in numbers]
         self._lowest, self._highest = np.array(limits).T
-        sizes = [f.profile.usual_size() if f.profile else (0.0, np.inf) for f in features]
         self._smallest, self._largest = np.array(sizes).T
-        self._unseen = np.array([np.nan if f.levels is None else UNSEEN for f in features])
+        self._unseen = np.array([np.nan if feature.levels is None else UNSEEN for feature in features])
 
-    def count(self, matrix: NDArray[Any]) -> NDArray[np.int64]:
+    def count(self, matrix: Matrix) -> NDArray[np.int64]:
         """Blank, unseen, out-of-range and rescaled cells, shaped (4, features). Batches' counts can be added."""
-        faults = np.isnan(matrix), matrix == self._unseen, (matrix < self._lowest) | (matrix > self._highest)
+        far = ((matrix < self._lowest) & ~is_code(matrix)) | (matrix > self._highest)
         counts = np.zeros((len(_FAULTS), matrix.shape[1]), np.int64)
-        counts[:-1] = np.array(faults).sum(axis=1)
+        counts[:-1] = np.array([np.isnan(matrix), matrix == self._unseen, far]).sum(axis=1)
         if len(matrix) >= _FEWEST_TO_SHOW_A_UNIT:
             rescaled = ((matrix > 0) & (matrix < self._smallest)) | (matrix > self._largest)
             # One value throughout is more likely one unusual applicant, tried with many offers.
-            counts[-1] = rescaled.sum(axis=0) * (matrix != matrix[0]).any(axis=0)
+            counts[-1] = np.where((matrix != matrix[0]).any(axis=0), rescaled.sum(axis=0), 0)
         return counts
 
-    def findings(self, counts: NDArray[np.int64], rows: int) -> list[Finding]:
-        """The features with more such cells than training would lead one to expect."""
+    def findings(
+        self, counts: NDArray[np.int64], rows: int, new_labels: Mapping[str, Collection[str]]
+    ) -> list[Finding]:
+        """The features with more such cells than training would lead one to expect.
+
+        Args:
+            counts: from `count`.
+            rows: how many were counted.
+            new_labels: as the `Encoder` of those rows has them.
+        """
         found = []
         for at in np.flatnonzero(counts.any(axis=0)).tolist():
-            feature, (*own, rescaled) = self._features[at], counts[:, at].tolist()
-            if feature.profile is None:
+            feature, (blank, unseen, far, rescaled) = self._features[at], counts[:, at].tolist()
+            if (profile := feature.profile) is None:
                 continue
-            usual = (feature.profile.blank, feature.profile.rare, 0.0)
-            odd = [
-                count if share == 0 or _improbable(count, rows, 1.5 * share) else 0
-                for count, share in zip(own, usual, strict=True)
-            ]
-            broken = any(
-                count > rows * max(0.5, share + 0.3) and _improbable(count, rows, max(share, 0.01))
-                for count, share in zip((*own, sum(own)), (*usual, sum(usual)), strict=True)
-            )
-            if not broken and rescaled > rows / 2:
-                found.append(Finding(feature.name, rows, 0, 0, 0, True, rescaled))
-            elif broken or any(odd):
-                blank, unseen, far = own if broken else odd
-                found.append(Finding(feature.name, rows, blank, unseen, far, broken))
+            foreign = far
+            if not _is_a_part(profile.blank, profile):
+                foreign += blank
+            if not _is_a_part(profile.rare, profile) and not _one_more(
+                feature, new_labels.get(feature.name, ())
+            ):
+                foreign += unseen
+            odd = _beyond_chance(blank, rows, profile.blank), _beyond_chance(unseen, rows, profile.rare), far
+            if rows >= _FEWEST_TO_REFUSE and foreign > rows / 2:
+                found.append(Finding(feature.name, rows, blank, unseen, far, broken=True))
+            elif rescaled > rows / 2:
+                found.append(Finding(feature.name, rows, 0, 0, 0, broken=True, rescaled=rescaled))
+            elif any(odd):
+                found.append(Finding(feature.name, rows, *odd, broken=False))
         return found
 
 
@@ -103,15 +112,22 @@ def require_unbroken(findings: Sequence[Finding], override: str) -> None:
     """Refuse a broken feed. `override` is how this caller can score it anyway."""
     if broken := [finding for finding in findings if finding.broken]:
         raise WorkbenchError(
-            f"These rows are not like the training data: {describe(broken)}. "
+            f"These rows are like no part of the training data: {describe(broken)}. "
             f"Mend the feed, or score it anyway with {override}."
         )
 
 
-def _improbable(count: int, rows: int, share: float) -> bool:
-    """Whether `count` or more of `rows` is beyond chance at this share, by Chernoff's bound."""
-    seen = count / rows
-    if seen <= share:
-        return False
-    rest = (1 - seen) * math.log((1 - seen) / (1 - share)) if seen < 1 else 0.0
-    return rows * (seen * math.log(seen / share) + rest) > -math.log(_BY_CHANCE)
+def _is_a_part(share: float, profile: Profile) -> bool:
+    """Whether so many training rows could be a segment, such as thin files, which a batch may consist of."""
+    return share >= max(SMALLEST_PART, _FEWEST_IN_A_PART / profile.rows)
+
+
+def _one_more(feature: Feature, new_labels: Collection[str]) -> bool:
+    """Whether the unseen cells are one new label, as a new branch is. A number among words is a recoding."""
+    among_words = not any(level.isdecimal() for level in feature.levels or ())
+    return len(new_labels) == 1 and not (among_words and next(iter(new_labels)).isdecimal())
+
+
+def _beyond_chance(count: int, rows: int, share: float) -> int:
+    """The count, or 0 if half as much again as training's share could well give it."""
+    return count if count and bdtrc(count - 1, rows, min(1.0, 1.5 * share)) < _BY_CHANCE else 0

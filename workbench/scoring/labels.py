@@ -2,7 +2,7 @@
 
 import re
 import unicodedata
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from functools import cache
 from typing import Any
 
@@ -10,34 +10,40 @@ import numpy as np
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
-from .cells import NO_LABEL, SPACE, as_text
+from .text import NO_LABEL, SPACE, as_text
 
 
 def to_labels(
-    column: Any, name: str, missing: Sequence[str] = (), any_case: bool = True
+    column: Any, name: str, missing: Sequence[str] = (), value_labels: Mapping[str, str] | None = None
 ) -> tuple[NDArray[np.int64], list[str]]:
-    """Read a column of labels.
+    """Read a column of labels. Rent and RENT are one label, which takes its commonest spelling.
 
     Args:
         column: an Arrow column of any type.
         name: its header, for messages.
         missing: further values that mean missing.
-        any_case: whether Rent and RENT are one label, which then takes its commonest spelling.
+        value_labels: the label that each stored value stands for, if the file says.
 
     Returns:
         Each cell's position among the labels, or −1 where it is missing; and the sorted labels.
     """
-    text = as_text(column, name)
-    distinct = pc.unique(text)
-    rows = np.asarray(pc.index_in(text, distinct))
-    spelled = [label_or_none(cell, missing) for cell in distinct.to_pylist()]
-    if any_case:
-        by_use = (spelled[at] for at in np.argsort(np.bincount(rows), kind="stable"))
-        commonest = {cell.casefold(): cell for cell in by_use if cell is not None}
-        spelled = [cell and commonest[cell.casefold()] for cell in spelled]
+    rows, cells = distinct_cells(column, name)
+    spelled = [label_or_none(cell, missing) for cell in cells]
+    if value_labels:
+        spelled = [cell and label_or_none(value_labels.get(cell, cell), missing) for cell in spelled]
+    by_use = (spelled[at] for at in np.argsort(np.bincount(rows), kind="stable"))
+    commonest = {cell.casefold(): cell for cell in by_use if cell is not None}
+    spelled = [cell and commonest[cell.casefold()] for cell in spelled]
     levels = sorted({cell for cell in spelled if cell is not None})
     position: dict[str | None, int] = {level: at for at, level in enumerate(levels)}
     return np.array([position.get(cell, -1) for cell in spelled], np.int64)[rows], levels
+
+
+def distinct_cells(column: Any, name: str) -> tuple[NDArray[np.int32], list[str | None]]:
+    """Each cell's position among the column's distinct cells, and those as text."""
+    text = as_text(column, name)
+    distinct = pc.unique(text)
+    return np.asarray(pc.index_in(text, distinct)), distinct.to_pylist()
 
 
 def label_or_none(cell: str | None, missing: Sequence[str] = ()) -> str | None:

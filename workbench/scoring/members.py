@@ -10,9 +10,8 @@ from typing import Any, ClassVar
 import numpy as np
 from numpy.typing import NDArray
 
-from .features import Feature
+from .features import Feature, Matrix, code_numbers
 
-Matrix = NDArray[np.float32]
 _NODE_PARTS = (
     "left_children",
     "right_children",
@@ -72,12 +71,9 @@ class Inputs:
         columns = np.where(self.gaps(matrix), np.float32(np.nan), matrix)
         if not self._coded:
             return columns
-        which = np.zeros((len(matrix), len(self._coded)), np.float32)
-        for place, at in enumerate(self._coded):
-            for number, code in enumerate(self.features[at].codes, 1):
-                which[matrix[:, at] == np.float32(code), place] = number
-            columns[which[:, place] > 0, at] = np.nan
-        return np.hstack([columns, which])
+        which = code_numbers(matrix[:, self._coded])
+        columns[:, self._coded] = np.where(which > 0, np.float32(np.nan), columns[:, self._coded])
+        return np.hstack([columns, which.astype(np.float32)])
 
     def with_rates(self, shared: Matrix, rates: Mapping[str, Any]) -> Matrix:
         """The columns that the member with these rates reads."""

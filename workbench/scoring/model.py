@@ -12,16 +12,16 @@ from numpy.typing import NDArray
 
 from ..errors import WorkbenchError
 from .calibrator import Calibrator
-from .cells import Decimals
-from .features import Feature, decimals_for, encode, encode_plain_row
+from .encoder import Dialect, Encoder, encode_plain_row
+from .features import Feature, Matrix
 from .feed import FeedCheck, FeedWarning, Finding, describe, require_unbroken
 from .frames import is_frame, table_from_frame
-from .members import READERS, Inputs, Matrix, Member, Reader
-from .profile import STAND_INS
+from .members import READERS, Inputs, Member, Reader
+from .numbers import code_values
 from .stored import Description, read_files, read_folder, write_files
 
 _ROWS_WORTH_THREADS = 100
-_STRIDES = (1, 5, 7, 11)  # Each visits every stand-in, in an order of its own.
+_STRIDES = (1, 5, 7, 11)  # Each visits all twelve stand-ins of format 2, in an order of its own.
 
 
 @dataclass(frozen=True, repr=False)
@@ -29,8 +29,8 @@ class Model:
     """margin = `start_margin` + the mean of the members' outputs, and pd = `calibrator`(margin).
 
     The scoring methods take a DataFrame, or one row as a dict or Series. Columns are matched by name. They
-    raise `WorkbenchError` if a feature is mostly blank, unseen or far out of range where training's was not,
-    unless `force` is true, and warn of smaller shares. A single row always scores.
+    raise `WorkbenchError` if most of a feature's cells are like no part of the training data, unless `force` is
+    true, and warn of smaller faults. A few rows always score.
 
     Attributes:
         booster: the members' format: lightgbm, xgboost or additive.
@@ -76,31 +76,31 @@ class Model:
 
     def check(self, data: Any) -> list[Finding]:
         """The features that are blank, unseen or far out of range more often than in training, or in another unit."""
-        matrix = self.encode(data)
-        return self.feed.findings(self.feed.count(matrix), len(matrix))
+        return self.read(data)[1]
 
-    def encode(self, data: Any) -> Matrix:
-        """The features of `data` as numbers, for `margin_of` and `contributions_of`."""
+    def read(self, data: Any) -> tuple[Matrix, list[Finding]]:
+        """The features of `data` as numbers, for `margin_of` and `contributions_of`; and what `check` gives."""
         import pandas as pd
 
+        matrix, new_labels, one_row = None, {}, isinstance(data, pd.DataFrame) and len(data) == 1
         if isinstance(data, pd.Series | Mapping):
-            plain = encode_plain_row(data if isinstance(data, Mapping) else data.to_dict(), self.features)
-            if plain is not None:
-                return plain
-            data = pd.DataFrame([data])
-        elif isinstance(data, pd.DataFrame) and len(data) == 1 and data.columns.is_unique:
+            matrix = encode_plain_row(data if isinstance(data, Mapping) else data.to_dict(), self.features)
+            if matrix is None:
+                data = pd.DataFrame([data])
+        elif one_row and data.columns.is_unique and not self._has_inexact_codes:
             row = dict(zip(data.columns.tolist(), data.to_numpy(object)[0], strict=True))
-            # Widening a float32 would hide a missing code such as -999.9.
-            if not self._has_missing_codes and (plain := encode_plain_row(row, self.features)) is not None:
-                return plain
-        if not is_frame(data):
-            raise WorkbenchError("Pass a DataFrame, so that columns are matched by name.")
-        table = table_from_frame(data)
-        return encode(table, self.features, decimals_for(table, self.features, Decimals()))
+            matrix = encode_plain_row(row, self.features)
+        if matrix is None:
+            if not is_frame(data):
+                raise WorkbenchError("Pass a DataFrame, so that columns are matched by name.")
+            encoder = Encoder(self.features, Dialect())
+            matrix, new_labels = encoder.encode(table_from_frame(data)), encoder.new_labels
+        return matrix, self.feed.findings(self.feed.count(matrix), len(matrix), new_labels)
 
     def margin_of(self, matrix: Matrix, threads: int = 0) -> NDArray[np.float64]:
         """Margins for rows that are already encoded. `threads` of 0 means every core."""
-        return self.start_margin + self._neutrally(matrix, partial(self._mean, "margin", threads))
+        margin = self._neutrally(matrix, partial(self._mean, "margin", threads))
+        return np.asarray(self.start_margin + margin + self._shifts(matrix).sum(axis=1))
 
     def member_margins(self, matrix: Matrix, threads: int = 0) -> NDArray[np.float64]:
         """Each member's own output, shaped (members, rows)."""
@@ -113,7 +113,7 @@ class Model:
             return np.empty((0, count + 1))
         parts = self._neutrally(matrix, partial(self._mean, "contributions", threads))
         parts[:, self.inputs.owners[count:]] += parts[:, count:-1]
-        return np.column_stack([parts[:, :count], parts[:, -1] + self.start_margin])
+        return np.column_stack([parts[:, :count] + self._shifts(matrix), parts[:, -1] + self.start_margin])
 
     def to_files(self) -> dict[str, str]:
         """The model as the text of its files, by name."""
@@ -148,8 +148,8 @@ class Model:
         return f"<Model {arm}: {len(self.members)} × {self.booster}, {len(self.features)} features>"
 
     def _checked(self, data: Any, force: bool) -> Matrix:
-        matrix = self.encode(data)
-        if not force and (findings := self.feed.findings(self.feed.count(matrix), len(matrix))):
+        matrix, findings = self.read(data)
+        if findings and not force:
             require_unbroken(findings, "force=True")
             warnings.warn(f"Unlike the training data: {describe(findings)}.", FeedWarning, stacklevel=3)
         return matrix
@@ -166,6 +166,10 @@ class Model:
             turns = (score(np.where(gaps[rows], values, matrix[rows])) for values in stand_ins)
             result[rows] = sum(turns) / len(stand_ins)
         return result
+
+    def _shifts(self, matrix: Matrix) -> NDArray[np.float64]:
+        """What each blank adds to its stand-in's margin."""
+        return np.asarray(self.inputs.gaps(matrix) * self._blank_shifts)
 
     def _mean(self, method: str, threads: int, matrix: Matrix) -> NDArray[np.float64]:
         first, *others = self._outputs(method, threads, matrix)
@@ -188,16 +192,28 @@ class Model:
     @cached_property
     def _stand_ins(self) -> tuple[NDArray[np.bool_], Matrix]:
         """Which features have stand-ins; and their values, shaped (turns, features)."""
-        values = np.full((STAND_INS, len(self.features)), np.nan, np.float32)
-        for at, feature in enumerate(self.features):
-            if feature.profile and feature.profile.stand_ins:
-                turns = np.arange(STAND_INS) * _STRIDES[at % len(_STRIDES)] + at
-                values[:, at] = np.take(feature.profile.stand_ins, turns % STAND_INS)
+        own = [feature.profile.stand_ins if feature.profile else () for feature in self.features]
+        turns = np.arange(max(1, *map(len, own)))
+        values = np.full((len(turns), len(own)), np.nan, np.float32)
+        for at, stand_ins in enumerate(own):
+            if stand_ins:
+                order = (turns * _STRIDES[at % len(_STRIDES)] + at) % len(stand_ins)
+                values[:, at] = np.take(stand_ins, order)
+                if self.features[at].codes:  # In format 2 a stand-in may be a code.
+                    values[:, at] = self.features[at].encode(values[:, at].astype(float), rounded=True)
         return ~np.isnan(values[0]), values
 
     @cached_property
-    def _has_missing_codes(self) -> bool:
-        return any(feature.missing for feature in self.features)
+    def _blank_shifts(self) -> NDArray[np.float64]:
+        return np.array(
+            [feature.profile.blank_shift if feature.profile else 0.0 for feature in self.features]
+        )
+
+    @cached_property
+    def _has_inexact_codes(self) -> bool:
+        """Whether a code would be missed in a float32 cell that has been widened, as −999.9 would."""
+        codes = [value for f in self.features for value in code_values((*f.missing, *f.codes))]
+        return any(abs(value) > 2**24 or value % 1 > 0 for value in codes)
 
 
 def load_model(path: str | Path) -> Model:

@@ -1,13 +1,11 @@
 """What a model remembers of a feature's training values. Only aggregates: no row can be rebuilt from them."""
 
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any
 
-import numpy as np
-from numpy.typing import NDArray
-
-STAND_INS = 12
+SMALLEST_PART = 0.005
+"""A kind of row that is rarer than this in training is not taken for a segment of the portfolio."""
 _TIMES_USUAL, _SMALL_BIN = 3, 0.15
 
 
@@ -27,18 +25,16 @@ class Profile:
     low: float = 0.0
     high: float = 0.0
     stand_ins: Sequence[float] = ()
-    """Evenly spaced quantiles, given if training had too few blanks to learn from.
+    """What a blank is scored as, if training had too few blanks to learn from: the median or the commonest label.
 
-    A blank is then scored as the mean margin over these, which favours no value.
+    A model of format 2 has twelve, and scores a blank as the mean margin over them.
     """
-
-    def bins_of(self, column: NDArray[Any], categorical: bool) -> NDArray[np.int64]:
-        """Each value's position in `shares`. Blanks and unseen labels get the position after the last."""
-        if categorical:
-            return np.where(column >= 0, column, len(self.shares)).astype(np.int64)
-        return np.where(
-            np.isnan(column), len(self.shares), np.searchsorted(np.array(self.edges, np.float32), column)
-        )
+    blank_shift: float = 0.0
+    """What a blank adds to the stand-in's margin, so that on average it changes no margin."""
+    code_shares: Sequence[float] = ()
+    """Of all rows, at each special code. A model of format 2 has none, and counts its codes in the bins."""
+    tails: Sequence[float] = ()
+    """The values that only `SMALLEST_PART` of the amounts lie below, and above."""
 
     def plausible(self) -> tuple[float, float]:
         """The limits beyond which a number is far out of range.
@@ -47,15 +43,16 @@ class Profile:
         tenth of its lowest value means another unit.
         """
         spread = (self.edges[-1] - self.edges[0] if self.edges else 0) or self.high - self.low
-        return max(self.low - spread, self.low / 10 if self.low >= 10 else -np.inf), self.high + spread
+        return max(self.low - spread, self.low / 10 if self.low >= 10 else -math.inf), self.high + spread
 
     def usual_size(self) -> tuple[float, float]:
-        """A third of a number's 10th percentile, and three times its 90th.
+        """A third of a number's 10th percentile, and three times its 90th; or its tails, if those reach further.
 
-        Few positive values lay outside these in training, so a column that mostly does is in another unit.
+        Hardly any positive value lay outside these in training, so a column that mostly does is in another unit.
         """
         if not self.edges or self.edges[-1] <= 0:
-            return 0.0, np.inf
+            return 0.0, math.inf
         # Where many rows share the highest value, the last edge is far below the 90th percentile.
         top = self.edges[-1] if self.shares[-1] <= _SMALL_BIN else self.high
-        return self.edges[0] / _TIMES_USUAL, top * _TIMES_USUAL
+        lowest, highest = self.tails or (self.low, self.high)
+        return min(self.edges[0] / _TIMES_USUAL, lowest), max(top * _TIMES_USUAL, highest)

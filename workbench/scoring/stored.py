@@ -12,7 +12,7 @@ from .features import Feature
 from .members import READERS, Member
 from .profile import Profile
 
-FORMAT_VERSION = 2
+FORMAT_VERSION = 3
 DESCRIPTION = "model.json"
 DATA_FOLDER = "data/scoring"
 """Where the files sit inside an MLflow model directory."""
@@ -66,10 +66,7 @@ def read_files(files: Mapping[str, str]) -> Description:
         description["booster"],
         [Member(files[name], own) for name, own in zip(names, rates, strict=True)],
         description["start_margin"],
-        [
-            Feature(**f | {"profile": f.get("profile") and Profile(**f["profile"])})
-            for f in description["features"]
-        ],
+        [_feature(stored, description["format_version"]) for stored in description["features"]],
         Calibrator(**description["calibrator"]),
         description.get("cutoff"),
         description["about"],
@@ -99,6 +96,14 @@ def read_folder(path: Path) -> Description:
 
 class _Altered(WorkbenchError):
     pass
+
+
+def _feature(stored: dict[str, Any], version: int) -> Feature:
+    if stored.get("profile"):
+        stored = stored | {"profile": Profile(**stored["profile"])}
+    if version == 2 and stored["codes"]:
+        stored = stored | {"rounded_codes": True}
+    return Feature(**stored)
 
 
 def _fields(value: Any) -> dict[str, Any]:

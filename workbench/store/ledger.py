@@ -21,7 +21,7 @@ from .manifest import Look, Manifest
 from .migration import migrate
 from .records import Record
 
-FORMAT_VERSION = 2
+FORMAT_VERSION = 3
 EXPERIMENT = "experiment"
 """The owner of the items that concern the whole experiment."""
 
@@ -150,7 +150,7 @@ class Ledger:
                     file.backup(self._db)
             with self._db:
                 self._db.execute("BEGIN IMMEDIATE")
-                migrate(self._db)
+                migrate(self._db, version)
                 self._db.execute(f"PRAGMA user_version = {FORMAT_VERSION}")
 
     def _write(self, owner: str, items: Mapping[str, Any]) -> None:

@@ -1,8 +1,10 @@
-"""Format 1 of the ledger, rewritten as format 2."""
+"""Older formats of the ledger, rewritten as the present one. Scores and models stay as they are."""
 
 import json
+import re
 import sqlite3
 import zlib
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -19,17 +21,31 @@ _ARMS = (
 )
 
 
-def migrate(db: sqlite3.Connection) -> None:
-    """Rewrite the manifest and the records, inside the caller's transaction. Scores and models stay as they are."""
-    where = "WHERE owner = 'experiment' AND name = 'manifest'"
-    for (content,) in db.execute(f"SELECT content FROM items {where}").fetchall():
-        manifest = _manifest(json.loads(zlib.decompress(content)))
-        db.execute(f"UPDATE items SET content = ? {where}", (zlib.compress(json.dumps(manifest).encode()),))
-    for key, body in db.execute("SELECT key, body FROM records").fetchall():
-        db.execute("UPDATE records SET body = ? WHERE key = ?", (json.dumps(_record(json.loads(body))), key))
-    for owner, content in db.execute("SELECT owner, content FROM items WHERE name = 'curves'").fetchall():
-        curves = json.dumps(_curves(json.loads(zlib.decompress(content))))
-        db.execute("REPLACE INTO items VALUES (?, 'curves', ?)", (owner, zlib.compress(curves.encode())))
+def migrate(db: sqlite3.Connection, version: int) -> None:
+    """Bring a ledger of this version up to date, inside the caller's transaction."""
+    if version < 2:
+        _rewrite_items(db, "manifest", _manifest)
+        _rewrite_items(db, "curves", _curves)
+        for key, body in db.execute("SELECT key, body FROM records").fetchall():
+            db.execute(
+                "UPDATE records SET body = ? WHERE key = ?", (json.dumps(_record(json.loads(body))), key)
+            )
+    if version < 3:
+        _rewrite_items(db, "manifest", _manifest_of_format_3)
+
+
+def _rewrite_items(db: sqlite3.Connection, name: str, change: Callable[[Any], Any]) -> None:
+    for owner, content in db.execute("SELECT owner, content FROM items WHERE name = ?", (name,)).fetchall():
+        changed = json.dumps(change(json.loads(zlib.decompress(content))))
+        db.execute("REPLACE INTO items VALUES (?, ?, ?)", (owner, name, zlib.compress(changed.encode())))
+
+
+def _manifest_of_format_3(old: dict[str, Any]) -> dict[str, Any]:
+    """Format 2 listed a lone code although it read it as an amount, and quoted the lines under a table."""
+    data = old["data"]
+    codes = {name: own for name, own in data.get("special_codes", {}).items() if len(own) > 1}
+    notes = [re.sub(r"(?s)( under the table):.*", r"\1.", note) for note in data.get("notes", [])]
+    return old | {"data": data | {"special_codes": codes, "notes": notes}}
 
 
 def _manifest(old: dict[str, Any]) -> dict[str, Any]:

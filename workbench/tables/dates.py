@@ -9,8 +9,8 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from ..arrays import Array
-from ..errors import WorkbenchError, counted
-from ..scoring.cells import NO_LABEL, as_text, is_text
+from ..errors import Question, counted
+from ..scoring.text import NO_LABEL, as_text, is_text
 
 _MONTH = r"(?:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*\.?"
 _YEAR, _MM, _DD = r"(?:19|20)\d\d", r"(?:0[1-9]|1[0-2])", r"(?:0[1-9]|[12]\d|3[01])"
@@ -19,8 +19,8 @@ _NAMED_MONTH = r"^(\d\d?)[- /]?([A-Za-z]{3,})[- /]?(\d\d)(\b.*)$"
 _THREE_NUMBERS = r"^(\d{1,2})[-/.](\d{1,2})[-/.](\d{4}|\d{2})(\b.*)$"
 _DATE = re.compile(
     rf"(?:\d{{4}}[-/.年]\d\d?[-/.月]\d\d?日?|\d\d?[-/.]\d\d?[-/.]\d\d(?:\d\d)?|\d\d?[- ]?{_MONTH}[- ]?\d{{2,4}}"
-    rf"|{_MONTH} \d\d?,? \d{{4}})(?:[ t:].*)?|{_MONTH}[- ]\d{{2,4}}|{_YEAR}[-/]\d\d|\d\d?/{_YEAR}"
-    rf"|{_YEAR}[- ]?q[1-4]",
+    rf"|{_MONTH} \d\d?,? \d{{4}})(?:[ t:].*)?|{_MONTH}[- ]?\d{{2,4}}|{_YEAR}[-/]\d\d|\d\d?/{_YEAR}"
+    rf"|{_YEAR}[- ]?(?:q[1-4]|w\d\d?)",
     re.IGNORECASE,
 )
 _DIGITS_DATE = re.compile(rf"{_YEAR}{_MM}{_DD}?(?:\.0)?")
@@ -29,6 +29,7 @@ _SHORT_NUMBER = re.compile(r"-?(?:[1-9]\d{0,4}|\d{1,5}\.\d+(?:e-\d+)?)")
 _COMPACT = (
     (rf"({_YEAR})({_MM})({_DD})", r"\1-\2-\3"),
     (rf"({_YEAR})({_MM})", r"\1-\2"),
+    (rf"({_YEAR})(0[1-9]|[1-4]\d|5[0-3])", r"\1-W\2"),
     (rf"({_YEAR})\.({_M})", r"\1-\2"),
     (rf"({_D})({_DD})({_YEAR})", r"\1/\2/\3"),
     (rf"({_M})\.?({_YEAR})", r"\2-\1"),
@@ -41,7 +42,7 @@ _REWRITES = (
     (r"^(\d\d?)[-/.](\d{4})$", r"\2-\1"),
     (r"^(\d{4})[- ]?[Qq](\d)$", r"\1Q\2"),
     (r"^[Qq](\d)[- /]?(\d{4})$", r"\2Q\1"),
-    (r"^([A-Za-z]{3,})[- ](\d\d)$", r"1 \1 \2"),
+    (r"^([A-Za-z]{3,})[-/ ']?(\d\d|\d{4})$", r"1 \1 \2"),
     (r"^(\d\d)-([A-Za-z]{3,})$", r"1 \2 \1"),
 )
 
@@ -52,6 +53,8 @@ class Times(NamedTuple):
     values: Array
     """Seconds since 1970 for dates; otherwise the numbers as they stand."""
     are_dates: bool
+    order: str | None = None
+    """Such as "dmy", if cells like 01/02/2024 needed one."""
 
     @property
     def span(self) -> str:
@@ -89,21 +92,21 @@ def read_times(column: Any, name: str, order: str | None) -> Times:
     separated = _with_separators(cells, np.bincount(rows))
     numbers = pd.to_numeric(separated, errors="coerce")
     plain = 2 * numbers.notna().sum() > len(cells)
+    _refuse_months_before_years(cells, name)
     if plain:
-        _refuse_months_before_years(cells, name)
         values = numbers.to_numpy(np.float64)
     else:
-        stamps = _parse(
-            separated.where(~cells.str.lower().isin([*NO_LABEL, "now", "today"]), ""), name, order
-        )
+        blank = cells.str.lower().isin([*NO_LABEL, "now", "today"])
+        stamps, order = _parse(_weeks_as_mondays(separated.where(~blank, "")), name, order)
         values = (stamps - pd.Timestamp(0, tz="UTC")).dt.total_seconds().to_numpy(np.float64)
     if (unread := ~np.isfinite(values[rows])).any():
         row = int(unread.argmax())
-        raise WorkbenchError(
+        raise Question(
             f"The time column {name!r} has no readable date in {counted(unread.sum(), 'row')}, first "
-            f"{cells[rows[row]]!r} in data row {row + 1:,}. Write dates as YYYY-MM-DD, or remove those rows."
+            f"{cells[rows[row]]!r} in data row {row + 1:,}. Write dates as YYYY-MM-DD, or remove those rows.",
+            name,
         )
-    return Times(values[rows], not plain)
+    return Times(values[rows], not plain, order)
 
 
 def _with_separators(cells: Any, counts: Array) -> Any:
@@ -126,21 +129,40 @@ def _refuse_months_before_years(cells: Any, name: str) -> None:
         numbers = pd.to_numeric(cells)
         months, years = divmod((numbers.where(numbers >= 100, numbers * 100)).round(), 100)
         if months.nunique() > 2 and 0 < years.max() - years.min() <= 30:
-            raise WorkbenchError(
+            raise Question(
                 f"The time column {name!r} is ambiguous: {cells[0]!r} could be a month and a year, or a plain "
-                "number. Write dates as YYYY-MM, or number the periods 1, 2, 3."
+                "number. Write dates as YYYY-MM, or number the periods 1, 2, 3.",
+                name,
             )
+    elif cells.str.fullmatch(r"\d\d?[-/]\d\d").all():
+        raise Question(
+            f"The time column {name!r} is ambiguous: {cells[0]!r} could be a month and a year, or a month and a "
+            "day. Write dates as YYYY-MM.",
+            name,
+        )
 
 
-def _parse(cells: Any, name: str, order: str | None) -> Any:
+def _weeks_as_mondays(cells: Any) -> Any:
+    """ISO weeks as dates. Without a W, as in 2024-31, they are weeks only if many cannot be months."""
+    parts = cells.str.extract(r"^(\d{4})(?:[-/ ]?([Ww])|[-/])(\d\d?)$").dropna(subset=[0])
+    if not (parts[1].notna().any() or (parts[2].astype(int) > 12).sum() > max(1, len(parts) / 10)):
+        return cells
+    mondays = pd.to_datetime(parts[0] + " " + parts[2] + " 1", format="%G %V %u", errors="coerce")
+    return cells.mask(cells.index.isin(parts.index), mondays.dt.strftime("%Y-%m-%d").fillna(""))
+
+
+def _parse(cells: Any, name: str, order: str | None) -> tuple[Any, str | None]:
+    """The cells as timestamps, and the order of day, month and year if one was needed."""
     named = cells.str.extract(_NAMED_MONTH).dropna()
     last = named[2].astype(int)
     if order == "ymd":
         cells = cells.str.replace(_NAMED_MONTH, r"\3 \2 \1\4", regex=True)
     elif order is None and last.max() <= 31 and last.isin([1, 30, 31]).any():  # More like days than years.
-        raise WorkbenchError(
+        raise Question(
             f"The time column {name!r} is ambiguous: in {cells[named.index[0]]!r}, which is the day and which "
-            "the year? Say with --date-order dmy or --date-order ymd."
+            "the year? Say with --date-order dmy or --date-order ymd.",
+            name,
+            ["--date-order dmy", "--date-order ymd"],
         )
     for pattern, replacement in _REWRITES:
         cells = cells.str.replace(pattern, replacement, regex=True)
@@ -155,16 +177,17 @@ def _parse(cells: Any, name: str, order: str | None) -> Any:
     stamps = pd.to_datetime(cells, format="mixed", utc=True, errors="coerce")
     stamps = _in_the_past(stamps, no_century, cells, name)
     # A bare month name parses as year 1, and 9999-12-31 stands for "none".
-    return stamps.where(stamps.dt.year.between(1900, 2200))
+    return stamps.where(stamps.dt.year.between(1900, 2200)), order
 
 
 def _in_the_past(stamps: Any, no_century: Any, cells: Any, name: str) -> Any:
     """A two-digit year is the latest one that is not in the future."""
     ahead = (stamps - pd.Timestamp.now("UTC")).dt.days.where(no_century)
     if (soon := ahead.between(1, 366)).any():
-        raise WorkbenchError(
+        raise Question(
             f"The time column {name!r} is ambiguous: {cells[soon].iloc[0]!r} is either in the future or a century "
-            "old. Write years with four digits."
+            "old. Write years with four digits.",
+            name,
         )
     return stamps.mask(ahead > 0, stamps - pd.DateOffset(years=100))
 
@@ -181,12 +204,15 @@ def _infer_order(parts: Any, name: str, example: str) -> str:
     if len(orders) == 1:
         return orders[0]
     if not orders:
-        raise WorkbenchError(
-            f"The time column {name!r} mixes day-first and month-first dates. Use one order."
+        raise Question(
+            f"The time column {name!r} mixes day-first and month-first dates. Use one order.", name
         )
-    raise WorkbenchError(
+    flags = [f"--date-order {order}" for order in orders]
+    raise Question(
         f"The time column {name!r} is ambiguous: in {example!r}, which is the day and which the month? "
-        f"Say with {' or '.join(f'--date-order {order}' for order in orders)}."
+        f"Say with {' or '.join(flags)}.",
+        name,
+        flags,
     )
 
 

@@ -7,7 +7,7 @@ import lzma
 import re
 import zipfile
 from collections import Counter
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -17,7 +17,7 @@ import pyarrow.csv
 
 from ..errors import WorkbenchError, counted, listing
 from ..scoring.names import folded
-from .footers import MOST_FOOTER_ROWS, is_footer_text
+from .footers import MOST_FOOTER_ROWS
 
 COMPRESSION = {".gz": "gzip", ".bz2": "bz2", ".zst": "zstd"}
 _DELIMITERS = "\t;|,"
@@ -116,16 +116,14 @@ def read_layout(path: Path, encoding: str, expected: Sequence[str]) -> Layout:
     return Layout(delimiter, header, end, sum(len(line.encode()) for line in lines) / len(lines))
 
 
-def read_batches(
-    path: Path, encoding: str, layout: Layout, leave_out: Callable[[str], None]
-) -> Iterator[Any]:
-    """Tables of text, a few megabytes each. `leave_out` gets each footer line that has fewer cells than the header."""
+def read_batches(path: Path, encoding: str, layout: Layout, short: list[list[str]]) -> Iterator[Any]:
+    """Tables of text, a few megabytes each. `short` gets the last lines, if they have fewer cells than the header."""
     block, done = max(_BLOCK_BYTES, int(500 * layout.bytes_per_row)), 0
     while True:
-        short: list[Any] = []
+        skipped: list[Any] = []
         seen = 0
         try:
-            for batch in _parse(path, encoding, layout, block, short):
+            for batch in _parse(path, encoding, layout, block, skipped):
                 seen += batch.num_rows
                 if seen > done:
                     yield batch.slice(batch.num_rows - (seen - done))
@@ -135,8 +133,7 @@ def read_batches(
             if "straddl" not in str(error) or block >= _LARGEST_BLOCK:
                 raise
             block = min(8 * block, _LARGEST_BLOCK)  # A line is longer than a block.
-    for row in short:
-        leave_out(row.text)
+    short += csv.reader((row.text for row in skipped), delimiter=layout.delimiter)
 
 
 def _parse(path: Path, encoding: str, layout: Layout, block: int, short: list[Any]) -> Iterator[Any]:
@@ -146,9 +143,7 @@ def _parse(path: Path, encoding: str, layout: Layout, block: int, short: list[An
     def judge(row: Any) -> str:
         if not row.text.strip(" \t\r\n\x1a" + layout.delimiter):
             blanks.append(row.number)
-        elif row.actual_columns < row.expected_columns and is_footer_text(
-            row.text.split(layout.delimiter)[0]
-        ):
+        elif row.actual_columns < row.expected_columns and len(short) < MOST_FOOTER_ROWS:
             short.append(row)
         else:
             ragged.append(row)
@@ -184,11 +179,13 @@ def _parse(path: Path, encoding: str, layout: Layout, block: int, short: list[An
             raise  # Those two mean that there is only a header.
     if short and not ragged:  # A short line is a footer only if at most one whole row, of totals, follows it.
         before = short[0].number - 1 - layout.lines_before_data - sum(at < short[0].number for at in blanks)
-        ragged += short if rows - before > 1 or len(short) > MOST_FOOTER_ROWS else []
+        if rows - before > 1:
+            ragged = short
     if ragged:
+        first = min(short + ragged, key=lambda row: row.number)
         raise WorkbenchError(
-            f"{path}: a row has {counted(ragged[0].actual_columns, 'cell')} and the header has {len(slots)}. It starts "
-            f"{ragged[0].text[:40]!r}. Remove that row, or quote the cells that contain {layout.delimiter!r}."
+            f"{path}: a row has {counted(first.actual_columns, 'cell')} and the header has {len(slots)}. It starts "
+            f"{first.text[:40]!r}. Remove that row, or quote the cells that contain {layout.delimiter!r}."
         )
 
 

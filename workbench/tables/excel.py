@@ -14,8 +14,8 @@ from .delimited import find_header
 _HEAD_ROWS = 50
 
 
-def read_sheet(path: Path, sheet: str | None, expected: Sequence[str]) -> Any:
-    """Read the named sheet, or the only one that has the `expected` columns."""
+def read_sheet(path: Path, sheet: str | None, expected: Sequence[str], mark: str) -> Any:
+    """Read the named sheet, or the only one that has the `expected` columns. Numbers get this decimal `mark`."""
     try:
         with CalamineWorkbook.from_path(path) as book:
             if sheet is not None and sheet not in book.sheet_names:
@@ -31,7 +31,7 @@ def read_sheet(path: Path, sheet: str | None, expected: Sequence[str]) -> Any:
         raise WorkbenchError(f"The sheet in {path} is empty. Give a table with a header row.")
     start = find_header([[_text(cell) for cell in row] for row in rows[:_HEAD_ROWS]], expected)
     start = header_ends.get(start, start)
-    columns = [[_text(cell) for cell in column] for column in zip(*rows[start:], strict=True)]
+    columns = [[_text(cell, mark) for cell in column] for column in zip(*rows[start:], strict=True)]
     return pa.table(
         [pa.array(cells[1:], pa.string()) for cells in columns], names=[cells[0] for cells in columns]
     )
@@ -83,5 +83,7 @@ def _rows(book: CalamineWorkbook, sheet: str, most: int) -> list[list[Any]]:
     return book.get_sheet_by_name(sheet, load_merged_cells=False).to_python(nrows=most)
 
 
-def _text(cell: object) -> str:
-    return str(int(cell)) if isinstance(cell, float) and cell.is_integer() and abs(cell) < 1e16 else str(cell)
+def _text(cell: object, mark: str = ".") -> str:
+    if not isinstance(cell, float):
+        return str(cell)
+    return str(int(cell)) if cell.is_integer() and abs(cell) < 1e16 else str(cell).replace(".", mark)

@@ -5,8 +5,10 @@ import csv
 import lzma
 import zipfile
 import zlib
-from collections.abc import Iterator, Sequence
+from collections import Counter
+from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass, field
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
@@ -14,16 +16,17 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from ..config.settings import PACKAGED, FileFormat
-from ..errors import WorkbenchError, import_extra
-from ..scoring.cells import Decimals, is_text
+from ..errors import WorkbenchError, counted, import_extra, listing
+from ..scoring.encoder import Dialect
 from ..scoring.frames import is_frame, table_from_frame
+from ..scoring.text import is_text
 from . import delimited, statistical
-from .footers import without_footer
+from .footers import Footer
 
 MOST_COLUMNS = 10_000
 MOST_CELLS = 2_000_000_000
 _CELLS_PER_BATCH = 5_000_000
-_PARQUET = (".parquet", ".pq")
+_ARROW_FORMATS = {".parquet": "parquet", ".pq": "parquet", ".feather": "ipc", ".arrow": "ipc"}
 _WORKBOOKS = (".xlsx", ".xlsm", ".xlsb", ".xls", ".ods")
 _DAMAGE = (OSError, EOFError, csv.Error, lzma.LZMAError, zipfile.BadZipFile, zlib.error, pa.ArrowException)
 
@@ -37,10 +40,23 @@ class Source:
     expected: Sequence[str]
     """Columns that should be there. They tell the header from title rows, and one sheet from another."""
     most_cells: float = MOST_CELLS
-    decimals: Decimals = Decimals()  # noqa: RUF009
-    """After the first batch, what the format and the settings suggest."""
-    footer: list[str] = field(default_factory=list)
-    """After the last batch, the totals and notes under the table, which were left out."""
+    labels: Collection[str] = ()
+    """Labels that a loan may have, in lower case. A line that starts with one is no footer."""
+    notes: list[str] = field(default_factory=list)
+    """After the last batch, what was left out or filled in. No cell is quoted, as these go into reports."""
+
+    @cached_property
+    def dialect(self) -> Dialect:
+        """The decimal mark that the settings declare, or that the format suggests."""
+        if self.format.decimal:
+            return Dialect(self.format.decimal, declared=True)
+        path = self._path
+        if path is None or path.is_dir() or path.suffix.lower() in (*_ARROW_FORMATS, *statistical.READERS):
+            return Dialect()
+        if path.suffix.lower() in _WORKBOOKS:
+            return Dialect(".")
+        with self._explained():
+            return Dialect({",": ".", ";": ","}.get(self._layout.delimiter))
 
     @property
     def title(self) -> str:
@@ -53,23 +69,15 @@ class Source:
 
     def batches(self) -> Iterator[Any]:
         """The table in pieces, without its empty rows and its footer."""
-        rows = 0
-        try:
-            filled = (batch for raw in self._raw_batches() if (batch := _without_empty_rows(raw)).num_rows)
-            for batch in without_footer(filled, self.footer.append):
+        rows, footer = 0, Footer(self.labels, self.title)
+        with self._explained():
+            raw = self._raw_batches(footer.short_lines)
+            for batch in footer.removed_from(filter(len, map(_without_empty_rows, raw))):
                 self._check_size(rows + batch.num_rows, batch.num_columns)
-                if self.format.decimal:
-                    self.decimals = Decimals(self.format.decimal, sure=True, declared=True)
                 rows += batch.num_rows
                 yield batch
-        except MemoryError:  # Arrow's own is also an ArrowException.
-            raise
-        except _DAMAGE as error:
-            reason = str(error).splitlines()[0][:200].rstrip(".")
-            raise WorkbenchError(
-                f"Cannot read {self.title}: {reason}. Check that it is whole, and that its name ends as its "
-                "format's do."
-            ) from None
+        if footer.lines:
+            self.notes.append(f"Left out {counted(footer.lines, 'line')} of totals or notes under the table.")
         if not rows:
             raise WorkbenchError(
                 f"There are no data rows in {self.title}. Give a table with a header and rows."
@@ -81,50 +89,76 @@ class Source:
         suffixes = {path.suffix.lower() for path in paths if not path.is_dir()}
         if self.format.sheet and not suffixes.intersection(_WORKBOOKS):
             raise WorkbenchError(f"--sheet would do nothing, as {self.title} is not a workbook. Remove it.")
-        if self.format.changed("encoding") and suffixes <= {*_PARQUET, *_WORKBOOKS}:
+        if self.format.changed("encoding") and suffixes <= {*_ARROW_FORMATS, *_WORKBOOKS}:
             raise WorkbenchError(
                 f"--encoding would do nothing, as {self.title} is not a text file. Remove it."
             )
 
-    def _raw_batches(self) -> Iterator[Any]:
-        data = (
-            _packaged(self.data)
-            if isinstance(self.data, str) and self.data.startswith(PACKAGED)
-            else self.data
-        )
-        if is_frame(data):
-            self._check_size(*data.shape)
-            yield table_from_frame(data)
-            return
-        if not isinstance(data, str | Path):
-            raise WorkbenchError(f"Data must be a path or a DataFrame, not {type(data).__name__}.")
-        path = Path(data).expanduser()
-        suffix = path.suffix.lower()
+    @property
+    def _path(self) -> Path | None:
+        if not isinstance(self.data, str | Path) or str(self.data).startswith(PACKAGED):
+            return None
+        path = Path(self.data).expanduser()
         if not path.exists():
             raise WorkbenchError(f"There is no file {path}. Check the path.")
-        if path.is_dir() or suffix in _PARQUET:
-            yield from self._parquet(path)
+        return path
+
+    @cached_property
+    def _layout(self) -> delimited.Layout:
+        assert self._path is not None
+        return delimited.read_layout(self._path, self.format.encoding, self.expected)
+
+    @contextlib.contextmanager
+    def _explained(self) -> Iterator[None]:
+        try:
+            yield
+        except MemoryError:  # Arrow's own is also an ArrowException.
+            raise
+        except _DAMAGE as error:
+            reason = str(error).splitlines()[0][:200].rstrip(".")
+            raise WorkbenchError(
+                f"Cannot read {self.title}: {reason}. Check that it is whole, and that its name ends as its "
+                "format's do."
+            ) from None
+
+    def _raw_batches(self, short_lines: list[list[str]]) -> Iterator[Any]:
+        if (path := self._path) is None:
+            frame = _packaged(self.data) if isinstance(self.data, str) else self.data
+            if not is_frame(frame):
+                raise WorkbenchError(f"Data must be a path or a DataFrame, not {type(frame).__name__}.")
+            self._check_size(*frame.shape)
+            yield table_from_frame(frame)
+            return
+        suffix = path.suffix.lower()
+        if path.is_dir() or suffix in _ARROW_FORMATS:
+            yield from self._arrow_files(path, _ARROW_FORMATS.get(suffix, "parquet"))
         elif suffix in _WORKBOOKS:
             from .excel import read_sheet
 
-            self.decimals = Decimals(".", sure=True)
-            yield read_sheet(path, self.format.sheet, self.expected)
+            yield read_sheet(path, self.format.sheet, self.expected, self.format.decimal or ".")
         elif suffix in statistical.READERS:
             encoding = self.format.encoding if self.format.changed("encoding") else None
-            yield table_from_frame(statistical.read(path, encoding, self._check_size))
+            yield statistical.read(path, encoding, self._check_size)
         else:
-            layout = delimited.read_layout(path, self.format.encoding, self.expected)
+            layout = self._layout
             # Halved, so that a poor estimate refuses nothing; the running count is exact.
             self._check_size(int(path.stat().st_size / layout.bytes_per_row / 2), len(layout.header))
-            self.decimals = Decimals("," if layout.delimiter == ";" else ".", sure=layout.delimiter == ",")
-            yield from delimited.read_batches(path, self.format.encoding, layout, self.footer.append)
+            yield from delimited.read_batches(path, self.format.encoding, layout, short_lines)
 
-    def _parquet(self, path: Path) -> Iterator[Any]:
+    def _arrow_files(self, path: Path, kind: str) -> Iterator[Any]:
         import pyarrow.dataset
 
-        files = pyarrow.dataset.dataset(
-            path, format="parquet", partitioning="hive" if path.is_dir() else None
-        )
+        options = {"format": kind, "partitioning": "hive" if path.is_dir() else None}
+        files = pyarrow.dataset.dataset(path, **options)
+        if path.is_dir():  # Arrow would take the first file's columns for those of all.
+            schemas = [fragment.physical_schema for fragment in files.get_fragments()]
+            unified = pa.unify_schemas([files.schema, *schemas], promote_options="permissive")
+            files = pyarrow.dataset.dataset(path, schema=unified, **options)
+            holders = Counter(name for schema in schemas for name in schema.names)
+            if partial := [name for name, count in holders.items() if count < len(schemas)]:
+                self.notes.append(
+                    f"Only some files have {listing(partial)}. The others' rows are blank there."
+                )
         self._check_size(files.count_rows(), len(files.schema))
         size = _CELLS_PER_BATCH // max(1, len(files.schema))
         for batch in files.to_batches(batch_size=size, batch_readahead=1, fragment_readahead=1):

@@ -1,0 +1,52 @@
+"""Keys: a number for each row, equal for rows that belong together."""
+
+import numpy as np
+
+from ..arrays import Array
+
+MOST_ROWS = 400
+"""No borrower has more rows than this. A value that more rows share is a placeholder, or a label."""
+
+
+def row_hashes(matrix: Array) -> Array:
+    """A 64-bit number for each row, equal for equal rows."""
+    total = np.zeros(len(matrix), np.uint64)
+    step = max(1, 30_000 // len(matrix))  # So few cells stay in the processor's cache.
+    multipliers = np.random.default_rng(0).integers(2**63, size=matrix.shape[1], dtype=np.uint64)
+    odd = np.asarray(multipliers | np.uint64(1))
+    for start in range(0, matrix.shape[1], step):
+        part = matrix[:, start : start + step]
+        bits = np.where(np.isnan(part), np.inf, part).astype(np.float64).view(np.uint64)
+        total += ((bits ^ (bits >> np.uint64(32))) * odd[start : start + step]).sum(axis=1, dtype=np.uint64)
+    return total
+
+
+def key_of(values: Array) -> Array:
+    """A number for each value, in order of appearance. Blanks, and placeholders that many rows share, stand alone."""
+    member = np.unique(values, return_inverse=True, equal_nan=False)[1]
+    alone = group_sizes(member) > max(MOST_ROWS, 0.02 * len(values))
+    return in_order(np.where(alone, -1 - np.arange(len(values)), member))
+
+
+def in_order(labels: Array) -> Array:
+    """The labels, numbered from 0 in order of appearance."""
+    _, first, member = np.unique(labels, return_index=True, return_inverse=True)
+    return np.asarray(first.argsort().argsort()[member])
+
+
+def group_sizes(member: Array) -> Array:
+    """The size of each row's group."""
+    return np.asarray(np.bincount(member)[member])
+
+
+def joined(keys: list[Array]) -> Array:
+    """Rows are one group if any chain of shared keys links them."""
+    group, changed = keys[0], len(keys) > 1
+    while changed:
+        before = group
+        for key in keys:
+            lowest = np.full(key.max() + 1, len(key))
+            np.minimum.at(lowest, key, group)
+            group = lowest[key]
+        changed = not np.array_equal(group, before)
+    return in_order(group)
