@@ -21,6 +21,7 @@ if TYPE_CHECKING:
     from .losses.ks_focused import KSFocusedLoss
     from .losses.smooth_ks import SmoothKSLoss
     from .metrics.ranking import ks_statistic
+    from .metrics.smoothing import compare
     from .scoring.feed import FeedWarning
     from .scoring.model import load_model
 
@@ -37,6 +38,7 @@ _HOMES = {
     "SmoothKSLoss": "losses.smooth_ks",
     "backtest": "api.backtest",
     "check_derivatives": "losses.check",
+    "compare": "metrics.smoothing",
     "ks_statistic": "metrics.ranking",
     "load_model": "scoring.model",
     "load_results": "api.results",
@@ -59,6 +61,7 @@ __all__ = [
     "__version__",
     "backtest",
     "check_derivatives",
+    "compare",
     "ks_statistic",
     "load_model",
     "load_results",

@@ -43,7 +43,16 @@ def test_one_that_does_not_with_loans_still_open(finished, tmp_path):
     )
     flags = {flag["kind"]: flag["columns"] for flag in result.flags}
     assert flags == {"feed": ["x5"], "shift": ["x5", "x7"], "overfit": [], "bad_rate": [], "calibration": []}
+    assert (result.ranking, result.calibration) == ("worsened", "worsened")
     assert result.rows == np.isfinite(outcome).sum() and "Review this model" in result._repr_html_()
+
+
+def test_a_few_loans_never_show_that_a_model_holds(finished, tmp_path):
+    shuffled = LATER[:80].assign(bad=np.random.default_rng(0).permutation(LATER.bad[:80]))
+    few = backtest(finished.model, shuffled, target="bad", out=tmp_path)
+    assert "holds" not in (few.ranking, few.calibration) and " holds" not in few._repr_html_()
+    many = backtest(finished.model, loans(20_000, seed=9), target="bad", out=tmp_path, name="many")
+    assert (many.ranking, many.calibration) == ("holds", "holds")
 
 
 def test_drift_counts_blanks_new_labels_and_each_code_apart(tmp_path):

@@ -70,7 +70,7 @@ def test_several_experiment_files_and_their_combined_report(tmp_path):
         (tmp_path / "plans" / f"{name}.toml").write_text(settings)
     done = cli("run", *sorted(tmp_path.glob("plans/*")), "--trials", 1, "--jobs", 1, cwd=tmp_path)
     assert (
-        done.stdout.count("\n ks_default ") == done.stdout.count("Verdict: ") == 3
+        done.stdout.count("\n ks_default ") == done.stdout.count("Verdict: ") - 1 == 3
         and done.stdout.splitlines()[-1] == f"Report: {Path('runs/c/report.html')}"
     )
     assert "2/2 trials, best validation KS" in done.stderr

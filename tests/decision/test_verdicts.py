@@ -1,9 +1,16 @@
+from dataclasses import replace
+
+import numpy as np
+import pandas as pd
 import pytest
 from scipy import stats
+from scipy.special import expit
 
 from workbench import WorkbenchError
+from workbench.decision.decide import decide
 from workbench.decision.verdicts import detectable_gain, pooled, recommend, verdict_of, what_would_settle
 from workbench.metrics.intervals import Interval
+from workbench.report.wording import action
 
 from ..support import findings_of
 
@@ -110,3 +117,43 @@ def test_the_ablation_is_measured_on_held_out_rows(table):
     assert [one.term for one in findings.ablations()] == ["focus_weight", "ks_weight", "var_weight"]
     assert all(len(margin) == len(table) for margin in findings.evaluation.ablations.values())
     assert all(one.held_out.low < one.held_out.high for one in findings.ablations())
+
+
+def straight_lines(rows):
+    """Loans whose log-odds are a sum of many weak effects, which trees learn slowly."""
+    rng = np.random.default_rng(0)
+    frame = pd.DataFrame(rng.normal(size=(rows, 30))).add_prefix("x")
+    return frame.assign(truth=(truth := expit(0.3 * frame.sum(axis=1) - 1)), bad=rng.random(rows) < truth)
+
+
+def test_the_logistic_arm_is_recommended_on_evidence_unless_another_is_asked_for():
+    frame = straight_lines(4000)
+    summary = findings_of(frame, drop="truth").summary
+    assert summary.recommended == "logistic" and action(summary).startswith("Use the logistic model")
+    asked = findings_of(frame, drop="truth", ship="ks_default").summary
+    assert (asked.recommended, asked.favoured) == ("ks_default", "logistic") and "as you asked" in action(
+        asked
+    )
+
+
+def test_a_score_that_beats_every_model_is_kept_and_a_pd_is_shown_as_it_stands():
+    frame = straight_lines(4000).iloc[:, 20:]
+    summary = findings_of(frame.assign(truth=frame.truth / 1.5), incumbent="truth").summary
+    assert action(summary).startswith("Keep today's score")
+    assert summary.arms["incumbent"]["observed_over_expected"] == pytest.approx(
+        1.5 * frame.bad.sum() / frame.truth.sum()
+    )
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_it_says_so_when_no_model_beats_chance(table, seed):
+    summary = findings_of(table.assign(bad=np.random.default_rng(seed).permutation(table.bad))).summary
+    assert summary.action == "no_signal" and "better than chance" in action(summary)
+
+
+def test_under_joint_a_loss_must_also_beat_plain_bce(table):
+    crippled = {"num_leaves": 2, "learning_rate": 0.001, "feature_fraction": 1.0, "extra_trees": False}
+    evaluation = findings_of(table, joint=True, control_ranges=crippled).evaluation
+    scores = evaluation.scores | {"ks_tuned": evaluation.scores["bce"]}
+    summary = decide(replace(evaluation, scores=scores))
+    assert summary.delta_ks.low > 0 and summary.verdict != "better" and summary.best_booster == "bce"

@@ -14,6 +14,18 @@ from .mlflow_ui import CHROMIUM, compare, laptop_page, printed_address, run_row,
 pytestmark = pytest.mark.skipif(not CHROMIUM, reason="Chromium is not on PATH, so the pages are not checked")
 
 
+HIDDEN_COLUMNS = """[...document.querySelectorAll(".table")]
+    .filter(table => table.scrollWidth > table.clientWidth).map(table => table.innerText.slice(0, 80))"""
+BROKEN_WORDS = """[...document.querySelectorAll("th, td")].flatMap(cell => {
+    const text = cell.lastChild, range = document.createRange();
+    return [...(text?.nodeType == 3 ? text.data.matchAll(/\\w+/g) : [])].filter(word => {
+        range.setStart(text, word.index);
+        range.setEnd(text, word.index + word[0].length);
+        return range.getClientRects().length > 1;
+    }).map(word => word[0]);
+})"""
+
+
 @pytest.fixture
 def page():
     with laptop_page() as page:
@@ -27,15 +39,18 @@ def test_the_report_is_self_contained_fits_a_laptop_and_keeps_text_as_text(page,
     assert len([url for url in requests if not url.startswith("data:")]) == 1
     assert finished.report.stat().st_size < 3e6
     assert page.evaluate("[...document.images].every(image => image.naturalWidth > 0)")
-    for part in (".lead", "img", ".facts"):
+    for part in (".lead", "table", ".facts"):
         expect(page.locator(part).first).to_be_in_viewport(ratio=1)
     expect(page.get_by_text("Bad rate among the approved")).to_be_hidden()
     for section in page.locator("details.section > summary").all():
         section.click()
     assert page.get_by_role("cell", name=MARKUP, exact=True).count() >= 2 and page.title().startswith("loans")
+    page.evaluate("document.querySelectorAll('details').forEach(fold => fold.open = true)")
+    assert page.evaluate(HIDDEN_COLUMNS) == page.evaluate(BROKEN_WORDS) == []
     page.emulate_media(media="print")
     page.set_viewport_size({"width": 688, "height": 1000})  # A4 inside its margins.
     assert page.evaluate("document.documentElement.scrollWidth") <= 688
+    assert page.evaluate(HIDDEN_COLUMNS) == page.evaluate(BROKEN_WORDS) == []
 
 
 def test_the_mlflow_ui_lands_on_the_winner_and_compares_plots_in_a_moved_folder(page, finished, copy):

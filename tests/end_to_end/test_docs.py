@@ -82,6 +82,8 @@ def follow(tmp_path_factory):
         module = ModuleType(f"recipe_{page}")
         patch.setitem(sys.modules, module.__name__, module)  # A dataclass looks its module up.
         vars(module).update(vars(variables(page, above[-1])) if above else given)
+        if page == "method":
+            vars(module).update(y=given["y"] == 1, score=given["X"][:, 0], against=given["X"][:, 1])
         exec(compile(RECIPES[page, heading], f"docs/{page}.md, {heading}", "exec"), vars(module))
         return SimpleNamespace(**vars(module))
 
@@ -149,6 +151,19 @@ def _own_study(v):
 def _own_loss(v):
     assert list(v.results.verdicts) == ["ks_tuned", "costly_tuned"]
     assert v.results.arms.ks["costly_default"] > 0.3
+
+
+@checks("python", "Comparing any two scores")
+def _compare(v):
+    plain = ks_statistic(v.y_valid, v.pds) - ks_statistic(v.y_valid, v.later_loans.income)
+    assert v.lead.low < plain < v.lead.high
+
+
+@checks("method", "Estimating ΔKS")
+def _method(v):
+    ours = workbench.compare(v.y, v.score, v.against)
+    assert v.delta_ks == pytest.approx(ours.estimate, abs=1e-12)
+    assert v.standard_error == pytest.approx(ours.standard_error, rel=0.001)
 
 
 @checks("scoring", "In Python")

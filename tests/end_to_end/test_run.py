@@ -16,6 +16,7 @@ from scipy.stats import ks_2samp
 from sklearn.metrics import log_loss, roc_auc_score
 
 from workbench import KSFocusedLoss, WorkbenchError, ks_statistic, load_model, load_results, run
+from workbench.api.reports import combine
 from workbench.store.files import sqlite_url
 from workbench.store.ledger import Ledger
 
@@ -71,8 +72,9 @@ def test_an_extended_study_on_two_workers_equals_one_that_ran_straight_through(t
     assert "evaluated 2 times" in extended.report.read_text("utf-8")
 
 
-def test_looks_under_another_name_are_counted(table, copy):
-    other = run(table, **SETTINGS | {"name": "again", "trials": 1}, out=copy)
+def test_another_seed_or_feature_list_is_another_look_at_the_same_data_set(table, copy):
+    other = run(table, **SETTINGS | {"name": "again", "trials": 1, "seed": 1, "drop": "x5"}, out=copy)
+    assert combine([copy / "loans", copy / "again"], copy, "both")["data_sets"] == 1
     assert "evaluated 2 times, counting the other experiments loans" in other.report.read_text("utf-8")
 
 

@@ -4,14 +4,13 @@ from scipy import stats
 from scipy.special import expit
 from sklearn.metrics import roc_auc_score
 
+from workbench import WorkbenchError, compare
 from workbench.metrics.estimates import auc, observed_over_expected, plain_ks
 from workbench.metrics.intervals import interval_of, mean_of
-from workbench.metrics.smoothing import ks_difference, ranked
 
 
 def difference(y, one, other, weight=None):
-    fold = np.zeros(len(y), int)
-    return ks_difference(y, *(ranked(y, score, weight, fold) for score in (one, other)), weight)
+    return compare(y, one, other, weight).estimate
 
 
 def population_ks(p, score):
@@ -39,32 +38,28 @@ def test_the_estimate_is_near_the_true_difference_and_its_interval_holds_it(kind
     rng = np.random.default_rng(0)
     p, better, worse = two_scores(kind, rng, 1_000_000)
     truth, intervals = population_ks(p, better) - population_ks(p, worse), []
-    for _ in range(150):
+    for _ in range(400):
         p, better, worse = two_scores(kind, rng, 6000)
-        intervals.append(interval_of(difference(rng.random(6000) < p, better, worse), None, floor=0.0005))
+        intervals.append(compare(rng.random(6000) < p, better, worse))
     assert np.mean([one.estimate for one in intervals]) == pytest.approx(truth, abs=max(0.003, truth / 5))
-    assert np.mean([one.low < truth < one.high for one in intervals]) > 0.88
+    assert np.mean([one.low < truth < one.high for one in intervals]) >= 0.93
 
 
-def test_it_is_far_less_noisy_than_the_plain_difference():
+def test_it_is_less_noisy_than_the_plain_difference():
     rng, plain, smooth = np.random.default_rng(0), [], []
     for _ in range(100):
         risk, one, other = rng.normal(size=(3, 6000))
         y, scores = rng.random(6000) < expit(-2.6 + risk), (risk + 0.1 * one, risk + 0.1 * other)
         plain.append(plain_ks(y, scores[0], None).value - plain_ks(y, scores[1], None).value)
-        smooth.append(difference(y, *scores).value)
-    assert np.std(smooth) < 0.6 * np.std(plain)
+        smooth.append(difference(y, *scores))
+    assert np.std(smooth) < 0.8 * np.std(plain)
 
 
 def test_only_the_order_of_the_scores_and_not_the_unit_of_the_weights_matters(sample):
     y, p, w = sample
     other = p + np.random.default_rng(0).normal(0, 0.1, len(p))
     same = difference(y, p**3, np.exp(other), None if w is None else 7 * w)
-    assert (
-        difference(y, p, other, w).value
-        == pytest.approx(same.value)
-        == pytest.approx(-difference(y, other, p, w).value)
-    )
+    assert difference(y, p, other, w) == pytest.approx(same) == pytest.approx(-difference(y, other, p, w))
 
 
 @pytest.mark.parametrize("statistic", [auc, observed_over_expected])
@@ -84,7 +79,13 @@ def test_copies_within_a_group_do_not_narrow_the_interval():
     assert interval_of(mean_of(values[copies], None), None).half_width < 0.6 * single.half_width
 
 
-def test_folds_that_disagree_widen_the_interval():
-    values, fold = np.random.default_rng(0).normal(size=4000), np.arange(4000) % 4
-    estimate = mean_of(values + 0.2 * fold, None)
-    assert interval_of(estimate, None, fold).half_width > 3 * interval_of(estimate, None).half_width
+def test_compare_counts_a_borrower_once_and_refuses_bad_input(sample):
+    y, p, _ = sample
+    other, twice = p + np.random.default_rng(0).normal(0, 0.4, len(p)), np.tile(np.arange(600), 2)
+    grouped, alone = (
+        compare(y[twice], p[twice], other[twice], group=own) for own in (twice.astype(str), None)
+    )
+    assert grouped.standard_error == pytest.approx(alone.standard_error * 2**0.5, rel=0.01)
+    for arguments, message in (((y, p, other[1:]), "equally long"), ((y * 0, p, other), "one class")):
+        with pytest.raises(WorkbenchError, match=message):
+            compare(*arguments)

@@ -10,7 +10,7 @@ from sklearn.metrics import brier_score_loss, log_loss, roc_auc_score, roc_curve
 from workbench import WorkbenchError, ks_statistic
 from workbench.metrics.calibration import binned, calibration_slope, probability_metrics, quantile_edges
 from workbench.metrics.diagnostics import approved, brier_decomposition, jeffreys
-from workbench.metrics.ranking import gap_at, rank, smoothed_ks
+from workbench.metrics.ranking import gap_at, ks_over_a_band, rank
 
 
 def test_ks_agrees_with_scipy_in_both_directions(sample):
@@ -27,7 +27,7 @@ def test_ranking_agrees_with_sklearn(sample):
     assert ranking.ks == pytest.approx((tpr - fpr).max()) == gap_at(y, p > ranking.cutoff, w)
     assert ranking.auc == pytest.approx(roc_auc_score(y, p, sample_weight=w))
     assert rank(y, -p, w).ks < 0.05
-    assert 0.7 * ranking.ks < smoothed_ks(y, p, w) < ranking.ks
+    assert 0.7 * ranking.ks < ks_over_a_band(y, p, w) < ranking.ks
 
 
 def test_ks_edge_cases():

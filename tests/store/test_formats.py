@@ -8,7 +8,7 @@ import pandas as pd
 import pytest
 from numpy.testing import assert_allclose
 
-from workbench import WorkbenchError, backtest, load_model, load_results, run
+from workbench import WorkbenchError, backtest, compare, load_model, load_results, run
 from workbench.api.reports import combine, rebuild
 
 from ..support import BOOSTERS
@@ -40,15 +40,24 @@ def test_format_1_opens_and_scores_and_trains_further_only_under_a_new_name(tmp_
     assert load_results(booster, tmp_path).summary == stored.summary
 
 
-def test_format_1_reports_with_the_verdict_that_it_had(tmp_path):
-    loans = unpacked(1, tmp_path)
+@pytest.mark.parametrize("version", [1, 2])
+def test_a_rebuilt_report_has_todays_interval_and_swaps_the_model_only_when_asked(tmp_path, version):
+    loans = unpacked(version, tmp_path)
     stored = load_results("lightgbm", tmp_path)
+    rows = dict(list(stored.scores.groupby("arm")))
+    today = compare(rows["bce"].y, rows["ks_tuned"].pd, rows["bce"].pd, group=rows["bce"].get("group"))
     for _ in range(2):
-        rebuilt = rebuild(tmp_path / "lightgbm", 3, 1)
-        assert (rebuilt.delta_ks, rebuilt.recommended) == (stored.delta_ks, stored.recommended)
-    assert rebuilt.summary["verdicts"] == {
-        "ks_tuned": stored.verdict
-    } and "Ablation" in rebuilt.report.read_text("utf-8")
+        rebuilt = rebuild(tmp_path / "lightgbm", loss_on_bad=3, margin_on_good=1)
+        assert (rebuilt.delta_ks, rebuilt.recommended) == (pytest.approx(vars(today)), stored.recommended)
+    page = rebuilt.report.read_text("utf-8")
+    assert "measured again" in page and "Ablation" in page and rebuilt.delta_ks != stored.delta_ks
+    rebuild(tmp_path / "lightgbm", ship="ks_default")
+    assert load_model(tmp_path / "lightgbm").about["arm"] == "ks_default"
+    assert backtest(tmp_path / "lightgbm", loans, target="bad", out=tmp_path).ks > 0.2
+
+
+def test_format_1_is_combined_and_back_tested(tmp_path):
+    loans = unpacked(1, tmp_path)
     assert combine([tmp_path / booster for booster in BOOSTERS], tmp_path, "both")["data_sets"] == 1
     result = backtest(tmp_path / "xgboost" / "model", loans, target="bad", out=tmp_path)
     assert result.ks > 0.2 and (result.score_psi, result.feature_psi) == (None, {})

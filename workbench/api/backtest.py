@@ -51,8 +51,8 @@ class Backtest:
     """A finished back-test.
 
     Attributes:
-        summary: what its summary.json holds. The keys rows, bad, ks, auc, score_psi, feature_psi and flags are also
-            attributes. Those that need outcomes are None without them.
+        summary: what its summary.json holds. The keys rows, bad, ks, auc, ranking, calibration, score_psi, feature_psi
+            and flags are also attributes. Those that need outcomes are None without them.
         folder: where it was written.
         report: the path of its report.html.
         findings: the typed summary, and the detail behind the report.
@@ -62,6 +62,7 @@ class Backtest:
         own, self.findings = findings.summary, findings
         self.summary: dict[str, Any] = own.model_dump(mode="json")
         self.rows, self.bad, self.ks, self.auc = own.rows, own.bad, own.ks, own.auc
+        self.ranking, self.calibration = own.ranking, own.calibration
         self.score_psi, self.feature_psi, self.flags = own.score_psi, own.feature_psi, self.summary["flags"]
         self.folder, self.report = folder.absolute(), folder.absolute() / "report.html"
 

@@ -1,13 +1,15 @@
 """Writing an experiment's outputs from its ledger and its summary."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import Any
 
-from ..config.settings import PRICES, Experiment
+from ..config.settings import POLICY, Experiment
 from ..decision.findings import Findings
+from ..experiment.plan import require_arm_to_ship
+from ..store.evaluation import published
 from ..store.files import replacing
-from ..store.ledger import EXPERIMENT, Ledger
+from ..store.ledger import EXPERIMENT, FORMAT_VERSION, Ledger
 from ..store.portable import save_mlflow_model
 from ..tracking.publication import Publication, publication_of
 
@@ -47,8 +49,6 @@ def publish(
     if write:
         from ..report.single import write_report
 
-        prices = findings.manifest.settings.model_dump(include=set(PRICES), exclude_none=True)
-        summary = findings.summary.model_dump(mode="json") | {"settings": summary["settings"] | prices}
         write_report(findings, summary, folder)
         with replacing(folder / "model") as draft:
             save_mlflow_model(models[findings.summary.recommended], draft)
@@ -56,14 +56,21 @@ def publish(
     return publication
 
 
-def set_prices(ledger: Ledger, loss_on_bad: float | None, margin_on_good: float | None) -> bool:
-    """Store the prices for the report, if any are given. Returns whether they have changed."""
+def set_policy(ledger: Ledger, given: Mapping[str, Any]) -> None:
+    """Store those of the `POLICY` settings that are given. They stand until they are given again."""
     manifest = ledger.manifest
-    if manifest is None or (loss_on_bad is None and margin_on_good is None):
-        return False
-    settings = Experiment.of(
-        **manifest.settings.stored() | dict(zip(PRICES, (loss_on_bad, margin_on_good), strict=True))
-    )
-    if changed := settings != manifest.settings:
+    assert manifest is not None
+    changes = {key: given[key] for key in POLICY if given.get(key) is not None}
+    settings = Experiment.of(**manifest.settings.stored() | changes)
+    require_arm_to_ship(settings.ship, [arm.name for arm in manifest.arms])
+    if settings != manifest.settings:
         ledger.put_manifest(manifest.model_copy(update={"settings": settings}))
-    return changed
+
+
+def current_summary(ledger: Ledger) -> dict[str, Any] | None:
+    """The published summary, if it is of the latest look, by today's method, and under the stored policy."""
+    summary, manifest = published(ledger), ledger.manifest
+    if summary is None or manifest is None or summary["format_version"] < FORMAT_VERSION:
+        return None
+    settings = manifest.settings.stored()
+    return summary if all(summary["settings"].get(key) == settings.get(key) for key in POLICY) else None

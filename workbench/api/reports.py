@@ -8,33 +8,42 @@ from pathlib import Path
 from typing import Any
 
 from ..config.settings import check_name
+from ..decision.findings import Findings, summary_of
 from ..errors import WorkbenchError
 from ..report.combined import write_combined
 from ..store.folder import locked
-from ..store.ledger import Ledger
+from ..store.ledger import FORMAT_VERSION, Ledger
 from ..tracking.relocation import relocate
-from .publishing import publish, set_prices
+from .publishing import current_summary, publish, set_policy
 from .results import Results
 
 
-def rebuild(folder: Path, loss_on_bad: float | None = None, margin_on_good: float | None = None) -> Results:
-    """Write an experiment's report and model again, with these prices if any are given."""
-    summary = Results(folder).summary
+def rebuild(folder: Path, **policy: Any) -> Results:
+    """Write an experiment's report and model again, with those of the `POLICY` settings that are given."""
+    Results(folder)  # It refuses an experiment that is absent or unfinished, before anything is written.
     with locked(folder), closing(Ledger(folder, writing=True)) as ledger:
         with suppress(WorkbenchError, sqlite3.Error, OSError):  # The report does not need MLflow's store.
             relocate(folder.parent)
-        set_prices(ledger, loss_on_bad, margin_on_good)
-        publish(ledger, folder, summary, write=True)
+        set_policy(ledger, policy)
+        publish(ledger, folder, current_summary(ledger) or summary_of(ledger), write=True)
         return Results(folder)
 
 
 def combine(folders: Sequence[Path], out: Path, name: str) -> dict[str, Any]:
     """Write one report on several experiments into `out/name`. Returns its summary."""
-    experiments = [Results(folder).findings for folder in dict.fromkeys(folders)]
+    experiments = [_by_todays_method(folder) for folder in dict.fromkeys(folders)]
     target = out / check_name(name)
     require_own_kind(target, "experiments", "a combined report")
     with locked(target):
         return write_combined(experiments, target)
+
+
+def _by_todays_method(folder: Path) -> Findings:
+    stored = Results(folder).findings
+    if stored.summary.format_version == FORMAT_VERSION:
+        return stored
+    with closing(Ledger(folder)) as ledger:
+        return Findings.read(ledger, summary_of(ledger))
 
 
 def require_own_kind(folder: Path, key: str, kind: str) -> None:

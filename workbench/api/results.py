@@ -139,13 +139,13 @@ class Results:
         from ..report.blocks import Block, Flags, Lead, Section
         from ..report.document import to_html
         from ..report.first_screen import interval_picture
-        from ..report.wording import action, advice, arms_table, plain_difference
+        from ..report.wording import action, advice, arms_table
 
         summary = self.findings.summary
         picture = interval_picture(self.findings, lines_of(self.findings.manifest.arms))
         flags = Flags([flag.message for flag in summary.flags])
         blocks: list[Block] = [Lead(action(summary)), picture, *advice(summary), arms_table(summary)]
-        return to_html([Section("", "", [*blocks, plain_difference(summary), flags])])
+        return to_html([Section("", "", [*blocks, flags])])
 
 
 def load_results(name: str | Path, out: str | Path | None = None) -> Results:

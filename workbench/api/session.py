@@ -6,6 +6,7 @@ from importlib import import_module
 from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple
 
+from ..decision.findings import summary_of
 from ..errors import WorkbenchError
 from ..execution.executors import Executor
 from ..experiment.conclusion import conclude
@@ -20,7 +21,7 @@ from ..store.manifest import Manifest
 from ..store.records import Record
 from ..tracking.receipt import has_receipt, write_receipt
 from .helpers import Helpers, Progress
-from .publishing import has_outputs, publish, set_prices
+from .publishing import current_summary, has_outputs, publish, set_policy
 from .results import Results
 
 if TYPE_CHECKING:
@@ -70,13 +71,12 @@ def run_workspace(
                 f"This experiment began under other versions of {', '.join(new)}. It goes on, and its report "
                 "lists both; use --name for one that a rerun would repeat exactly."
             )
-        repriced, looks = set_prices(ledger, experiment.loss_on_bad, experiment.margin_on_good), ledger.looks
-        up_to_date = (
-            looks and looks[-1].trials == workspace.experiment.trials and published(ledger) and not repriced
-        )
+        set_policy(ledger, experiment.model_dump())
+        looks = ledger.looks
+        up_to_date = looks and looks[-1].trials == workspace.experiment.trials and current_summary(ledger)
         if up_to_date and has_outputs(folder) and local and has_receipt(folder):
             return Results(folder)
-        if _work(coordinator, manifest, folder, helpers, on_progress, notify, rewrite=repriced) and local:
+        if _work(coordinator, manifest, folder, helpers, on_progress, notify) and local:
             write_receipt(folder)
         return Results(folder)
 
@@ -110,7 +110,6 @@ def _work(
     helpers: Helpers,
     on_progress: Callable[[Progress], None],
     notify: Callable[[str], None],
-    rewrite: bool,
 ) -> bool:
     """Returns whether MLflow has it all."""
     from ..execution.executors import InProcess
@@ -138,15 +137,12 @@ def _work(
                 import_module(module)
             train_missing(coordinator, executor, mirror, on_progress)
             coordinator.record_look(evaluations_elsewhere(folder, manifest))
-            summary = published(ledger)
-            new = summary is None
-            summary = summary or conclude(ledger, executor)
+            summary = current_summary(ledger)
+            write = summary is None or not has_outputs(folder)
+            if summary is None:
+                summary = summary_of(ledger) if published(ledger) else conclude(ledger, executor)
             helpers.stop_workers()
-            return tracker.finish(
-                publish(
-                    ledger, folder, summary, new or rewrite or not has_outputs(folder), tracker.begin_arms
-                )
-            )
+            return tracker.finish(publish(ledger, folder, summary, write, tracker.begin_arms))
         except BaseException as error:
             helpers.stop_workers()
             tracker.abandon("KILLED" if isinstance(error, KeyboardInterrupt) else "FAILED")

@@ -79,6 +79,7 @@ def run(
     decimal: o.Decimal = None,
     date_order: o.DateOrder = None,
     sheet: o.Sheet = None,
+    ship: o.Ship = None,
     loss_on_bad: o.LossOnBad = None,
     margin_on_good: o.MarginOnGood = None,
     scheduler: o.Scheduler = None,
@@ -143,18 +144,20 @@ def report(
     name: Annotated[
         str | None, Option("--name", metavar="NAME", help="A combined report's folder. Default: combined.")
     ] = None,
+    ship: o.Ship = None,
     loss_on_bad: o.LossOnBad = None,
     margin_on_good: o.MarginOnGood = None,
 ) -> None:
     """Rebuild a report and its model from stored results, or combine several experiments into one."""
+    policy = {key: value for key, value in locals().items() if key not in ("names", "out", "name")}
     from ..api.reports import combine, rebuild
     from ..api.results import find_folder
 
     folders = [find_folder(one, out) for one in names]
     if len(folders) > 1:
-        if loss_on_bad is not None or margin_on_good is not None:
+        if any(value is not None for value in policy.values()):
             raise WorkbenchError(
-                "Prices would do nothing in a combined report. Give them for one experiment."
+                "The lending policy would do nothing in a combined report. Give it for one experiment."
             )
         into = name or "combined"
         print(combine(folders, out or _RUNS, into)["headline"])
@@ -164,7 +167,7 @@ def report(
             "--name would do nothing: it names a combined report. Remove it, or list more experiments."
         )
     else:
-        output.show_verdict(rebuild(folders[0], loss_on_bad, margin_on_good).findings.summary, folders[0])
+        output.show_verdict(rebuild(folders[0], **policy).findings.summary, folders[0])
 
 
 @app.command()

@@ -10,7 +10,7 @@ def _column(help_text: str, panel: str = "Columns") -> Any:
     return Option(metavar="COL", help=help_text, rich_help_panel=panel)
 
 
-_FILE, _STUDY, _TEAM, _PROFIT = "File format", "Study", "Team set-up", "Profit"
+_FILE, _STUDY, _TEAM, _POLICY = "File format", "Study", "Team set-up", "Lending policy"
 
 Target = Annotated[str | None, _column("The column that holds the outcome.")]
 Bad = Annotated[
@@ -106,11 +106,17 @@ Name = Annotated[
 Out = Annotated[Path | None, Option(metavar="DIR", help="The output folder. Default: runs.")]
 Json = Annotated[bool, Option("--json", help="Print JSON.")]
 
+Ship = Annotated[
+    str | None,
+    Option(
+        metavar="ARM", help="Ship this arm, such as logistic, whichever is favoured.", rich_help_panel=_POLICY
+    ),
+]
 LossOnBad = Annotated[
-    float | None, Option(metavar="X", help="What a bad loan loses.", rich_help_panel=_PROFIT)
+    float | None, Option(metavar="X", help="What a bad loan loses.", rich_help_panel=_POLICY)
 ]
 MarginOnGood = Annotated[
-    float | None, Option(metavar="X", help="What a good loan earns.", rich_help_panel=_PROFIT)
+    float | None, Option(metavar="X", help="What a good loan earns.", rich_help_panel=_POLICY)
 ]
 
 Scheduler = Annotated[

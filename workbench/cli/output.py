@@ -77,7 +77,10 @@ def progress_bar() -> Iterator[Callable[["Progress"], None]]:
                 text += f", {left // 60}:{left % 60:02} left"
             finishing = state.done == state.total
             bar.update(
-                task, completed=state.done, total=state.total, description=text + ", finishing" * finishing
+                task,
+                completed=state.done,
+                total=state.total,
+                description=f"{text}, finishing" if finishing else text,
             )
             if (
                 not _err.is_terminal
@@ -92,11 +95,16 @@ def progress_bar() -> Iterator[Callable[["Progress"], None]]:
 
 def show_verdict(summary: "Summary", folder: Path) -> None:
     """What to do, the arms, the flags, and where the rest is."""
-    from ..report.wording import action, advice, arms_table, plain_difference
+    from ..report.wording import RESTATED, action, advice, arms_table, verdict_lines
 
-    sentences = [plain_difference(summary), *advice(summary)]
-    _show_findings(action(summary), arms_table(summary, narrow=True), sentences, summary.flags)
-    show_lines([f"Verdict: {summary.verdict}. Recommended: {summary.recommended}, in {folder / 'model'}"])
+    sentences = [*verdict_lines(summary), *advice(summary)]
+    if advice(summary) and summary.advice and summary.advice.action == "cross_fit":
+        sentences[-1] += " Give --outer-folds 4 and a new --name."
+    if summary.restated:
+        sentences.append(RESTATED)
+    _show_findings(action(summary), arms_table(summary), sentences, summary.flags)
+    use = "" if summary.action == "use_model" else " (not to be used)"
+    show_lines([f"Model: {summary.recommended}{use}, in {folder / 'model'}"])
     show_lines([f"Report: {folder / 'report.html'}"])
 
 
@@ -127,7 +135,10 @@ def _show_findings(lead: str, table: blocks.Table, sentences: Iterable[str], fla
     show_lines(["", lead], style="bold")
     _show_table(table)
     show_lines(sentences)
-    show_lines((f"Red flag: {flag.message}" for flag in flags), style="red")
+    for flag in flags:
+        show_lines(
+            [f"Red flag: {flag.message}" + (f" See {flag.option}." if flag.option else "")], style="red"
+        )
 
 
 def _show_table(block: blocks.Table) -> None:

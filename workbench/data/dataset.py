@@ -55,6 +55,8 @@ class Dataset:
     segment: Array | None = None
     incumbent: "Dataset | None" = None
     """The same rows, with today's score as their one feature."""
+    incumbent_pd: Array | None = None
+    """Today's score as it stands, if it is a probability of default; NaN where it has none."""
     source_rows: Array | None = None
     """Each row's place among the data rows of its file."""
     test_rows: int = 0

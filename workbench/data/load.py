@@ -13,7 +13,7 @@ from ..arrays import Array
 from ..config.settings import Reading
 from ..errors import Question, WorkbenchError, counted
 from ..scoring.encoder import Encoder
-from ..scoring.features import is_code
+from ..scoring.features import Feature, is_code
 from ..scoring.numbers import plain_numbers
 from ..scoring.text import Codebook, as_text
 from ..tables.source import Source
@@ -230,7 +230,21 @@ def _with_incumbent(
         )
     statuses = {"good": dataset.good, "bad": dataset.bad, "status_labels": dataset.status_labels}
     incumbent = Dataset(values[:, None], [feature], dataset.y, dataset.weight, dataset.group, **statuses)  # type: ignore[arg-type]
-    return replace(dataset, incumbent=incumbent, notes=notes)
+    as_pd = _as_probability(feature, values, dataset.y)
+    if as_pd is not None:
+        notes.append(
+            f"The incumbent {feature.name!r} is taken for a PD, and its calibration is shown as it stands."
+        )
+    return replace(dataset, incumbent=incumbent, incumbent_pd=as_pd, notes=notes)
+
+
+def _as_probability(feature: Feature, values: Array, y: Array) -> Array | None:
+    """A score as PDs, if it lies between 0 and 1, or 0% and 100%, and is higher for the bad rows."""
+    pds = np.where(is_code(values), np.nan, values.astype(np.float64)) / (100 if feature.percent else 1)
+    bad, good = (pds[side & ~np.isnan(pds)] for side in (y, ~y))
+    if feature.levels is not None or feature.whole or not (len(bad) and len(good)):
+        return None
+    return pds if np.nanmin(pds) >= 0 and np.nanmax(pds) <= 1 and bad.mean() > good.mean() else None
 
 
 def _require_new_rows(training: Array, test: Array) -> None:

@@ -1,6 +1,6 @@
 """A shipped model, judged on later loans."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -15,11 +15,13 @@ from ..store.evaluation import HeldOut, Scores
 from . import flags
 from .comparisons import Judge
 from .drift import Drift, moved
-from .grades import Grade, grades_of
+from .grades import FEWEST_FOR_GRADES, Grade, grades_of
 from .portfolio import Slice, slices
-from .summary import BacktestSummary, Flag
+from .summary import Answer, BacktestSummary, Flag
 
 _ROWS = "these loans"
+_KS_KEPT = 0.8  # Of the held-out test's.
+_TRUE_ENOUGH = (0.8, 1.25)  # Observed over expected.
 
 
 @dataclass(frozen=True)
@@ -54,6 +56,7 @@ class BacktestFindings:
         before: dict[str, float] = dict(self.model.about.get("development", {}))
         drift, notes, metrics = self._score_drift(), list(loans.notes), {}
         found = [*self._broken_feed(), *flags.shift(drift, moved(loans.feature_drift), _ROWS)]
+        ranking = calibration = None
         if y is not None:
             rows = HeldOut(loans.judged, y, np.zeros(len(y), int), weight, None, None, None)
             metrics = Judge(rows, {"": Scores(margin, pd, pd, pd > (self.model.cutoff or y.mean()))}).metrics(
@@ -61,15 +64,19 @@ class BacktestFindings:
             )
             if self.model.cutoff is None:
                 del metrics["ks_at_cutoff"]
-            if "ks_high" in before:
-                found += flags.changed_ranking(before, metrics)
             if before:
-                found += flags.bad_rate(
-                    (int(before["bad"]), int(before["rows"])),
-                    (int(y.sum()), len(y)),
-                    ("the held-out test", _ROWS),
-                )
+                counts = (int(before["bad"]), int(before["rows"])), (int(y.sum()), len(y))
+                found += flags.changed_ranking(before, metrics)
+                found += flags.bad_rate(*counts, ("the held-out test", _ROWS))
             found += flags.calibration(y, pd, weight, metrics, _ROWS)
+            kinds, enough = {flag.kind for flag in found}, min(y.sum(), (~y).sum()) >= FEWEST_FOR_GRADES
+            calibration = _answer(
+                metrics, "observed_over_expected", _TRUE_ENOUGH, "calibration" in kinds, enough
+            )
+            if before:
+                ranking = _answer(
+                    metrics, "ks", (_KS_KEPT * before["ks"], np.inf), "overfit" in kinds, enough
+                )
         else:
             notes.append("Only the drift is measured, as no --target with outcomes was given.")
         if drift is None:
@@ -86,6 +93,8 @@ class BacktestFindings:
             score_psi=None if drift is None else drift.psi,
             feature_psi={name: own.psi for name, own in loans.feature_drift.items()},
             flags=found,
+            ranking=ranking,
+            calibration=calibration,
             metrics=metrics,
             development=before,
             notes=notes,
@@ -132,6 +141,15 @@ class BacktestFindings:
     def _broken_feed(self) -> list[Flag]:
         broken = [finding for finding in self.loans.feed if finding.broken]
         message = f"The feed looks broken: {describe(broken)}. Mend it before trusting the other figures."
-        return [Flag(kind="feed", message=message, columns=[finding.column for finding in broken])] * bool(
-            broken
-        )
+        columns = [finding.column for finding in broken]
+        return [Flag(kind="feed", message=message, columns=columns)] if broken else []
+
+
+def _answer(
+    metrics: Mapping[str, float], name: str, bounds: tuple[float, float], flagged: bool, enough: bool
+) -> Answer:
+    """A metric holds if its whole interval lies within the bounds, and has worsened if none of it does."""
+    low, high = metrics[f"{name}_low"], metrics[f"{name}_high"]
+    if flagged or (enough and (high < bounds[0] or low > bounds[1])):
+        return "worsened"
+    return "holds" if enough and bounds[0] <= low and high <= bounds[1] else "too_few_loans"

@@ -4,8 +4,10 @@ from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
 
+from ..config.sources import DATA_FRAME
 from ..errors import WorkbenchError
 from ..metrics.intervals import Interval
+from ..store.manifest import Manifest
 from .findings import Findings
 from .summary import Summary, Verdict, pair
 from .verdicts import by_data_set, pooled, verdict_of
@@ -30,8 +32,8 @@ class PooledLoss:
 
     @property
     def data_sets(self) -> list[str]:
-        """Each experiment's data, by its fingerprint."""
-        return [summary.fingerprint for summary in self.summaries]
+        """Each experiment's data set."""
+        return data_sets(self.members)
 
     @property
     def verdicts(self) -> Counter[Verdict]:
@@ -51,10 +53,10 @@ class PooledLoss:
     def ablations(self) -> dict[str, Interval]:
         """The pooled change in held-out KS without each term, over the experiments that measured it."""
         measured: dict[str, list[tuple[Interval, str]]] = {}
-        for member in self.members:
+        for member, data in zip(self.members, self.data_sets, strict=True):
             for one in member.ablations():
                 if one.arm == self.tuned and one.held_out:
-                    measured.setdefault(one.term, []).append((one.held_out, member.summary.fingerprint))
+                    measured.setdefault(one.term, []).append((one.held_out, data))
         return {
             term: pooled([one for one, _ in own], [data for _, data in own]) for term, own in measured.items()
         }
@@ -74,12 +76,28 @@ def pool(experiments: Sequence[Findings]) -> list[PooledLoss]:
                 f"These experiments mean different losses by {loss.name!r}, so they cannot be pooled."
             )
         summaries = [member.summary for member in members]
-        delta = pooled([s.difference(arm, s.baseline) for s in summaries], [s.fingerprint for s in summaries])
+        delta = pooled([s.difference(arm, s.baseline) for s in summaries], data_sets(members))
         (default,) = (name for name in manifest.named("default") if manifest.arm(name).loss == loss.name)
         losses.append(
             PooledLoss(loss.name, arm, default, members, delta, verdict_of(delta, min_gain, len(by_arm)))
         )
     return losses
+
+
+def data_sets(experiments: Sequence[Findings]) -> list[str]:
+    """A name for each experiment's loans, which is the same for any features, seed or split of one file."""
+
+    def same_loans(one: Manifest, other: Manifest) -> bool:
+        if (one.data.rows, one.data.bad) != (other.data.rows, other.data.bad):
+            return False
+        # An earlier release stored no digest, and a file that was sorted again keeps its name.
+        same_name = one.settings.data == other.settings.data != DATA_FRAME
+        return same_name or one.outcomes == other.outcomes or not (one.outcomes and other.outcomes)
+
+    manifests = [findings.manifest for findings in experiments]
+    return [
+        next(str(at) for at, other in enumerate(manifests) if same_loans(own, other)) for own in manifests
+    ]
 
 
 def smallest_gain(experiments: Sequence[Findings]) -> float:

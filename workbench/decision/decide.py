@@ -1,65 +1,108 @@
 """From an experiment's held-out scores to its Summary."""
 
+from collections.abc import Mapping
+from functools import cache
+
 import numpy as np
 
 from ..errors import WorkbenchError
+from ..metrics.intervals import Interval
 from ..store.evaluation import Evaluation, details_of
 from ..store.ledger import FORMAT_VERSION
+from ..store.manifest import Manifest
 from .comparisons import Judge
-from .summary import Summary, pair
-from .verdicts import detectable_gain, recommend, verdict_of, what_would_settle
+from .summary import Action, Advice, Summary, Verdict, pair
+from .verdicts import Lead, beats_chance, detectable_gain, recommend, verdict_of, what_would_settle
 
 
-def decide(evaluation: Evaluation) -> Summary:
-    """Compare the arms, give each loss its verdict, and recommend one. The flags are added later."""
+def decide(evaluation: Evaluation, shipped_before: str | None = None) -> Summary:
+    """Compare the arms, give each loss its verdict, and recommend one. The flags are added later.
+
+    Args:
+        evaluation: the held-out scores.
+        shipped_before: the arm that an earlier release chose on these scores. It stays, unless `ship` names another.
+    """
     manifest, settings = evaluation.manifest, evaluation.manifest.settings
     _require_varied_scores(evaluation)
     judge = Judge(evaluation.rows, evaluation.scores)
-    (plain,) = manifest.named("baseline")
-    (control,) = manifest.named("control")
-    tuned = manifest.named("tuned")
-    # When a loss's study also tunes the booster, only the tuned BCE arm is a fair match.
-    baseline = control if settings.joint else plain
-    pairs = [(arm, base) for arm in (*tuned, *manifest.named("default")) for base in (plain, control)] + [
-        (control, plain)
-    ]
-    compared = {both: judge.compare(*both) for both in pairs}
-    verdicts = {
-        arm: verdict_of(compared[arm, baseline]["ks"], settings.min_gain, len(tuned)) for arm in tuned
-    }
-    over_control = {arm: compared[arm, control]["ks"] for arm in tuned}
-    recommended = recommend(plain, control, compared[control, plain]["ks"], verdicts, over_control)
-    compared |= {
-        (recommended, rival): judge.compare(recommended, rival)
-        for rival in manifest.named("challenger", "incumbent")
-    }
+    compare = cache(judge.compare)
 
-    delta_ks, rows, split = compared[tuned[0], baseline]["ks"], evaluation.rows, manifest.splits[-1]
-    could_cross_fit = split.held_out and not (settings.time or settings.test or manifest.own_study)
-    untested = (split.development, split.development_bad) if could_cross_fit else (0, 0)
-    advice = what_would_settle(delta_ks, settings.min_gain, (len(rows.y), int(rows.y.sum())), untested)
+    def lead(arm: str, other: str) -> Interval:
+        return compare(arm, other)["ks"]
+
+    (plain,), (control,), tuned = (manifest.named(role) for role in ("baseline", "control", "tuned"))
+    # When a loss's study also tunes the booster, the tuned BCE arm is its match.
+    baseline = control if settings.joint else plain
+    verdicts = {arm: _verdict(manifest, lead, arm, baseline) for arm in tuned}
+    booster = recommend(
+        plain, control, lead(control, plain), verdicts, {arm: lead(arm, control) for arm in tuned}
+    )
+    ahead = [arm for arm in manifest.named("challenger") if lead(arm, booster).low > 0]
+    favoured = max(ahead, key=lambda arm: lead(arm, booster).estimate, default=booster)
+    recommended = settings.ship or shipped_before or favoured
+
+    pairs = [(arm, base) for arm in (*tuned, *manifest.named("default")) for base in (plain, control)]
+    pairs += [(control, plain), *((booster, rival) for rival in manifest.named("challenger"))]
+    for other in (favoured, *manifest.named("challenger", "incumbent")):
+        if other != recommended and {(recommended, other), (other, recommended)}.isdisjoint(pairs):
+            pairs.append((recommended, other))
+    arms = {arm.name: judge.metrics(arm.name, arm.role != "incumbent") for arm in manifest.arms}
+    delta_ks = lead(tuned[0], baseline)
     return Summary(
         format_version=FORMAT_VERSION,
         name=settings.name,
+        action=_action(manifest, lead, arms),
         verdict=verdicts[tuned[0]],
         verdicts=verdicts,
         baseline=baseline,
         delta_ks=delta_ks,
         detectable_gain=detectable_gain(delta_ks),
-        advice=advice if verdicts[tuned[0]] == "inconclusive" else None,
+        advice=_advice(evaluation, delta_ks) if verdicts[tuned[0]] == "inconclusive" else None,
         recommended=recommended,
+        favoured=favoured,
+        best_booster=booster,
+        restated=shipped_before is not None,
         cutoff=details_of(evaluation.final(recommended)).cutoff,
         best_params=evaluation.final(tuned[0]).params,
         control_params=evaluation.final(control).params,
         winners={arm.name: evaluation.final(arm.name).params for arm in manifest.studied},
-        arms={arm.name: judge.metrics(arm.name, arm.role != "incumbent") for arm in manifest.arms},
-        comparisons={pair(*both): intervals for both, intervals in compared.items()},
+        roles={arm.name: arm.role for arm in manifest.arms},
+        arms=arms,
+        comparisons={pair(*both): compare(*both) for both in pairs},
         evaluations=len(evaluation.looks),
         fingerprint=manifest.data.fingerprint,
+        outcomes=manifest.outcomes,
         splits=manifest.splits,
         settings=settings.stored(),
         versions=manifest.versions,
     )
+
+
+def _verdict(manifest: Manifest, lead: Lead, arm: str, baseline: str) -> Verdict:
+    """A loss is `better` only if it also beats untuned BCE, which tuning may have made worse."""
+    verdict, over_plain = (
+        verdict_of(lead(arm, other), manifest.settings.min_gain, len(manifest.named("tuned")))
+        for other in (baseline, *manifest.named("baseline"))
+    )
+    if verdict == "better" and over_plain != "better":
+        return "inconclusive" if over_plain == "inconclusive" else "no_gain"
+    return verdict
+
+
+def _action(manifest: Manifest, lead: Lead, arms: Mapping[str, Mapping[str, float]]) -> Action:
+    trained = [arm.name for arm in manifest.arms if arm.role != "incumbent"]
+    for today in manifest.named("incumbent"):
+        if all(lead(today, arm).low > 0 for arm in trained):
+            return "keep_incumbent"
+    return "use_model" if any(beats_chance(arms[arm], len(trained)) for arm in trained) else "no_signal"
+
+
+def _advice(evaluation: Evaluation, delta_ks: Interval) -> Advice:
+    manifest, settings, y = evaluation.manifest, evaluation.manifest.settings, evaluation.rows.y
+    split = manifest.splits[-1]
+    could_cross_fit = split.held_out and not (settings.time or settings.test or manifest.own_study)
+    untested = (split.development, split.development_bad) if could_cross_fit else (0, 0)
+    return what_would_settle(delta_ks, settings.min_gain, (len(y), int(y.sum())), untested)
 
 
 def _require_varied_scores(evaluation: Evaluation) -> None:

@@ -12,12 +12,14 @@ from scipy.special import expit
 from ..metrics.curves import Curves, summarise
 from ..metrics.intervals import Interval
 from ..scoring.model import Model
-from ..store.evaluation import Evaluation, details_of
-from ..store.ledger import EXPERIMENT, Ledger
+from ..store.evaluation import Evaluation, details_of, published
+from ..store.ledger import FORMAT_VERSION, Ledger
 from ..store.manifest import Manifest
-from ..store.review import Review
+from ..store.review import REVIEWS, Review
 from . import portfolio
 from .comparisons import Judge
+from .decide import decide
+from .flags import flags_of
 from .grades import Calibration, Grade, grades_of
 from .summary import Summary
 
@@ -49,21 +51,24 @@ class Findings:
     evaluation: Evaluation
     summary: Summary
     review: Review | None
-    """None for a look that was published under format 1."""
+    """Of the recommended arm. None if the release that trained it did not review that arm."""
 
     @classmethod
-    def read(cls, ledger: Ledger, published: dict[str, Any]) -> "Findings":
-        """The findings behind a published summary. One of format 1 keeps its verdict, and gains the rest."""
-        evaluation, summary = Evaluation.read(ledger), Summary.model_validate(published)
-        if summary.format_version == 1:
+    def read(cls, ledger: Ledger, stored: dict[str, Any]) -> "Findings":
+        """The findings behind a published summary. One of an earlier format keeps its figures, and gains the rest."""
+        evaluation, summary = Evaluation.read(ledger), Summary.model_validate(stored)
+        if summary.format_version < FORMAT_VERSION:
             manifest = evaluation.manifest
             added = {
-                "verdicts": dict.fromkeys(manifest.named("tuned"), summary.verdict),
+                "verdicts": summary.verdicts or dict.fromkeys(manifest.named("tuned"), summary.verdict),
                 "cutoff": details_of(evaluation.final(summary.recommended)).cutoff,
                 "winners": {arm.name: evaluation.final(arm.name).params for arm in manifest.studied},
+                "roles": {arm.name: arm.role for arm in manifest.arms},
+                "favoured": summary.recommended,
+                "best_booster": summary.recommended,
             }
-            return cls(evaluation, summary.model_copy(update=added), None)
-        return cls(evaluation, summary, Review.model_validate(ledger.require(EXPERIMENT, "review")))
+            summary = summary.model_copy(update=added)
+        return cls(evaluation, summary, _review(ledger, summary.recommended))
 
     @property
     def manifest(self) -> Manifest:
@@ -103,10 +108,8 @@ class Findings:
         """An arm's probabilities, "raw" where it has those, and "calibrated"."""
         rows, own = self.evaluation.rows, self.evaluation.scores[arm]
         stages = {"raw": expit(own.margin)} if "raw_log_loss" in self.summary.arms[arm] else {}
-        return {
-            stage: Calibration.of(rows.y, p, rows.weight)
-            for stage, p in (stages | {"calibrated": own.pd}).items()
-        }
+        stages["as it stands" if own.stated else "calibrated"] = own.pd
+        return {stage: Calibration.of(rows.y, p, rows.weight) for stage, p in stages.items()}
 
     def grades(self, arm: str, raw: bool = False) -> list[Grade]:
         """An arm's tenths, with its calibrated or its raw probabilities."""
@@ -119,7 +122,7 @@ class Findings:
 
     def swaps(self) -> tuple[str, str, list[portfolio.Swap]]:
         """Two arms and their swap set: the recommended one and the incumbent, or else the verdict's two."""
-        today = self.manifest.named("incumbent")
+        today = [arm for arm in self.manifest.named("incumbent") if arm != self.summary.recommended]
         pair = (
             (self.summary.recommended, today[0])
             if today
@@ -167,7 +170,7 @@ class Findings:
             Ablation(
                 arm,
                 term,
-                judge.ks_difference(judge.rank(margin), judge.rank(evaluation.scores[arm].margin)),
+                judge.delta_ks(*map(evaluation.rows.by_fold, (margin, evaluation.scores[arm].margin))),
                 None,
             )
             for (arm, term), margin in evaluation.ablations.items()
@@ -225,3 +228,19 @@ class Findings:
         return replace(
             model, cutoff=details_of(self.evaluation.final(arm)).cutoff, about={**model.about, **results}
         )
+
+
+def summary_of(ledger: Ledger, evaluation: Evaluation | None = None) -> dict[str, Any]:
+    """Decide on the latest look by today's method and settings. A model that an earlier release shipped stays."""
+    evaluation, before = evaluation or Evaluation.read(ledger), published(ledger)
+    earlier = before and (before["format_version"] < FORMAT_VERSION or before["restated"])
+    summary = decide(evaluation, before["recommended"] if before and earlier else None)
+    # What a review says of the data holds for any arm, and an earlier release made only one.
+    reviews = (_review(ledger, arm) for arm in (summary.recommended, *summary.arms))
+    flags = flags_of(evaluation, summary, next(filter(None, reviews), None))
+    return summary.model_copy(update={"flags": flags}).model_dump(mode="json")
+
+
+def _review(ledger: Ledger, arm: str) -> Review | None:
+    stored = ledger.get(REVIEWS, arm)
+    return None if stored is None else Review.model_validate(stored)

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Mapping
 import numpy as np
 
 from ..arrays import Array
-from ..errors import listing
+from ..errors import flag, listing
 from ..metrics.calibration import binned, calibration_error
 from ..store.evaluation import Evaluation
 from ..store.review import Review
@@ -19,19 +19,25 @@ _RATE_MOVED, _OFF_BY = 1.25, 0.2
 _LARGE_GAP = 0.2
 
 
-def flags_of(evaluation: Evaluation, summary: Summary, review: Review) -> list[Flag]:
+def flags_of(evaluation: Evaluation, summary: Summary, review: Review | None) -> list[Flag]:
     """Everything that speaks against the recommended model, the gravest first."""
     arm, rows, last = summary.recommended, evaluation.rows, evaluation.manifest.tested[-1]
-    stability = stability_of(evaluation, arm)
+    stability, review = (
+        stability_of(evaluation, arm),
+        review or Review(ks=0, features=[], moved={}, time_proxies={}),
+    )
     counts = (last.development_bad, last.development), (last.held_out_bad, last.held_out)
-    metrics, alike = summary.arms[arm], rows.rows_per_borrower
+    metrics, rows_per_borrower = summary.arms[arm], rows.rows_per_borrower
     settings, where = evaluation.manifest.settings, "the held-out rows"
-    moves = [*shift(stability.drift, review.moved, where), *bad_rate(*counts, ("development", where), alike)]
+    moves = [
+        *shift(stability.drift, review.moved, where),
+        *bad_rate(*counts, ("development", where), rows_per_borrower),
+    ]
     return [
         *_leaks(review, metrics["ks_high"] - metrics["ks_low"]),
         *_time_proxies(review),
         *(moves if settings.time or settings.test else ()),  # Rows dealt at random cannot have moved.
-        *calibration(rows.y, evaluation.scores[arm].pd, rows.weight, metrics, where, alike),
+        *calibration(rows.y, evaluation.scores[arm].pd, rows.weight, metrics, where, rows_per_borrower),
         *_overfit(stability.training_ks, metrics["ks"]),
         *_rivals(evaluation, summary),
     ]
@@ -41,7 +47,11 @@ def shift(score: Drift | None, moved: Mapping[str, float], rows: str) -> Iterato
     """A flag if the scores, or any feature, have shifted from development to these `rows`."""
     shifted = score is not None and score.exceeds(SHIFTED)
     if shifted or max(moved.values(), default=0) > SHIFTED:
-        scores = f"The scores' PSI is {score.psi:.2f}" if score else "The scores could not be compared"
+        scores = (
+            f"The scores' stability index (PSI) is {score.psi:.2f}"
+            if score
+            else "The scores could not be compared"
+        )
         named = ", ".join(f"{name!r} ({psi:.2f})" for name, psi in list(moved.items())[:5])
         features = f"the features that moved most are {named}" if moved else "no single feature explains it"
         yield Flag(
@@ -53,16 +63,16 @@ def shift(score: Drift | None, moved: Mapping[str, float], rows: str) -> Iterato
 
 
 def bad_rate(
-    before: tuple[int, int], after: tuple[int, int], sides: tuple[str, str], alike: float = 1
+    before: tuple[int, int], after: tuple[int, int], sides: tuple[str, str], rows_per_borrower: float = 1
 ) -> Iterator[Flag]:
     """A flag if the bad rate has moved by a quarter, beyond chance.
 
-    Each side is its bad rows and all its rows, and `sides` names them. `alike` rows are worth one, because they are
-    the same borrower's.
+    Each side is its bad rows and all its rows, and `sides` names them. A borrower's rows count as one piece of
+    evidence.
     """
     (old, new) = (bad / count for bad, count in (before, after))
     both = (before[0] + after[0]) / (before[1] + after[1])
-    error = np.sqrt(alike * both * (1 - both) * (1 / before[1] + 1 / after[1]))
+    error = np.sqrt(rows_per_borrower * both * (1 - both) * (1 / before[1] + 1 / after[1]))
     if abs(new - old) > 3 * error and max(new, old) > _RATE_MOVED * min(new, old):
         yield Flag(
             kind="bad_rate",
@@ -72,11 +82,16 @@ def bad_rate(
 
 
 def calibration(
-    y: Array, pd: Array, weight: Array | None, metrics: Mapping[str, float], rows: str, alike: float = 1
+    y: Array,
+    pd: Array,
+    weight: Array | None,
+    metrics: Mapping[str, float],
+    rows: str,
+    rows_per_borrower: float = 1,
 ) -> Iterator[Flag]:
     """A flag if the probabilities are off by a fifth of the bad rate, overall or grade by grade, beyond chance."""
     bins, ratio = binned(y, pd, weight), metrics["observed_over_expected"]
-    noise = alike * bins.predicted * (1 - bins.predicted) / bins.effective_rows
+    noise = rows_per_borrower * bins.predicted * (1 - bins.predicted) / bins.effective_rows
     by_grade = np.sum((bins.observed - bins.predicted) ** 2 / noise) > 3 * len(noise)
     error = calibration_error(bins)
     overall = (
@@ -84,17 +99,20 @@ def calibration(
     )
     in_level = overall and abs(ratio - 1) > _OFF_BY
     if in_level or (by_grade and error > _OFF_BY * np.average(y, weights=weight)):
-        level = f"{ratio:.2f} bad loans were observed for each one expected, and " * in_level
+        level = f"{ratio:.2f} bad loans were observed for each one expected, and " if in_level else ""
         yield Flag(
             kind="calibration",
-            message=f"The probabilities are off in {rows}: {level}a grade's PD misses by {error:.1%} on average. "
-            "Recalibrate on recent, mature loans before using them as PDs.",
+            message=f"The probabilities are off in {rows}: {level}a grade's probability misses by {error:.1%} on "
+            "average. "
+            "Recalibrate on recent, mature loans before using them as probabilities of "
+            ""
+            "default.",
         )
 
 
 def changed_ranking(before: Mapping[str, float], after: Mapping[str, float]) -> Iterator[Flag]:
     """A flag if KS has fallen or risen by a fifth since the held-out test, beyond chance."""
-    noise = np.hypot(before["ks_high"] - before["ks"], after["ks_high"] - after["ks"])
+    noise = np.hypot(before.get("ks_high", before["ks"]) - before["ks"], after["ks_high"] - after["ks"])
     move = f"from {before['ks']:.3f} in the held-out test to {after['ks']:.3f}"
     if abs(before["ks"] - after["ks"]) <= max(noise, 0.2 * before["ks"]):
         return
@@ -107,9 +125,9 @@ def changed_ranking(before: Mapping[str, float], after: Mapping[str, float]) -> 
 
 
 def _leaks(review: Review, chance: float) -> Iterator[Flag]:
-    lost = {feature.name: feature.ks_lost or 0.0 for feature in review.features}
-    suspects = []
-    for feature in review.features:
+    probed = [feature for feature in review.features if feature.ks_lost is not None]
+    lost, suspects = {feature.name: feature.ks_lost or 0.0 for feature in probed}, []
+    for feature in probed:
         own, others = lost[feature.name], [value for name, value in lost.items() if name != feature.name]
         # Among very few features, one is bound to carry the model.
         beyond_others = len(others) >= _FEWEST_OTHERS and own > 2 * max(others)
@@ -123,8 +141,10 @@ def _leaks(review: Review, chance: float) -> Iterator[Flag]:
         yield Flag(
             kind="leak",
             message=f"{' or '.join(repr(one.name) for one in suspects)} may record the outcome. Held-out KS is "
-            f"{review.ks:.2f}, and {evidence}. Check what is known when the loan is decided, and --drop what is not.",
+            f"{review.ks:.2f}, and {evidence}. Check what is known when the loan is decided, and leave "
+            "out what is not.",
             columns=[one.name for one in suspects],
+            option=flag("--drop", suspects[0].name),
         )
 
 
@@ -135,9 +155,10 @@ def _time_proxies(review: Review) -> Iterator[Flag]:
             message=f"{listing(names, 5)} {'stands' if len(names) == 1 else 'stand'} in for the time column, "
             "which explains "
             f"{min(review.time_proxies.values()):.0%} or more of {'its' if len(names) == 1 else 'their'} "
-            "variation. The model can learn the period instead of the borrower, so --drop such a column or "
+            "variation. The model can learn the period instead of the borrower, so leave such a column out or "
             "turn it into an age.",
             columns=names,
+            option=flag("--drop", names[0]),
         )
 
 
@@ -146,24 +167,29 @@ def _overfit(training_ks: float | None, held_out_ks: float) -> Iterator[Flag]:
         yield Flag(
             kind="overfit",
             message=f"KS is {training_ks:.2f} on the training rows and {held_out_ks:.2f} on held-out ones. "
-            "Quote only the held-out figure. Fewer features would narrow the gap, as would a lower num_leaves under "
-            "[boosting] in an experiment file.",
+            "Quote only the held-out figure. Fewer features would narrow the gap, as would smaller trees.",
+            option="num_leaves under [boosting] in an experiment file",
         )
 
 
 def _rivals(evaluation: Evaluation, summary: Summary) -> Iterator[Flag]:
-    settings = evaluation.manifest.settings
-    for rival in (arm for arm in evaluation.manifest.arms if arm.role in ("challenger", "incumbent")):
-        lead, today = summary.difference(summary.recommended, rival.name), rival.role == "incumbent"
-        if lead.estimate < max(settings.min_gain, 1e-9):
-            cure = (
-                "Replacing it needs another reason"
-                if today
-                else f"Consider the simpler model, which is models[{rival.name!r}] of workbench.load_results"
-            )
-            yield Flag(
-                kind="incumbent" if today else "challenger",
-                message=f"The booster is no better than {rival.description}: ΔKS {lead.estimate:+z.3f}, 95% interval "
-                f"{lead.low:+z.3f} to {lead.high:+z.3f}. {cure}.",
-                columns=[settings.incumbent] if today and settings.incumbent else [],
-            )
+    """A flag for each simpler or existing score that the recommended model does not lead by a worthwhile margin."""
+    settings, arm = evaluation.manifest.settings, summary.recommended
+    for rival in summary.named("challenger", "incumbent"):
+        today = summary.roles[rival] == "incumbent"
+        # The headline then says all that there is to say.
+        settled = summary.action == "no_signal" or (not today and arm != summary.favoured)
+        if (
+            rival == arm
+            or settled
+            or (lead := summary.difference(arm, rival)).estimate >= max(settings.min_gain, 1e-9)
+        ):
+            continue
+        other = "today's score" if today else f"the simpler model, {rival}"
+        yield Flag(
+            kind="incumbent" if today else "challenger",
+            message=f"{arm} has no worthwhile lead over {other}: ΔKS {lead.estimate:+z.3f}, 95% interval "
+            f"{lead.low:+z.3f} to {lead.high:+z.3f}. Preferring it needs another reason.",
+            columns=[settings.incumbent] if today and settings.incumbent else [],
+            option=None if today else flag("--ship", rival),
+        )

@@ -16,6 +16,7 @@ class Calibration(NamedTuple):
 
     observed_over_expected: float
     slope: float | None
+    calibration_error: float
     log_loss: float
     brier: float
     parts: BrierParts
@@ -24,13 +25,7 @@ class Calibration(NamedTuple):
     def of(cls, y: Array, p: Array, weight: Array | None) -> "Calibration":
         """Measure them."""
         metrics = probability_metrics(y, p, weight)
-        first = (
-            metrics["observed_over_expected"],
-            calibration_slope(y, p, weight),
-            metrics["log_loss"],
-            metrics["brier"],
-        )
-        return cls(*first, brier_decomposition(y, p, weight))
+        return cls(slope=calibration_slope(y, p, weight), parts=brier_decomposition(y, p, weight), **metrics)
 
 
 class Grade(NamedTuple):

@@ -3,10 +3,12 @@
 from typing import Any, Literal
 
 from ..metrics.intervals import Interval
-from ..store.manifest import SplitInfo
+from ..store.manifest import Role, SplitInfo
 from ..store.records import Stored
 
 Verdict = Literal["better", "worse", "no_gain", "inconclusive"]
+Answer = Literal["holds", "worsened", "too_few_loans"]
+Action = Literal["use_model", "keep_incumbent", "no_signal"]
 FlagKind = Literal[
     "leak", "time_proxy", "shift", "bad_rate", "calibration", "overfit", "challenger", "incumbent", "feed"
 ]
@@ -19,6 +21,8 @@ class Flag(Stored):
     message: str
     """The evidence, and what to do."""
     columns: list[str] = []
+    option: str | None = None
+    """The setting that acts on it, as it is typed. The message itself is for readers who do not run the tool."""
 
 
 class Advice(Stored):
@@ -35,11 +39,13 @@ class Advice(Stored):
 class Summary(Stored):
     """`verdict`, `delta_ks`, `best_params` and `advice` concern the first loss.
 
-    A summary of format 1 lacks the fields that have defaults.
+    A summary of an earlier format lacks some of the fields that have defaults.
     """
 
     format_version: int
     name: str
+    action: Action = "use_model"
+    """Whether to use the recommended model; or today's score beats every model; or none beats chance."""
     verdict: Verdict
     verdicts: dict[str, Verdict] = {}
     """By tuned arm."""
@@ -48,6 +54,13 @@ class Summary(Stored):
     detectable_gain: float
     advice: Advice | None = None
     recommended: str
+    """The arm that is shipped."""
+    favoured: str = ""
+    """The arm that the held-out rows favour. It is the recommended one, unless `ship` or `restated` says otherwise."""
+    best_booster: str = ""
+    """The one that they favour if the challengers are left aside."""
+    restated: bool = False
+    """Whether an earlier release trained the models and chose the one to ship, and this release measured them again."""
     cutoff: float | None = None
     """The recommended model's KS cut-off, as a PD."""
     flags: list[Flag] = []
@@ -55,23 +68,28 @@ class Summary(Stored):
     control_params: dict[str, Any]
     winners: dict[str, dict[str, Any]] = {}
     """The parameters of each arm that has a study."""
+    roles: dict[str, Role] = {}
     arms: dict[str, dict[str, float]]
     """Each arm's held-out metrics. Names that end in _low and _high bound a 95% interval."""
     comparisons: dict[str, dict[str, Interval]]
     """Paired differences, by "one arm - another" and by metric."""
     evaluations: int
     fingerprint: str
+    outcomes: str = ""
     splits: list[SplitInfo]
     settings: dict[str, Any]
     versions: dict[str, str]
 
     def difference(self, arm: str, other: str, metric: str = "ks") -> Interval:
         """One arm's metric minus another's."""
-        return self.comparisons[pair(arm, other)][metric]
+        if pair(arm, other) in self.comparisons:
+            return self.comparisons[pair(arm, other)][metric]
+        reverse = self.comparisons[pair(other, arm)][metric]
+        return Interval(-reverse.estimate, -reverse.high, -reverse.low, reverse.standard_error)
 
-    def plain_difference(self, arm: str, other: str) -> float:
-        """The difference of the two arms' KS as they stand."""
-        return self.arms[arm]["ks"] - self.arms[other]["ks"]
+    def named(self, *roles: Role) -> list[str]:
+        """The arms that have one of these roles."""
+        return [arm for arm, role in self.roles.items() if role in roles]
 
     def calibration_cost(self, arm: str, metric: str = "log_loss") -> float:
         """An arm's calibrated or raw log loss, relative to the calibrated baseline's. Above 0 is worse."""
@@ -100,6 +118,9 @@ class BacktestSummary(Stored):
     score_psi: float | None
     feature_psi: dict[str, float]
     flags: list[Flag]
+    ranking: Answer | None
+    calibration: Answer | None
+    """None without outcomes, and `ranking` also for a model that has no held-out test to compare with."""
     metrics: dict[str, float]
     """All the metrics, with intervals under names that end in _low and _high."""
     development: dict[str, float]

@@ -1,12 +1,15 @@
 """The rules: from intervals to a verdict, a recommendation and advice."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 
 import numpy as np
 from scipy.special import ndtri, stdtrit
 
 from ..metrics.intervals import Interval
 from .summary import Advice, Verdict
+
+Lead = Callable[[str, str], Interval]
+"""Gives one arm's KS minus another's."""
 
 _Z = float(ndtri(0.975))
 _MOST_TIMES_THE_ROWS = 25
@@ -49,6 +52,11 @@ def recommend(
         return max(leads, key=lambda arm: leads[arm])
     # A loss that is better and still behind the control is evidence for the control too.
     return control if control_gain.low > 0 or (leads and control_gain.estimate > 0) else baseline
+
+
+def beats_chance(metrics: Mapping[str, float], arms: int) -> bool:
+    """Whether an arm's Gini is above 0 beyond chance, allowing for how many `arms` had a try (Bonferroni)."""
+    return bool(metrics["gini"] > ndtri(1 - 0.025 / arms) / _Z * (metrics["gini"] - metrics["gini_low"]))
 
 
 def detectable_gain(delta_ks: Interval) -> float:

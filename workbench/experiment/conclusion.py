@@ -1,32 +1,36 @@
 """From a finished look to its Summary, flags included."""
 
+from collections.abc import Mapping
 from typing import Any
 
-from ..decision.decide import decide
-from ..decision.flags import flags_of
+from ..decision.findings import summary_of
+from ..decision.review import Reviewed, review
 from ..execution.executors import Executor
 from ..store.evaluation import Evaluation, details_of
-from ..store.ledger import EXPERIMENT, Ledger
-from ..store.review import Review
-from .review import review
+from ..store.ledger import Ledger
+from ..store.review import REVIEWS, Review
+from .workspace import Workspace
 
 
 def conclude(ledger: Ledger, executor: Executor) -> dict[str, Any]:
-    """Decide, have a worker review the recommended model, and store that review. Returns the summary."""
+    """Have a worker review every arm's features, store the reviews, and decide. Returns the summary."""
     evaluation = Evaluation.read(ledger)
-    summary = decide(evaluation)
-    arm = summary.recommended
-    models = [ledger.model(record) for record in evaluation.tested(arm)]
-    importance = details_of(evaluation.final(arm)).importance
-    reviewed: Review = executor.call(
-        "the review of the features",
-        review,
-        models,
-        importance,
-        evaluation.scores[arm].pd,
-        evaluation.rows.rows_per_borrower,
-    )
-    ledger.put(EXPERIMENT, {"review": reviewed.model_dump()})
-    return summary.model_copy(update={"flags": flags_of(evaluation, summary, reviewed)}).model_dump(
-        mode="json"
-    )
+    arms = {
+        arm.name: Reviewed(
+            [ledger.model(record) for record in evaluation.tested(arm.name)],
+            details_of(evaluation.final(arm.name)).importance,
+            evaluation.scores[arm.name].pd,
+        )
+        for arm in evaluation.manifest.arms
+        if arm.role != "incumbent"
+    }
+    reviews = executor.call("the review of the features", _review, arms, evaluation.rows.rows_per_borrower)
+    ledger.put(REVIEWS, {arm: own.model_dump() for arm, own in reviews.items()})
+    return summary_of(ledger, evaluation)
+
+
+def _review(
+    workspace: Workspace, arms: Mapping[str, Reviewed], rows_per_borrower: float
+) -> dict[str, Review]:
+    tested = [split for split in workspace.splits if len(split.held_out)]
+    return review(workspace.dataset, workspace.features, tested, arms, rows_per_borrower)

@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from ..arrays import Array, take
-from ..config.settings import PRICES, Reading, flattened
+from ..config.settings import POLICY, Reading, flattened
 from ..data.dataset import Dataset
 from ..data.splits import Split
 from ..errors import WorkbenchError
@@ -24,7 +24,7 @@ from .workspace import Workspace
 
 # How a file is read shows in the data's fingerprint, the losses are compared whole, and more trials only extend a
 # study. Missing codes also go into the model, even those that this data lacks.
-_FREE_TO_CHANGE = {*Reading.model_fields, *PRICES, "data", "test", "name", "trials", "loss"} - {"missing"}
+_FREE_TO_CHANGE = {*Reading.model_fields, *POLICY, "data", "test", "name", "trials", "loss"} - {"missing"}
 
 
 def describe(workspace: Workspace) -> Manifest:
@@ -36,6 +36,7 @@ def describe(workspace: Workspace) -> Manifest:
         settings=type(experiment).of(**experiment.stored()),
         data=dataset.describe(),
         incumbent=dataset.incumbent.fingerprint if dataset.incumbent else None,
+        outcomes=_digest(np.packbits(dataset.y).tobytes()),
         arms=[arm.info for arm in workspace.arms],
         losses=[_describe_loss(name, loss) for name, loss in losses.items()],
         splits=[_describe_split(dataset, split) for split in workspace.splits],
@@ -63,6 +64,7 @@ def begin(ledger: Ledger, workspace: Workspace, manifest: Manifest) -> Manifest:
             "group": take(dataset.group, rows),
             "period": None if periods is None else periods[rows].tolist(),
             "segment": None if dataset.segment is None else dataset.segment[rows].tolist(),
+            "incumbent_pd": take(dataset.incumbent_pd, rows),
         }
         ledger.put(split.name, columns)
     ledger.put_manifest(manifest)
@@ -117,7 +119,10 @@ def _require_same(stored: Manifest, current: Manifest) -> None:
 
 def _layout(manifest: Manifest) -> tuple[Any, ...]:
     """What a release makes of the data and the settings. Another release may make something else of them."""
-    return [arm.name for arm in manifest.arms], manifest.splits, manifest.data.special_codes
+    splits = [
+        split.model_dump(exclude={"development_period", "held_out_period"}) for split in manifest.splits
+    ]
+    return [arm.name for arm in manifest.arms], splits, manifest.data.special_codes
 
 
 def _decisive(manifest: Manifest) -> dict[str, Any]:
@@ -164,6 +169,8 @@ def _describe_split(dataset: Dataset, split: Split) -> SplitInfo:
         untested=split.untested,
         left_out_of_folds=sum(fold.left_out for fold in split.folds),
         out_of_time=bool(later),
+        development_period=time._replace(values=time.values[split.development]).span if time else None,
+        held_out_period=time._replace(values=time.values[held_out]).span if time and len(held_out) else None,
         digest=_digest(_bytes(held_out) + _bytes(dataset.y[held_out])),
     )
 

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from ..config.settings import Boosting, Experiment
-from ..errors import WorkbenchError
+from ..errors import WorkbenchError, suggest
 from ..learners.base import Recipe
 from ..learners.registry import LEARNERS, booster_named, learners_with, require_used
 from ..losses.base import Loss
@@ -44,9 +44,9 @@ class Arm:
 
     def recipe(self, boosting: Boosting, params: Mapping[str, Any]) -> Recipe:
         """What these parameters train. The studies' reference trials are the baseline itself, trained only once."""
-        if self.space is None or params not in self.space.first_trials:
+        if self.space is None or self.space.is_fixed or params not in self.space.first_trials:
             return make_recipe(boosting, self.loss, params)
-        reference = self.role == "control" or (self.space.is_plain_bce(params) and not self.space.is_fixed)
+        reference = self.role == "control" or self.space.is_plain_bce(params)
         return Recipe(boosting) if reference else make_recipe(boosting, self.loss, params)
 
 
@@ -60,10 +60,11 @@ def make_plan(experiment: Experiment, given: Sequence[Any]) -> list[Arm]:
     booster, losses = experiment.booster, [as_loss(one) for one in given]
     require_used(experiment.boosting, booster_named(booster))
     names = [name_of(loss) for loss in losses]
+    kind = LEARNERS[booster].kind
     control = control_space(experiment, LEARNERS[booster])
     arms = [
-        Arm("bce", "baseline", booster, "the booster's built-in BCE"),
-        Arm("bce_tuned", "control", booster, "BCE with tuned booster settings", space=control),
+        Arm("bce", "baseline", booster, f"{kind} on BCE"),
+        Arm("bce_tuned", "control", booster, f"{kind} on BCE, with tuned settings", space=control),
     ]
     others: dict[Role, bool] = {"challenger": True, "incumbent": experiment.incumbent is not None}
     for role in (role for role, wanted in others.items() if wanted):
@@ -75,12 +76,20 @@ def make_plan(experiment: Experiment, given: Sequence[Any]) -> list[Arm]:
                 f"{name}_default",
                 "default",
                 booster,
-                f"the {name} loss at its default weights",
+                f"{kind} on the {name} proxy, at its default weights",
                 loss,
                 name,
                 params=defaults,
             ),
-            Arm(f"{name}_tuned", "tuned", booster, f"the {name} loss at its best weights", loss, name, space),
+            Arm(
+                f"{name}_tuned",
+                "tuned",
+                booster,
+                f"{kind} on the {name} proxy, at its best weights",
+                loss,
+                name,
+                space,
+            ),
         ]
     titles = [arm.name.casefold() for arm in arms]
     if not losses:
@@ -89,4 +98,11 @@ def make_plan(experiment: Experiment, given: Sequence[Any]) -> list[Arm]:
         raise WorkbenchError(
             f"Two arms would be called {twice[0]!r}. Give each loss once, and each a `name` of its own."
         )
+    require_arm_to_ship(experiment.ship, [arm.name for arm in arms])
     return arms
+
+
+def require_arm_to_ship(name: str | None, arms: Sequence[str]) -> None:
+    """Refuse a `ship` that names no arm."""
+    if name is not None and name not in arms:
+        raise WorkbenchError(f"--ship: there is no arm {name!r}. {suggest(name, arms)}")

@@ -22,7 +22,6 @@ from .plan import Arm
 from .workspace import Workspace
 
 _TRAINING_SAMPLE = 12_000  # Of the development rows. Outer folds share it among them.
-_MAIN_FEATURES = 50
 
 
 class Step(NamedTuple):
@@ -123,7 +122,8 @@ def _assess(
         cutoff=model.cutoff,
         importance={
             model.features[at].name: importance[at]
-            for at in np.argsort(-importance, kind="stable")[:_MAIN_FEATURES]
+            for at in np.argsort(-importance, kind="stable")
+            if importance[at] > 0
         },
         development_shares=bins["shares"],
         held_out_shares=shares_in(bins["edges"], model.calibrator(margin), weight).tolist()

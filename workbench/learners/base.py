@@ -102,9 +102,11 @@ class Learner(ABC):
     format: ClassVar[str]
     """One of the formats that `scoring.members` reads."""
     description: ClassVar[str]
-    """What its arm is, for the report."""
+    """What it is, for the report."""
+    kind: ClassVar[str] = "boosted trees"
+    """The same in a reader's words, for the arms of a booster."""
     ranges: ClassVar[Mapping[str, Any]] = MappingProxyType({})
-    """A booster's own settings that the control searches, beside those that all boosters have."""
+    """The settings that the control searches, if it is chosen with --booster."""
     ignored: ClassVar[Sequence[str]] = ()
     """The settings of [boosting] that a booster does not have."""
 
@@ -124,6 +126,15 @@ class Learner(ABC):
     def defaults(boosting: Boosting) -> dict[str, Any]:
         """The values that a booster uses for the settings that are None."""
         return {}
+
+
+TREE_RANGES: Mapping[str, Any] = {
+    "learning_rate": (0.04, 0.2, "log"),
+    "num_leaves": (3, 40, "log"),
+    "lambda_l2": (0.1, 100.0, "log"),
+    "feature_fraction": (0.15, 1.0, "log"),
+}
+"""What the control searches for any booster of trees."""
 
 
 class Boosted(Growing):

@@ -8,7 +8,7 @@ from scipy.special import logit
 
 from ..arrays import Array
 from ..config.settings import Boosting
-from .base import Boosted, Growing, Learner, Recipe, Rows, Setup, labels_only
+from .base import TREE_RANGES, Boosted, Growing, Learner, Recipe, Rows, Setup, labels_only
 
 _SHARED = {"learning_rate", "num_leaves", "max_depth", "min_data_in_leaf", "min_child_weight", "lambda_l2"}
 _SHARED |= {"feature_fraction", "bagging_fraction"}
@@ -18,7 +18,11 @@ class LightGBM(Learner):
     """One fit's rows as LightGBM's bins."""
 
     role, format, description = "booster", "lightgbm", "LightGBM"
-    ranges: ClassVar[Mapping[str, Any]] = {"min_data_in_leaf": (5, 200, "log"), "extra_trees": (False, True)}
+    ranges: ClassVar[Mapping[str, Any]] = {
+        **TREE_RANGES,
+        "min_data_in_leaf": (5, 200, "log"),
+        "extra_trees": (False, True),
+    }
 
     def __init__(self, training: Rows, validation: Rows | None, setup: Setup) -> None:
         self.setup, self.labels = setup, labels_only(training)

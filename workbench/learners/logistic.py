@@ -14,7 +14,7 @@ from .base import Growing, Learner, Recipe, Rows, Schedule, Setup
 
 _KNOTS, _GRID = 6, 40
 _FIRST_PENALTY, _EASING, _ROUNDS = 64.0, 2.5, 8
-_BEND_SHARE = 3.0
+_BEND_SHARE, _MOST_REFITS = 3.0, 4
 _LONG_VECTOR = 5000
 _MOST_CELLS, _FEWEST_ROWS = 4_000_000, 20_000  # Beyond these, more good rows cost time and change nothing.
 
@@ -37,7 +37,7 @@ class Logistic(Learner):
     """Each round eases a ridge penalty and refits, so that early stopping chooses the penalty."""
 
     role, format = "challenger", "additive"
-    description = "an additive logistic model, as in a scorecard"
+    description = "an additive logistic model, with a curve for each feature"
 
     def __init__(self, training: Rows, validation: Rows | None, setup: Setup) -> None:
         training, self.setup = _thinned(training, setup.seed), setup
@@ -95,9 +95,7 @@ class _Path(Growing):
         with threadpool_limits(1, "blas") if len(self.coefficients) > _LONG_VECTOR else nullcontext():
             for _ in range(rounds):
                 self.penalty /= _EASING
-                for _ in range(8):
-                    if self._newton_step() < 0.5:
-                        break
+                self._fit()
 
     def validation_margin(self) -> Array:
         intercept, *terms, _ = np.split(self.coefficients, self.rows.starts)
@@ -125,6 +123,32 @@ class _Path(Growing):
             importance.append(shares @ own**2)
         return json.dumps({"intercept": intercept, "terms": terms}), np.array(importance)
 
+    def _fit(self) -> None:
+        """Newton's method. Knots that break a monotone constraint are tied to their neighbours, and the rest refit."""
+        tied = np.arange(len(self.coefficients))
+        for _ in range(_MOST_REFITS):
+            for _ in range(8):
+                if self._newton_step(tied) < 0.5:
+                    break
+            if not self._make_monotone(tied):
+                break
+
+    def _make_monotone(self, tied: Array) -> bool:
+        """Pool the knots that are out of order, and give them one number in `tied`. Returns whether there were any."""
+        from scipy.optimize import isotonic_regression
+
+        rows, before = self.rows, self.coefficients
+        if not any(rows.setup.monotone):
+            return False
+        self.coefficients, use = before.copy(), rows.design.T @ rows.weight + self.penalty
+        for term, start, direction in zip(rows.terms, rows.starts, rows.setup.monotone, strict=False):
+            knots = slice(start, start + term.size - 1)
+            if direction and (direction * np.diff(before[knots]) < 0).any():
+                pooled = isotonic_regression(before[knots], weights=use[knots], increasing=direction > 0)
+                self.coefficients[knots] = pooled.x
+                tied[knots] = start + np.repeat(pooled.blocks[:-1], np.diff(pooled.blocks))
+        return not np.array_equal(self.coefficients, before)
+
     def _penalised(self, coefficients: Array) -> Array:
         """The penalty's gradient: a ridge on every coefficient but the intercept, and another on every bend."""
         result, at = np.r_[0, coefficients[1:]], self.bends
@@ -133,8 +157,12 @@ class _Path(Growing):
             result[at + offset] += factor * bend
         return np.asarray(self.penalty * result)
 
-    def _newton_step(self) -> float:
-        """One step, solved by conjugate gradients. Returns about twice the fall in the penalised log loss."""
+    def _newton_step(self, tied: Array) -> float:
+        """One step, solved by conjugate gradients, in which coefficients with one number in `tied` move together.
+
+        Returns:
+            About twice the fall in the penalised log loss, for a thousand rows.
+        """
         from scipy.sparse.linalg import LinearOperator, cg
 
         rows, size = self.rows, len(self.coefficients)
@@ -142,17 +170,15 @@ class _Path(Growing):
         p = expit(rows.setup.start_margin + design @ self.coefficients)
         curvature = rows.weight * p * (1 - p)
         descent = across @ (rows.weight * (rows.y - p)) - self._penalised(self.coefficients)
-        scale = across @ curvature + self.penalty * (1 + 6 * _BEND_SHARE)
-        hessian = LinearOperator(
-            (size, size), lambda v: across @ (curvature * (design @ v)) + self._penalised(v), dtype=float
-        )
-        step, _ = cg(
-            hessian,
-            descent,
-            rtol=0.05,
-            maxiter=40,
-            M=LinearOperator((size, size), lambda v: v / scale, dtype=float),
-        )
+        scale = np.bincount(tied, across @ curvature, size) + self.penalty * (1 + 6 * _BEND_SHARE)
+
+        def times_hessian(free: Array) -> Array:
+            move = free[tied]
+            return np.bincount(tied, across @ (curvature * (design @ move)) + self._penalised(move), size)
+
+        hessian = LinearOperator((size, size), times_hessian, dtype=float)
+        preconditioner = LinearOperator((size, size), lambda free: free / scale, dtype=float)
+        step = cg(hessian, np.bincount(tied, descent, size), rtol=0.05, maxiter=40, M=preconditioner)[0][tied]
         # A long step can overshoot where a class is rare.
         self.coefficients = self.coefficients + step / max(1.0, np.sqrt(np.mean((design @ step) ** 2)))
         return float(descent @ step) * 1000 / max(1000, len(p))

@@ -57,7 +57,7 @@ class Preparer:
             for at, count in enumerate(counts[: len(features)])
             if boosted and (count or 0) > boosting.max_levels
         ]
-        monotone = monotone_directions(features, boosting.monotone if boosted else {})
+        monotone = monotone_directions(features, {} if learner.role == "incumbent" else boosting.monotone)
         self._setup = Setup(
             features,
             self.inputs.names,

@@ -9,7 +9,7 @@ import numpy as np
 
 from ..arrays import Array, take
 from ..data.splits import Fit, Fold
-from ..metrics.ranking import Ranking, rank, smoothed_ks
+from ..metrics.ranking import Ranking, ks_over_a_band, rank
 from ..scoring.members import Member
 from .base import Growing, Recipe, TrainingFailure
 from .prepared import Preparer
@@ -182,7 +182,7 @@ class _Run:
         folds = [(y, margin, weight) for (y, weight), margin in zip(self._labels, margins, strict=True)]
         mean = Ranking(*np.mean([rank(*fold) for fold in folds], axis=0).tolist())
         score = (
-            float(np.mean([smoothed_ks(*fold) for fold in folds]))
+            float(np.mean([ks_over_a_band(*fold) for fold in folds]))
             if metric == "smoothed_ks"
             else getattr(mean, metric)
         )

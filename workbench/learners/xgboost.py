@@ -8,7 +8,7 @@ import numpy as np
 
 from ..arrays import Array
 from ..config.settings import Boosting
-from .base import Boosted, Growing, Learner, Recipe, Rows, Setup, labels_only
+from .base import TREE_RANGES, Boosted, Growing, Learner, Recipe, Rows, Setup, labels_only
 
 # XGBoost does not promise one answer at every thread count, so it always gets one thread.
 _THREADS = 1
@@ -18,7 +18,7 @@ class XGBoost(Learner):
     """One fit's rows as XGBoost's bins."""
 
     role, format, description = "booster", "xgboost", "XGBoost"
-    ranges: ClassVar[Mapping[str, Any]] = {"min_child_weight": (0.1, 30.0, "log")}
+    ranges: ClassVar[Mapping[str, Any]] = {**TREE_RANGES, "min_child_weight": (0.1, 30.0, "log")}
     ignored = ("min_data_in_leaf", "extra_trees")
 
     def __init__(self, training: Rows, validation: Rows | None, setup: Setup) -> None:

@@ -72,7 +72,7 @@ def cumulative(y: Array, score: Array, weight: Array | None = None) -> Cumulativ
     return Cumulative(ordered[last_of_tie], good / good[-1], bad / bad[-1], (good + bad) / (good + bad)[-1])
 
 
-def smoothed_ks(y: Array, score: Array, weight: Array | None = None) -> float:
+def ks_over_a_band(y: Array, score: Array, weight: Array | None = None) -> float:
     """The highest mean of TPR − FPR over cut-offs that span a fifth of the rows."""
     curve = cumulative(y, score, weight)
     gap = np.interp(np.linspace(0, 1, 101), np.r_[0, curve.rows], np.r_[0, curve.good - curve.bad])

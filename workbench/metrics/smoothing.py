@@ -1,90 +1,94 @@
-"""The difference between two scores' KS, with far less noise than the difference of their plain KS values.
+"""Smoothed KS, and the difference between two scores' with its interval.
 
 Plain KS counts the rows on either side of one cut-off, so a few bad rows that happen to swap sides swamp a small
 difference. Here a row counts in part, by how far its rank is from the cut-off. docs/method.md has the reasoning.
 """
 
-from typing import NamedTuple
-
 import numpy as np
+from numpy.typing import ArrayLike
 from scipy.special import ndtr, ndtri
 
 from ..arrays import Array, or_ones
+from ..errors import WorkbenchError
 from .estimates import plain_ks
-from .intervals import Estimate, class_gap
+from .inputs import checked
+from .intervals import Estimate, Interval, class_gap, interval_of
 
-_GRID = np.linspace(-4, 4, 801)
-# The bandwidth in normal scores, when the rarer class has about that many rows.
-_WIDTH, _USUAL_ROWS = 0.55, 450
-_FEWEST_DISTINCT = 20
-# Of the bandwidth, when the other score is not smoothed and so has no bias to cancel this one's.
-_BESIDE_GRADES = 0.5
-_LOCAL = 0.2  # Of the bandwidth: how near the cut-off the two scores' disagreement is measured.
-_MOST_SCALING = 4
+_GRID = np.arange(-400, 401) / 100
+_WIDTH, _WIDEST = 4.5, 0.6
 
 
-class Ranked(NamedTuple):
-    """One score, ready to be compared."""
+def compare(
+    y: ArrayLike,
+    score: ArrayLike,
+    against: ArrayLike,
+    sample_weight: ArrayLike | None = None,
+    group: ArrayLike | None = None,
+) -> Interval:
+    """ΔKS between two risk scores of the same loans, as an experiment's report measures it.
 
-    normal_score: Array
-    """Each row's rank within its fold, as a standard normal quantile."""
-    plain: Estimate | None
-    """Its plain KS, if it is a grade with few values. That has little noise, and smoothing would blunt its peak."""
+    Args:
+        y: outcomes, 0 for good and 1 for bad.
+        score, against: a finite score for each row, where higher is riskier. Only their order matters, so negate a
+            score in which higher is safer.
+        sample_weight: a sampling weight for each row.
+        group: each row's borrower, if a borrower may have several rows.
 
-
-def ranked(y: Array, score: Array, weight: Array | None, fold: Array) -> Ranked:
-    """Rows are ranked within their `fold`, since each fold has a model of its own."""
-    z, w, distinct = np.empty(len(y)), or_ones(weight, len(y)), 0
-    for number in range(fold.max() + 1):
-        rows = np.flatnonzero(fold == number)
-        tie = np.unique(score[rows], return_inverse=True)[1]
-        mass = np.bincount(tie, w[rows])
-        z[rows] = ndtri(np.clip((mass.cumsum() - mass / 2) / mass.sum(), 1e-4, 1 - 1e-4))[tie]
-        distinct = max(distinct, len(mass))
-    return Ranked(z, plain_ks(y, score, weight) if distinct < _FEWEST_DISTINCT else None)
-
-
-def ks_difference(y: Array, one: Ranked, other: Ranked, weight: Array | None) -> Estimate:
-    """The first score's KS minus the other's.
-
-    Smoothing averages the difference over nearby cut-offs. That would dilute a gain that exists only at the best one,
-    and count a loss that exists only far from it. So the result is scaled by how much more, or less, the two scores
-    disagree at the cut-off than around it, which needs no outcomes.
+    Returns:
+        The smoothed KS of `score` minus that of `against`: `estimate`, and `low` and `high` of its 95% interval.
     """
+    bad, first, weight = checked(y, score, sample_weight)
+    second = checked(y, against, None)[1]
+    counted = bad[or_ones(weight, len(bad)) > 0]
+    if counted.all() or not counted.any():
+        raise WorkbenchError("KS needs both good and bad rows, and only one class is present.")
+    groups = None if group is None else _numbered(group, len(bad))
+    return ks_difference(bad, smoothed_ks(bad, first, weight), smoothed_ks(bad, second, weight), groups)
+
+
+def smoothed_ks(y: Array, score: Array, weight: Array | None) -> Estimate:
+    """The highest gap between the classes' means of a smooth step in the rows' ranks. `y` is boolean."""
     w = or_ones(weight, len(y))
-    width = _bandwidth(y, w)
-    if one.plain or other.plain:
-        first, second = (
-            own.plain or _smoothed(y, own.normal_score, w, _BESIDE_GRADES * width)[0] for own in (one, other)
-        )
-        return first.minus(second)
-    (first, cutoff), (second, other_cutoff) = (
-        _smoothed(y, own.normal_score, w, width) for own in (one, other)
+    z = normal_scores(score, w)
+    width, cutoff, place = _width(y, w), smoothed_cutoff(y, z, w), _places(z)
+    held = _GRID[np.bincount(place, w, len(_GRID)) > 0]
+    if held[held > cutoff].min(initial=np.inf) - held[held <= cutoff].max(initial=-np.inf) > width:
+        return plain_ks(
+            y, score, weight
+        )  # Coarse grades: no row is near the cut-off, so there is nothing to smooth.
+    return class_gap(y, _step((_GRID - cutoff) / width)[place], w)
+
+
+def smoothed_cutoff(y: Array, z: Array, w: Array) -> float:
+    """The normal score at which the smoothed gap between the classes is highest."""
+    surplus = np.bincount(_places(z), np.where(y, w / w[y].sum(), -w / w[~y].sum()), len(_GRID))
+    steps = _step(np.linspace(8, -8, 2 * len(_GRID) - 1) / _width(y, w))
+    return float(_GRID[np.convolve(steps, surplus, "valid").argmax()])
+
+
+def ks_difference(y: Array, one: Estimate, other: Estimate, group: Array | None) -> Interval:
+    """One smoothed KS minus another. `group` numbers the borrowers from 0."""
+    # Two scores that agree on every row might still differ on the next one of the rarer class.
+    return interval_of(one.minus(other), group, floor=0.25 / min(y.sum(), (~y).sum()))
+
+
+def normal_scores(score: Array, weight: Array) -> Array:
+    """Each row's weighted mid-rank as a standard normal quantile, to two decimals."""
+    tie = np.unique(score, return_inverse=True)[1]
+    mass = np.bincount(tie, weight)
+    return np.asarray(
+        ndtri((mass.cumsum() - mass / 2).clip(0, mass.sum()) / mass.sum()).clip(-4, 4).round(2)[tie]
     )
-    low = np.minimum(one.normal_score, other.normal_score)
-    high = np.maximum(one.normal_score, other.normal_score)
-    # At each cut-off, the rows that the two scores put on different sides, by how far apart they put them.
-    disagreement = (_on_grid(low, w * (high - low)) - _on_grid(high, w * (high - low))).cumsum()
-    distance = (_GRID - (cutoff + other_cutoff) / 2) / width
-    steps = ndtr(distance / _LOCAL), _step(distance), ndtr(distance)
-    near, around, plainly_around = (float(np.gradient(step) @ disagreement) for step in steps)
-    ratio = max(near, 0.0) / max(around, plainly_around / 2, 1e-12)
-    # Training noise disagrees at every cut-off alike, and so hides part of a peak.
-    return first.minus(second, min(max(ratio, ratio**1.5), _MOST_SCALING))
 
 
-def _bandwidth(y: Array, w: Array) -> float:
-    """It narrows as the rows grow, so that bias stays small beside noise."""
-    rows = 1 / sum(np.sum(w[side] ** 2) / np.sum(w[side]) ** 2 for side in (y, ~y))
-    return float(_WIDTH * min(1.15, (_USUAL_ROWS / rows) ** (1 / 7)))
+def _width(y: Array, w: Array) -> float:
+    """It shrinks as the classes' effective sizes grow, so that its bias stays small beside the noise."""
+    sizes = [mass.sum() ** 2 / np.sum(mass**2) for mass in (w * y, w * ~y)]
+    return float(min(_WIDEST, _WIDTH * np.sqrt(1 / sizes[0] + 1 / sizes[1])))
 
 
-def _smoothed(y: Array, z: Array, w: Array, width: float) -> tuple[Estimate, float]:
-    """The highest smoothed gap between the classes, and the cut-off where it is."""
-    surplus = _on_grid(z, np.where(y, w / w[y].sum(), -w / w[~y].sum()))
-    steps = _step(np.linspace(8, -8, 2 * len(_GRID) - 1) / width)
-    cutoff = float(_GRID[np.convolve(steps, surplus, "valid").argmax()])
-    return class_gap(y, _step((z - cutoff) / width), w), cutoff
+def _places(z: Array) -> Array:
+    return np.asarray(np.rint((z - _GRID[0]) * 100), np.intp)
 
 
 def _step(distance: Array) -> Array:
@@ -92,6 +96,13 @@ def _step(distance: Array) -> Array:
     return np.asarray(2 * ndtr(distance) - ndtr(distance / np.sqrt(2)))
 
 
-def _on_grid(z: Array, mass: Array) -> Array:
-    place = np.rint((z - _GRID[0]) / (_GRID[1] - _GRID[0])).astype(np.intp)
-    return np.bincount(place, mass, len(_GRID))
+def _numbered(group: ArrayLike, rows: int) -> Array:
+    import pandas as pd
+
+    labels = np.asarray(group)
+    numbers = pd.factorize(labels)[0] if labels.shape == (rows,) else np.array([-1])
+    if numbers.min() < 0 or numbers.max() < 4:
+        raise WorkbenchError(
+            f"Give a group for each of the {rows:,} rows, with at least five groups among them."
+        )
+    return np.asarray(numbers)

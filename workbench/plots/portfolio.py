@@ -18,11 +18,7 @@ def risk_curves(features: Sequence[FeatureFacts]) -> Plot:
             np.array([(b.observed, b.predicted, b.reverses) for b in feature.curve]).reshape(-1, 3).T
         )
         places = np.arange(len(observed))
-        joined = (
-            len(places) - (bool(feature.curve) and feature.curve[-1].label == "(blank)")
-            if feature.ordered
-            else 0
-        )
+        joined = sum(one.in_trend for one in feature.curve)
         ax.plot(places[:joined], predicted[:joined], color=BCE, linewidth=1.5)
         ax.plot(places, predicted, "_", color=BCE, markersize=9, markeredgewidth=1.5, label="predicted")
         ax.plot(places, observed, "o", color=INK, markersize=3.5, label="observed")
@@ -35,8 +31,8 @@ def risk_curves(features: Sequence[FeatureFacts]) -> Plot:
             markersize=10,
         )
         labels = [drawable(one.label, f"bin {at}", 11) for at, one in enumerate(feature.curve, 1)]
-        step = 2 if feature.ordered and len(labels) > 6 else 1
-        shown = places[::-step][::-1]
+        step = 2 if joined > 6 else 1
+        shown = np.r_[places[:joined][::-step][::-1], places[joined:]]
         ax.set_xticks(
             shown,
             [labels[at] for at in shown],

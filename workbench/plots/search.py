@@ -16,11 +16,17 @@ def history(studies: Mapping[str, Any], lines: Lines, metric: str) -> Plot:
     for arm, trials in studies.items():
         _dots(ax, trials, trials.number, trials.score, lines[arm]["color"])
         ax.step(
-            trials.number, trials.score.where(trials.can_win).cummax().ffill(), where="post", **lines[arm]
+            trials.number,
+            trials.score.where(trials.state == "complete").cummax().ffill(),
+            where="post",
+            **lines[arm],
         )
     ax.xaxis.set_major_locator(MaxNLocator(integer=True))
     label(
-        ax, "Trial; hollow dots were pruned, and a line is the best so far", f"Validation {metric}", y_at=0.65
+        ax,
+        "Trial; hollow dots were pruned, a cross is a reference, and a line is the best so far",
+        f"Validation {metric}",
+        y_at=0.65,
     )
     legend_beside(ax)
     return figure
@@ -63,6 +69,10 @@ def pareto_front(trials: Any, front: Any, colour: str, metric: str) -> Plot:
 
 
 def _dots(ax: Axes, trials: Any, x: Any, y: Any, colour: str) -> None:
-    for state, face in (("complete", colour), ("pruned", "none")):
+    for state, marker, face in (
+        ("complete", "o", colour),
+        ("pruned", "o", "none"),
+        ("reference", "x", colour),
+    ):
         chosen = trials.state == state
-        ax.plot(x[chosen], y[chosen], "o", color=colour, markerfacecolor=face, markersize=4.5)
+        ax.plot(x[chosen], y[chosen], marker, color=colour, markerfacecolor=face, markersize=4.5)

@@ -11,11 +11,11 @@ from ..plots.arms import learning_curves
 from ..plots.style import Lines
 from ..store.manifest import Manifest
 from .blocks import Block, Code, Picture, Table
-from .cells import count, fixed
+from .cells import NONE, Cell, count, fixed
 from .reading import reading
 from .wording import METRIC_NAMES
 
-_MOST_LISTED = 200
+_MOST_LISTED, _MOST_ROWS_UNSAMPLED = 200, 12_000
 
 
 def health(findings: Findings, lines: Lines) -> Iterator[Block]:
@@ -66,11 +66,18 @@ def record(manifest: Manifest) -> Iterator[Block]:
     if any(split.purged or split.untested for split in manifest.splits):
         titles["purged"] = "Not learnt from, as the borrower is set aside for the test"
         titles["untested"] = "Not tested, as the borrower was learnt from"
-    splits = [
-        {"Split": one.name} | {title: count(getattr(one, key)) for key, title in titles.items()}
+    splits: list[dict[str, Cell]] = [
+        {"Split": one.name, **{title: count(getattr(one, key)) for key, title in titles.items()}}
         for one in manifest.splits
     ]
+    for row, one in zip(splits, manifest.splits, strict=True):
+        if one.development_period:
+            row |= {
+                "Development period": one.development_period,
+                "Held-out period": one.held_out_period or NONE,
+            }
     yield Table(splits, f"Splits, from seed {manifest.settings.seed}; scores.parquet lists their rows")
+    yield from _sampling(manifest)
     yield "Versions: " + ", ".join(f"{name} {version}" for name, version in manifest.versions.items()) + "."
     if manifest.own_study:
         yield "The loss's trials came from your own study, so a rerun needs that too. These were the settings:"
@@ -81,6 +88,20 @@ def record(manifest: Manifest) -> Iterator[Block]:
             {key: value for key, value in manifest.settings.stored().items() if value not in ([], {})}
         )
     )
+
+
+def _sampling(manifest: Manifest) -> Iterator[str]:
+    if not manifest.settings.time:
+        yield "No time column was given, so the development period is not known."
+    if manifest.settings.weight:
+        yield f"The rows are a sample, and every rate is weighted by {manifest.settings.weight}. Counts are of rows."
+    else:
+        yield "No weights were given, so the rows are taken for the whole portfolio, and PDs follow their bad rate."
+    if (rows := manifest.splits[-1].development) > _MOST_ROWS_UNSAMPLED:
+        yield (
+            f"Of the {rows:,} development rows, training KS and the score's deciles use a sample of "
+            f"{_MOST_ROWS_UNSAMPLED:,}. The logistic arm thins a class of very many rows, and weights it up again."
+        )
 
 
 def _command(manifest: Manifest) -> str:

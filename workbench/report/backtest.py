@@ -22,10 +22,9 @@ from .wording import backtest_action, backtest_table
 def sections(findings: BacktestFindings) -> list[Section]:
     """The verdict on the model, and then the detail."""
     summary = findings.summary
-    first: list[Block] = [
-        Lead(backtest_action(summary)),
-        *[Flags([flag.message for flag in summary.flags])] * bool(summary.flags),
-    ]
+    first: list[Block] = [Lead(backtest_action(summary))]
+    if summary.flags:
+        first.append(Flags([flag.message for flag in summary.flags]))
     by_slice = [
         block
         for column in ("period", "segment")

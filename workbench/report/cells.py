@@ -32,7 +32,31 @@ class Span(NamedTuple):
         return f"{self.estimate} [{self.low}, {self.high}]"
 
 
-Cell = str | Number | Span
+class Sparkline(NamedTuple):
+    """A small risk curve. A page draws it, and other documents give its range."""
+
+    observed: tuple[float, ...]
+    predicted: tuple[float, ...]
+    joined: int
+    """How many of the first bins are in order, and so joined by a line."""
+
+    def points(self, width: int, height: int) -> list[tuple[int, int, int]]:
+        """Each bin's x, and the y of its observed and its predicted rate, in pixels from the top left."""
+        scale = (height - 6) / max(1e-9, *self.observed, *self.predicted, 0)
+        return [
+            (
+                round((at + 0.5) * width / len(self.observed)),
+                round(height - 3 - scale * seen),
+                round(height - 3 - scale * own),
+            )
+            for at, (seen, own) in enumerate(zip(self.observed, self.predicted, strict=True))
+        ]
+
+    def __str__(self) -> str:
+        return f"{min(self.observed):.1%} to {max(self.observed):.1%}" if self.observed else NONE
+
+
+Cell = str | Number | Span | Sparkline
 Row = Mapping[str, Cell]
 
 
@@ -59,11 +83,7 @@ def change(value: float, digits: int = 4) -> Number:
 
 def percent(value: float | None, digits: int = 1) -> Cell:
     """A share."""
-    return (
-        NONE
-        if value is None
-        else Number(value, f"{value:.{digits}%}", f"0{'.' * bool(digits)}{'0' * digits}%")
-    )
+    return NONE if value is None else Number(value, f"{value:.{digits}%}", f"0{_decimals(digits)}%")
 
 
 def percent_change(value: float) -> Number:
@@ -110,6 +130,9 @@ def markdown_table(rows: Sequence[Mapping[str, Any]]) -> str:
 
 
 def _fixed(value: float, digits: int) -> Number:
-    return Number(
-        value, f"{round(value, digits) + 0.0:,.{digits}f}", f"#,##0{'.' * bool(digits)}{'0' * digits}"
-    )
+    return Number(value, f"{round(value, digits) + 0.0:,.{digits}f}", f"#,##0{_decimals(digits)}")
+
+
+def _decimals(digits: int) -> str:
+    """The end of a spreadsheet's number format."""
+    return "." + "0" * digits if digits else ""

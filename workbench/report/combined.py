@@ -7,7 +7,7 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-from ..decision.combined import PooledLoss, pool, smallest_gain
+from ..decision.combined import PooledLoss, data_sets, pool, smallest_gain
 from ..decision.findings import Findings
 from ..errors import counted
 from ..plots.intervals import Row, forest
@@ -15,7 +15,7 @@ from ..plots.style import INK, PROXY
 from ..store.files import write_text
 from ..store.ledger import FORMAT_VERSION
 from .blocks import Aside, Block, Lead, Picture, Section, Table
-from .cells import NONE, Cell, change, count, difference, fixed, percent_change
+from .cells import NONE, Cell, count, difference, fixed, percent_change
 from .document import write
 from .wording import FINDINGS, TERMS, in_words
 
@@ -42,7 +42,7 @@ def write_combined(
         "verdict": losses[0].verdict,
         "verdicts": {loss.tuned: loss.verdict for loss in losses},
         "delta_ks": asdict(losses[0].delta_ks),
-        "data_sets": len({findings.summary.fingerprint for findings in experiments}),
+        "data_sets": len(set(data_sets(experiments))),
         "experiments": [findings.summary.model_dump(mode="json") for findings in experiments],
     }
     write_text(folder / "summary.json", json.dumps(combined, indent=1, allow_nan=False) + "\n")
@@ -86,7 +86,7 @@ def _overview(losses: Sequence[PooledLoss], min_gain: float) -> Iterator[Block]:
     ]
     yield Table(table, "Each tuned loss minus BCE, with its 95% interval")
     yield (
-        "The pooled estimate counts each data set once: experiments with the same fingerprint are averaged first. "
+        "The pooled estimate counts each data set once: experiments on the same loans are averaged first. "
         "Its interval is the wider of a t interval across the sets and the sets' own intervals combined."
     )
 
@@ -110,7 +110,6 @@ def _details(loss: PooledLoss, min_gain: float, with_forest: bool) -> Iterator[B
             "Held-out rows": count(summary.tested_rows[0]),
             "Out of time": "yes" if summary.out_of_time else "no",
             "ΔKS": difference(summary.difference(loss.tuned, summary.baseline)),
-            "Plain ΔKS": change(summary.plain_difference(loss.tuned, summary.baseline)),
             "Verdict": summary.verdicts[loss.tuned].replace("_", " "),
             "Recommended": summary.recommended,
         }

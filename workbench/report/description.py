@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from ..decision.summary import BacktestSummary, Flag, Summary
 from .blocks import Table
 from .cells import markdown_table, markdown_text, short
-from .wording import action, advice, arms_table, backtest_action, backtest_table
+from .wording import action, advice, arms_table, backtest_action, backtest_table, verdict_lines
 
 
 def description(summary: Summary) -> str:
@@ -18,7 +18,10 @@ def description(summary: Summary) -> str:
     ]
     scope = f"The metrics and plots of this run are those of the recommended arm, {summary.recommended}."
     return _markdown(
-        action(summary), arms_table(summary, narrow=True), [*winners, *advice(summary), scope], summary.flags
+        action(summary),
+        arms_table(summary),
+        [*verdict_lines(summary), *winners, *advice(summary), scope],
+        summary.flags,
     )
 
 

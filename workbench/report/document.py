@@ -8,10 +8,11 @@ from jinja2 import Environment, PackageLoader
 
 from ..store.files import replacing, write_text
 from .blocks import Aside, Block, Code, Facts, Flags, Heading, Lead, Picture, Section, Table
-from .cells import NONE, TOO_FEW, markdown_table, markdown_text
+from .cells import NONE, TOO_FEW, Number, Row, Span, markdown_table, markdown_text
 from .workbook import write_workbook
 
 FILES = ("report.html", "report.md", "report.xlsx", "figures")
+_LETTERS_ACROSS, _LONGEST_WORD = 115, 60
 
 
 def to_html(
@@ -24,9 +25,8 @@ def to_html(
     environment.filters |= {
         "kind": lambda block: type(block).__name__,
         "base64": lambda content: base64.b64encode(content).decode(),
-        "numeric": lambda name, rows: all(
-            not isinstance(r[name], str) or r[name] in (NONE, TOO_FEW) for r in rows
-        ),
+        "numeric": _is_numeric,
+        "parts_that_fit": _parts_that_fit,
     }
     template = environment.get_template("blocks.html" if title is None else "page.html")
     return template.render(sections=sections, title=title, colours=colours or {})
@@ -36,7 +36,9 @@ def to_markdown(sections: Sequence[Section], title: str | None = None) -> str:
     """The sections one after another. Pictures point into the folder `figures`."""
     parts = [f"# {markdown_text(title)}"] if title else []
     for number, section in enumerate(sections):
-        parts += [f"## {markdown_text(section.title)}"] * (number > 0) + [*map(_markdown, section.blocks)]
+        if number:
+            parts.append(f"## {markdown_text(section.title)}")
+        parts += map(_markdown, section.blocks)
     return "\n\n".join(parts) + "\n"
 
 
@@ -58,6 +60,26 @@ def write(
 def pictures(sections: Sequence[Section]) -> list[Picture]:
     """Every picture, in order."""
     return [block for section in sections for block in section.blocks if isinstance(block, Picture)]
+
+
+def _is_numeric(name: str, rows: Sequence[Row]) -> bool:
+    return all(isinstance(row[name], Number | Span) or row[name] in (NONE, TOO_FEW) for row in rows)
+
+
+def _parts_that_fit(rows: Sequence[Row]) -> list[list[str]]:
+    """A table's columns, in as many parts as it takes to fit a printed page. Each part repeats the first column."""
+    widths = {}
+    for name in rows[0]:
+        cells = [str(row[name]) for row in rows[:200]]
+        unbroken = cells if _is_numeric(name, rows) else " ".join(cells).split()
+        widths[name] = 2 + min(_LONGEST_WORD, max(map(len, [*name.split(), *unbroken]), default=0))
+    first, *others = widths
+    parts = [[first]]
+    for name in others:
+        if len(parts[-1]) > 1 and sum(widths[own] for own in (*parts[-1], name)) > _LETTERS_ACROSS:
+            parts.append([first])
+        parts[-1].append(name)
+    return parts
 
 
 def _markdown(block: Block) -> str:

@@ -1,176 +1,146 @@
-"""The first screen, for a head of risk, and the comparisons behind it."""
+"""The first screen. A head of risk reads it without the rest, so it explains its terms and names no option."""
 
 from collections.abc import Iterator
 from functools import partial
 
 from ..decision.findings import Findings
-from ..decision.summary import pair
+from ..decision.summary import Summary, pair
+from ..metrics.intervals import Interval
 from ..plots.intervals import Row, forest
 from ..plots.style import Lines
 from . import wording
-from .blocks import Aside, Block, Facts, Flags, Lead, Picture, Table
-from .cells import Cell, change, difference, percent_change, short
+from .blocks import Aside, Block, Facts, Flags, Lead, Picture
+from .cells import percent_change, signed
 
-_METRICS = {
-    "auc": "ΔAUC",
-    "log_loss": "ΔLog loss",
-    "brier": "ΔBrier",
-    "ks_at_cutoff": "Δ(TPR − FPR) at the cut-off",
-}
+Card = tuple[str, str, str]
+"""A label, a figure and a note."""
+
+_COLUMNS = (
+    "Smoothed KS lets a loan near the cut-off count in part, which makes it steadier; ΔKS is the difference of two of "
+    "these. Gini measures ranking over all cut-offs. Log loss measures the error of the probabilities, "
+    "so lower is better."
+)
 
 
 def first_screen(findings: Findings, lines: Lines) -> Iterator[Block]:
-    """What to do, how sure that is, why that model, and what speaks against it."""
+    """What to do, how the model stands, how sure that is, and what speaks against it."""
     summary = findings.summary
     yield Aside(wording.TERMS)
     yield Lead(wording.action(summary))
-    yield Facts([_recommended(findings), _sureness(findings), _test(findings), _calibration(findings)])
+    cards = [
+        _model(summary),
+        _against_today(summary),
+        _proxy(summary),
+        _calibration(summary),
+        _test(findings),
+    ]
+    yield Facts([card for card in cards if card])
     if summary.flags:
         yield Flags([flag.message for flag in summary.flags])
+    yield wording.arms_table(summary, {arm.name: arm.description for arm in findings.manifest.arms})
+    yield Aside(_COLUMNS)
     yield interval_picture(findings, lines)
     yield from wording.advice(summary)
-    yield wording.arms_table(summary)
-    arms = (f"{arm.name} is {arm.description}." for arm in findings.manifest.arms)
-    yield Aside(" ".join([wording.plain_difference(summary), *arms]))
+    if summary.restated:
+        yield wording.RESTATED
 
 
 def interval_picture(findings: Findings, lines: Lines) -> Picture:
     """Each tuned loss and the control against the baseline, and the recommended arm against its rivals."""
     summary, manifest = findings.summary, findings.manifest
+    (plain,) = manifest.named("baseline")
     pairs = [(arm, summary.baseline) for arm in manifest.named("tuned")]
-    pairs += [
-        (arm, manifest.named("baseline")[0])
-        for arm in manifest.named("control")
-        if arm not in findings.copies_of_baseline
-    ]
-    pairs += [(summary.recommended, rival) for rival in manifest.named("challenger", "incumbent")]
-    rows = [
-        Row(
-            f"{arm} − {other}",
-            summary.difference(arm, other),
-            lines[other if manifest.arm(other).learner != manifest.arm(arm).learner else arm]["color"],
-        )
-        for arm, other in pairs
-        if pair(arm, other) in summary.comparisons
-    ]
+    pairs += [(arm, plain) for arm in manifest.named("control") if arm not in findings.copies_of_baseline]
+    pairs += [(summary.best_booster, rival) for rival in manifest.named("challenger")]
+    pairs += [(summary.recommended, rival) for rival in manifest.named("incumbent")]
+    rows = []
+    for arm, other in pairs:
+        if pair(arm, other) in summary.comparisons:
+            coloured = arm if summary.roles[other] in ("baseline", "control") else other
+            rows.append(
+                Row(f"{arm} against {other}", summary.difference(arm, other), lines[coloured]["color"])
+            )
     return Picture("delta_ks", partial(forest, rows, manifest.settings.min_gain), "ΔKS with its 95% interval")
 
 
-def comparisons(findings: Findings) -> Iterator[Block]:
-    """Every paired difference, and how the intervals and the verdict come about."""
-    summary, manifest = findings.summary, findings.manifest
-    copies = [
-        arm
-        for arm in findings.copies_of_baseline
-        if arm in manifest.named("control") and arm != summary.baseline
-    ]
-    pairs = {key: key.split(" - ") for key in summary.comparisons if set(key.split(" - ")).isdisjoint(copies)}
-    yield from (
-        f"The search for {arm} found nothing better than the shared settings, so it is the same model as "
-        f"{summary.baseline}."
-        for arm in copies
-    )
-    rows: list[dict[str, Cell]] = [
-        {
-            "Difference": " − ".join(arms),
-            "ΔKS": difference(summary.comparisons[key]["ks"]),
-            "Plain ΔKS": change(summary.plain_difference(*arms)),
-        }
-        for key, arms in pairs.items()
-    ]
-    yield Table(rows, "Differences in KS, with 95% intervals")
-    yield _method(findings)
-    losses = len(manifest.named("tuned"))
-    adjusted = (
-        f" With {losses} losses, better needs a {1 - 0.05 / losses:.1%} interval above 0."
-        if losses > 1
-        else ""
-    )
-    yield (
-        f"A loss's verdict is on its tuned arm minus {summary.baseline}, by the first rule that holds: worse if "
-        f"the interval is below 0, no gain if it is below {manifest.settings.min_gain:g}, better if it is above "
-        f"0, and otherwise inconclusive.{adjusted} The other intervals are not adjusted for their number."
-    )
-    others = [
-        {"Difference": " − ".join(arms)}
-        | {title: difference(summary.comparisons[key][name]) for name, title in _METRICS.items()}
-        for key, arms in pairs.items()
-    ]
-    yield Table(others, "Other differences, with 95% intervals; a lower log loss or Brier score is better")
-    for arm in manifest.named("tuned"):
-        best = ", ".join(f"{name} = {short(value)}" for name, value in summary.winners[arm].items())
-        yield f"{arm} trains on {manifest.loss_of(arm).class_name}, and ships with {best}."
-
-
-def _method(findings: Findings) -> str:
-    folds = len(findings.manifest.tested)
-    if findings.summary.format_version == 1:
-        how = (
-            "means over the outer folds, with Nadeau and Bengio's corrected t"
-            if folds > 1
-            else "from a paired bootstrap"
-        )
-        return f"This verdict was stored by version 0.1, and stands as it was. Its differences are plain ones, {how}."
-    scope = (
-        "The interval allows for the noise of training as well as that of the test rows."
-        if folds > 1
-        else "The interval describes these fitted models, and leaves out what other training rows would change."
-    )
-    return (
-        "Plain ΔKS subtracts the two arms' KS, and so hangs on the few bad rows that happen to lie near one "
-        "cut-off; ΔKS estimates the same true difference with less noise, by letting rows near the cut-off "
-        f"count in part. {scope}"
-    )
-
-
-def _recommended(findings: Findings) -> tuple[str, str, str]:
-    summary, role = findings.summary, findings.manifest.arm(findings.summary.recommended).role
+def _model(summary: Summary) -> Card:
+    arm, own = summary.recommended, summary.arms[summary.recommended]
+    ks = f"Its KS is {own['ks']:.3f}"
+    ks += f", with a 95% interval of {own['ks_low']:.3f} to {own['ks_high']:.3f}." if "ks_low" in own else "."
+    if summary.action != "use_model":
+        return "The new model, not to be used", arm, ks
     why = {
-        "tuned": "It beats BCE on held-out rows, and tuned BCE does not match it.",
-        "control": "Tuning BCE raised held-out KS.",
-        "baseline": "No tuned arm beat it beyond doubt.",
-    }[role]
-    if summary.format_version == 1 and role != "tuned":
-        why = "It was the better BCE arm on the inner folds."
-    cutoff = f" Its KS cut-off is a PD of {summary.cutoff:.1%}." if summary.cutoff else ""
-    return (
-        "Recommended model",
-        summary.recommended,
-        f"{why} Held-out KS {summary.arms[summary.recommended]['ks']:.3f}.{cutoff}",
+        "tuned": "It beats BCE, tuned or not.",
+        "control": "Tuning BCE raised its KS.",
+        "baseline": "No other arm beat it beyond doubt.",
+        "challenger": "It beats the booster.",
+    }
+    return "The model", arm, f"{why[summary.roles[arm]]} {ks}" if arm == summary.favoured else ks
+
+
+def _against_today(summary: Summary) -> Card | None:
+    if not (today := summary.named("incumbent")):
+        return "Against today's score", "Not compared", "No score in use today was given."
+    if summary.recommended in today:
+        return None
+    lead = summary.difference(summary.recommended, today[0])
+    stands = (
+        "It ranks better."
+        if lead.low > 0
+        else "It ranks worse."
+        if lead.high < 0
+        else "Neither is clearly ahead."
     )
+    return f"{summary.recommended} against today's score", _figure(lead), f"{_interval(lead)} {stands}"
 
 
-def _sureness(findings: Findings) -> tuple[str, str, str]:
-    summary, looks = findings.summary, findings.evaluation.looks
-    total = len(looks) + sum(looks[-1].elsewhere.values())
-    others = (
-        f", counting the other experiments {', '.join(looks[-1].elsewhere)}" if looks[-1].elsewhere else ""
-    )
-    spent = (
-        f" The held-out rows have been evaluated {total} times{others}, and the interval assumes once."
-        if total > 1
-        else ""
-    )
-    found = f"A true gain of {summary.detectable_gain:.3f} would be found four times in five."
-    return "How sure", f"± {summary.delta_ks.half_width:.3f} KS", found + spent
+def _proxy(summary: Summary) -> Card:
+    arm = _proxy_shown(summary)
+    lead = summary.difference(arm, summary.baseline)
+    finding = f"The proxy {wording.FINDINGS[summary.verdicts[arm]]}."
+    return f"{arm} against {summary.baseline}", _figure(lead), f"{_interval(lead)} {finding}"
 
 
-def _test(findings: Findings) -> tuple[str, str, str]:
-    summary, folds = findings.summary, len(findings.manifest.tested)
-    counts = "{:,} held-out rows, {:,} of them bad".format(*summary.tested_rows) + (
-        f", in {folds} folds." if folds > 1 else "."
-    )
-    if summary.out_of_time:
-        return "The test", "Out of time", f"{counts} All are later than those learnt from."
-    return "The test", "Not out of time", f"{counts} It says nothing about drift; --time would."
-
-
-def _calibration(findings: Findings) -> tuple[str, str, str]:
-    summary, tuned = findings.summary, findings.manifest.named("tuned")
-    arm = summary.recommended if summary.recommended in tuned else tuned[0]
+def _calibration(summary: Summary) -> Card:
+    arm = _proxy_shown(summary)
     calibrated, raw = (summary.calibration_cost(arm, metric) for metric in ("log_loss", "raw_log_loss"))
-    title = "Cost in calibration" if calibrated >= 0.0005 else "No cost in calibration"
     note = (
-        f"{arm} against {summary.baseline}, both calibrated. With the proxy left raw: {percent_change(raw)}."
+        f"With both corrected to match the observed bad rates. Without that correction of {arm}: "
+        f"{percent_change(raw)}."
     )
-    return title, f"{percent_change(calibrated)} log loss", note
+    return f"Calibration: {arm} against {summary.baseline}", f"{percent_change(calibrated)} log loss", note
+
+
+def _test(findings: Findings) -> Card:
+    summary, looks, tested = findings.summary, findings.evaluation.looks, findings.manifest.tested
+    sentences = ["{:,} held-out loans, {:,} of them bad.".format(*summary.tested_rows)]
+    if summary.out_of_time:
+        sentences.append("All are later than those learnt from.")
+    else:
+        sentences.append("They are no later than those learnt from, so they say nothing of drift.")
+    if len(tested) == 1 and tested[0].held_out_period:
+        sentences[1] = (
+            f"They are from {tested[0].held_out_period}; the models learnt from {tested[0].development_period}."
+        )
+    if (total := len(looks) + sum(looks[-1].elsewhere.values())) > 1:
+        others = (
+            f", counting the other experiments {', '.join(looks[-1].elsewhere)}"
+            if looks[-1].elsewhere
+            else ""
+        )
+        sentences.append(
+            f"These loans have been evaluated {total} times{others}, and the intervals assume once."
+        )
+    return "The test", "Out of time" if summary.out_of_time else "Not out of time", " ".join(sentences)
+
+
+def _proxy_shown(summary: Summary) -> str:
+    return summary.recommended if summary.recommended in summary.verdicts else next(iter(summary.verdicts))
+
+
+def _figure(lead: Interval) -> str:
+    return f"ΔKS {signed(lead.estimate, 3)}"
+
+
+def _interval(lead: Interval) -> str:
+    return f"95% interval {signed(lead.low, 3)} to {signed(lead.high, 3)}."

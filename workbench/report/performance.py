@@ -69,7 +69,8 @@ def calibration(findings: Findings, lines: Lines) -> Iterator[Block]:
     ]
     yield Table(rows, "Probabilities on the held-out rows")
     yield (
-        "Observed over expected and the slope should both be 1; a slope under 1 means overconfidence. "
+        "Observed over expected and the slope should both be 1; a slope under 1 means overconfidence. Calibration "
+        "error is the mean gap between the observed and the predicted bad rate, over tenths of the rows. "
         "Brier = miscalibration − discrimination + uncertainty."
     )
     grades = {arm: findings.grades(arm) for arm in findings.main_arms}
@@ -123,7 +124,7 @@ def _overlaid(findings: Findings) -> dict[str, Curves]:
 
 
 def _test(grade: Grade, stage: str) -> dict[str, Cell]:
-    p_value = Number(grade.p_value, f"{grade.p_value:.3f}" + " !" * (grade.p_value < 0.05), "0.000")
+    p_value = Number(grade.p_value, f"{grade.p_value:.3f}{' !' if grade.p_value < 0.05 else ''}", "0.000")
     return {f"Predicted{stage}": percent(grade.predicted, 2), f"p{stage}": p_value}
 
 
@@ -142,6 +143,7 @@ def _calibration_cells(own: Calibration) -> dict[str, Cell]:
     cells = {
         "Observed / expected": fixed(own.observed_over_expected, 3),
         "Slope": fixed(own.slope, 3, TOO_FEW),
+        "Calibration error": fixed(own.calibration_error),
     }
     figures = {"Log loss": own.log_loss, "Brier": own.brier} | {
         name.capitalize(): part for name, part in own.parts._asdict().items()

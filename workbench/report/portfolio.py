@@ -1,16 +1,13 @@
-"""The cut-off and what it means for approvals; the features; and how stable the scores are."""
+"""The cut-off and what it means for approvals; and how stable the scores are."""
 
 from collections.abc import Iterator, Sequence
 from functools import partial
 
 from ..decision.findings import Findings
 from ..decision.portfolio import FEWEST_FOR_KS, MOST_SLICES, Policy, Profit, Slice
-from ..plots.portfolio import profit_curve, risk_curves
-from ..store.evaluation import details_of
+from ..plots.portfolio import profit_curve
 from .blocks import Block, Heading, Picture, Table
-from .cells import NONE, TOO_FEW, Cell, change, count, fixed, percent
-
-_TOP_FEATURES = 15
+from .cells import TOO_FEW, Cell, change, count, fixed, percent
 
 
 def cutoff(findings: Findings) -> Iterator[Block]:
@@ -21,6 +18,17 @@ def cutoff(findings: Findings) -> Iterator[Block]:
         f"{percent(summary.cutoff, 2)}. Approving up to that PD takes {percent(overall.approval_rate)} of the "
         "held-out rows. The model holds it as its cutoff."
     )
+    policy: dict[str, Cell] = {
+        "Cut-off, as a PD": percent(summary.cutoff, 2),
+        "Approved": percent(overall.approval_rate),
+    }
+    settings = findings.manifest.settings
+    if settings.loss_on_bad and settings.margin_on_good:
+        policy |= {
+            "Loss on a bad loan": fixed(settings.loss_on_bad, 2),
+            "Margin on a good one": fixed(settings.margin_on_good, 2),
+        }
+    yield Table([policy], "The policy")
     approvals = {f"{one.rate:.0%} approved": one for one in findings.approvals()}
     rows = [
         {"Arm": arm} | {title: percent(one.bad_rates[arm], 2) for title, one in approvals.items()}
@@ -52,61 +60,6 @@ def cutoff(findings: Findings) -> Iterator[Block]:
         )
     else:
         yield from _profit(findings, profit)
-
-
-def features(findings: Findings) -> Iterator[Block]:
-    """The recommended model's main features, and its constraints."""
-    arm, review = findings.summary.recommended, findings.review
-    if review is None:
-        shares = list(details_of(findings.evaluation.final(arm)).importance.items())[:_TOP_FEATURES]
-        yield Table(
-            [{"Feature": name, "Importance": percent(share)} for name, share in shares],
-            f"The main features of {arm}",
-        )
-    elif review.features:
-        rows = [
-            {
-                "Feature": one.name,
-                "Importance": percent(one.importance),
-                "KS alone": fixed(one.ks_alone, 3),
-                "Information value": fixed(one.information_value, 3),
-                "KS lost without it": fixed(one.ks_lost, 3),
-                "PSI": fixed(one.psi, 3),
-                "Bins against the trend": count(sum(own.reverses for own in one.curve))
-                if one.ordered
-                else NONE,
-            }
-            for one in review.features
-        ]
-        yield Table(rows, f"The main features of {arm}")
-        yield (
-            "Importance is the share of split gain. KS lost is how far held-out KS falls when every row gets "
-            "the feature's usual value, and is measured for the leading few. PSI is from development to "
-            "held-out rows. Below, a ring marks a bin whose bad rate goes against the feature's trend, beyond chance."
-        )
-        yield Picture(
-            "features", partial(risk_curves, review.features), "Observed and predicted bad rates by feature"
-        )
-        bins = [
-            {
-                "Feature": one.name,
-                "Bin": own.label,
-                "Rows": count(own.rows),
-                "Observed": percent(own.observed, 2),
-            }
-            | {"Predicted": percent(own.predicted, 2), "Against the trend": "yes" if own.reverses else ""}
-            for one in review.features
-            for own in one.curve
-        ]
-        yield from [Table(bins, "The risk curves' figures", folded=True)] * bool(bins)
-    monotone = findings.manifest.settings.boosting.monotone
-    if monotone:
-        rows = [
-            {"Feature": name, "Risk must": "rise" if way > 0 else "fall"} for name, way in monotone.items()
-        ]
-        yield Table(rows, "Monotone constraints on the boosters, as the feature rises")
-    else:
-        yield "There are no monotone constraints. boosting.monotone sets them."
 
 
 def stability(findings: Findings) -> Iterator[Block]:
@@ -171,9 +124,9 @@ def _profit(findings: Findings, profit: Profit) -> Iterator[Block]:
         }
 
     chosen = cells(profit.chosen)
-    folds = " Each outer fold is judged at the cut-off that its own development rows chose." * (
-        len(findings.manifest.tested) > 1
-    )
+    folds = ""
+    if len(findings.manifest.tested) > 1:
+        folds = " Each outer fold is judged at the cut-off that its own development rows chose."
     yield Heading("Profit")
     yield (
         f"A bad loan loses {settings.loss_on_bad:g} and a good one earns {settings.margin_on_good:g}, so a loan "

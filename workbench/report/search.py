@@ -24,16 +24,19 @@ def search(findings: Findings, lines: Lines) -> Iterator[Block]:
     studies = {arm.name: _with_eligibility(findings, arm) for arm in manifest.studied}
     budgets = ", ".join(f"{len(trials)} for {arm}" for arm, trials in studies.items())
     yours = f" Those for {tuned[0]} are your own study's." if manifest.own_study else ""
-    which = (
-        " These are the studies on all rows, which gave the shipped models; each outer fold had its own."
-        * (len(manifest.tested) > 1)
-    )
+    which = ""
+    if len(manifest.tested) > 1:
+        which = (
+            " These are the studies on all rows, which gave the shipped models; each outer fold had its own."
+        )
     yield f"Trials, ranked by mean {metric} on the inner folds: {budgets}.{yours}{which}"
     if any((trials.state == "pruned").any() for trials in studies.values()):
         yield (
             "A pruned trial was stopped once it was unlikely to catch up with the best, and shows the score that it "
             "had by then. To map the whole space, set pruning = false."
         )
+    if any((trials.state == "reference").any() for trials in studies.values()):
+        yield "A cross marks a reference trial, such as plain BCE. It is there for comparison, and cannot win."
     yield Picture("history", partial(plots.history, studies, lines, metric), "Validation score by trial")
     for arm in manifest.studied:
         yield Heading(f"The study for {arm.name}")
@@ -52,7 +55,8 @@ def search(findings: Findings, lines: Lines) -> Iterator[Block]:
         for arm in manifest.studied
         if any(findings.promised(arm.name, "auc"))
     ]
-    yield from [Table(rows, f"Gains over {manifest.named('baseline')[0]}")] * bool(rows)
+    if rows:
+        yield Table(rows, f"Gains over {manifest.named('baseline')[0]}")
     yield from _ablation(findings)
 
 
@@ -77,7 +81,8 @@ def _study(findings: Findings, arm: ArmInfo, trials: Any, lines: Lines, suffix: 
     yield Table(rows, f"The winner for {arm.name}: trial {final.number}")
     if importances:
         yield (
-            f"Importance is Optuna's PED-ANOVA over the {(trials.state == 'complete').sum()} trials that ran to "
+            "Importance is Optuna's PED-ANOVA over the "
+            f"{trials.state.isin(['complete', 'reference']).sum()} trials that ran to "
             "their end."
         )
     for reason, times in Counter(trials.reason.dropna()).most_common(3):
@@ -96,7 +101,7 @@ def _study(findings: Findings, arm: ArmInfo, trials: Any, lines: Lines, suffix: 
             f"correlation is {link.correlation:+.2f}, where a faithful proxy would give −1. Every trial is "
             "valued at the default weights."
         )
-        draw = partial(plots.proxy_against_ks, trials[trials.state == "complete"], colour)
+        draw = partial(plots.proxy_against_ks, trials[trials.state != "pruned"], colour)
         yield Picture(f"proxy_value{suffix}", draw, "Validation KS against the loss's value")
     if arm.loss and findings.manifest.settings.pareto:
         front = findings.pareto_front(arm.name)
@@ -136,10 +141,14 @@ def _ablation(findings: Findings) -> Iterator[Block]:
 
 
 def _with_eligibility(findings: Findings, arm: ArmInfo) -> Any:
-    trials = findings.trials(arm.name, findings.manifest.shipping)
-    best = findings.evaluation.final(arm.name).score or 0.0
-    # Only the reference trials, which cannot win, ever finish above the winner.
-    return trials.assign(can_win=(trials.state == "complete") & (trials.score <= best + 1e-12))
+    """The shipping study's trials. One that cannot win has the state "reference"."""
+    manifest = findings.manifest
+    records = findings.evaluation.select("trial", arm.name, manifest.shipping)
+    trials = findings.trials(arm.name, manifest.shipping)
+    trials["note"] = [manifest.why_it_cannot_win(record) or "" for record in records]
+    return trials.assign(
+        state=trials.state.mask((trials.state == "complete") & (trials.note != ""), "reference")
+    )
 
 
 def _trial_cells(trial: dict[str, Any], arm: ArmInfo, metric: str) -> dict[str, Cell]:
@@ -148,7 +157,10 @@ def _trial_cells(trial: dict[str, Any], arm: ArmInfo, metric: str) -> dict[str, 
         title: fixed(None if trial["state"] == "failed" else trial[name]) for name, title in titles.items()
     }
     return (
-        {"Trial": count(trial["number"]), "State": trial["state"]}
+        {
+            "Trial": count(trial["number"]),
+            "State": f"reference: {trial['note']}" if trial["state"] == "reference" else trial["state"],
+        }
         | {name: parameter(trial[name]) for name in arm.ranges}
         | figures
     )
@@ -157,11 +169,9 @@ def _trial_cells(trial: dict[str, Any], arm: ArmInfo, metric: str) -> dict[str, 
 def _range(bounds: Range) -> str:
     if bounds.low == bounds.high:
         return "fixed"
-    return (
-        ", ".join(map(str, bounds.choices))
-        if bounds.choices
-        else f"{short(bounds.low)} to {short(bounds.high)}" + ", log" * bounds.log
-    )
+    if bounds.choices:
+        return ", ".join(map(str, bounds.choices))
+    return f"{short(bounds.low)} to {short(bounds.high)}{', log' if bounds.log else ''}"
 
 
 def _edge(value: Any, bounds: Range) -> str:

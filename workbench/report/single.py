@@ -6,7 +6,7 @@ from pathlib import Path
 from ..decision.findings import Findings
 from ..plots.style import lines_of
 from ..store.files import replacing, write_text
-from . import audit, first_screen, performance, portfolio, search
+from . import audit, comparisons, features, first_screen, performance, portfolio, search
 from .blocks import Section
 from .document import write
 
@@ -16,9 +16,9 @@ def sections(findings: Findings) -> list[Section]:
     lines = lines_of(findings.manifest.arms)
     return [
         Section("Decision", "Decision", [*first_screen.first_screen(findings, lines)]),
-        Section("Paired comparisons", "Decision", [*first_screen.comparisons(findings)]),
+        Section("Paired comparisons", "Decision", [*comparisons.comparisons(findings)]),
         Section("Cut-off and approvals", "Cut-off", [*portfolio.cutoff(findings)]),
-        Section("Features", "Features", [*portfolio.features(findings)]),
+        Section("Features", "Features", [*features.features(findings)]),
         Section("Discrimination", "Discrimination", [*performance.discrimination(findings, lines)]),
         Section("Calibration", "Calibration", [*performance.calibration(findings, lines)]),
         Section("Stability", "Stability", [*portfolio.stability(findings)]),

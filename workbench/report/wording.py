@@ -4,12 +4,13 @@ from ..decision.summary import BacktestSummary, Summary
 from ..errors import counted
 from ..metrics.intervals import Interval
 from .blocks import Table
-from .cells import bounded, count, fixed, percent, signed
+from .cells import Cell, bounded, count, fixed, percent, signed
 
 TERMS = (
-    "BCE is binary cross-entropy, the log loss that a default model usually trains on. A proxy is another training "
-    "loss, meant to raise KS. An arm is one model of the comparison; all arms are tested on the same held-out rows, "
-    "which they never learnt from."
+    "KS measures how well a score separates bad loans from good ones, from 0 to 1, and ΔKS is one model's lead in it "
+    "over another. BCE is the log loss that a default model usually trains on. A proxy is another training loss, meant "
+    "to raise KS. An arm is one model of the comparison; all arms are tested on the same held-out loans, which they "
+    "never learnt from."
 )
 FINDINGS = {
     "worse": "lowers held-out KS",
@@ -17,8 +18,12 @@ FINDINGS = {
     "better": "raises held-out KS",
     "inconclusive": "shows no clear effect on held-out KS",
 }
-METRIC_NAMES = {"auc": "AUC", "ks": "KS", "smoothed_ks": "smoothed KS"}
-_VISIBLE = 0.005  # A lead in the arms' table that a reader would act on.
+METRIC_NAMES = {"auc": "AUC", "ks": "KS", "smoothed_ks": "KS over a band of cut-offs"}
+RESTATED = (
+    "An earlier version trained these models. Their intervals and verdicts were measured again by today's method, "
+    "and the shipped model was left as it was."
+)
+_ANSWERS = {"holds": "holds", "worsened": "has worsened", "too_few_loans": "has too few loans to tell"}
 
 
 def in_words(interval: Interval) -> str:
@@ -27,99 +32,91 @@ def in_words(interval: Interval) -> str:
 
 
 def action(summary: Summary) -> str:
-    """What to do, and the main reason."""
-    verdicts, arm = summary.verdicts, summary.recommended
-    if verdicts.get(arm) == "better":
-        gain = summary.difference(arm, summary.baseline)
+    """The one thing to do, and the main reason."""
+    arm, favoured = summary.recommended, summary.favoured
+    if summary.action == "keep_incumbent":
+        (today,) = summary.named("incumbent")
+        against = "" if arm == today else f" ({_lead(summary, today, arm)})"
+        return f"Keep today's score: it ranks these loans better than every model trained here{against}."
+    if summary.action == "no_signal":
+        return "Use none of these models: no model ranks the held-out loans better than chance."
+    if arm != favoured:
+        why = "as you asked" if summary.settings.get("ship") else "as an earlier version chose"
         return (
-            f"Use the proxy loss, as in {arm}: it raises held-out KS ({in_words(gain)}), and tuning BCE does "
-            "not match that."
+            f"The shipped model is {arm}, {why}. The held-out loans favour {favoured} "
+            f"({_lead(summary, favoured, arm)})."
         )
-    if "better" in verdicts.values():
-        return "Keep BCE, and tune it: that gains more held-out KS than a proxy loss does."
-    if len(verdicts) > 1:
-        undecided = [arm for arm, verdict in verdicts.items() if verdict == "inconclusive"]
-        if len(undecided) == len(verdicts):
-            return f"Keep BCE for now: this data cannot tell whether any of the {len(verdicts)} proxy losses helps."
-        rest = f" For {' and '.join(undecided)}, this data cannot tell." if undecided else ""
-        return f"Keep BCE: none of the {len(verdicts)} proxy losses shows a worthwhile gain in held-out KS.{rest}"
-    if summary.verdict == "inconclusive":
-        return f"Keep BCE for now: this data cannot tell whether the proxy loss helps ({in_words(summary.delta_ks)})."
-    return f"Keep BCE: the proxy loss {FINDINGS[summary.verdict]} ({in_words(summary.delta_ks)})."
+    if summary.roles[arm] == "challenger":
+        return f"Use the {arm} model: it ranks better than the booster ({_lead(summary, arm, summary.best_booster)})."
+    return _on_the_loss(summary)
 
 
-def plain_difference(summary: Summary) -> str:
-    """Why ΔKS is not what the arms' table gives."""
-    tuned = next(iter(summary.verdicts))
-    plain = summary.plain_difference(tuned, summary.baseline)
-    sentences = [
-        f"ΔKS is a low-noise estimate. The plain difference of {tuned} and {summary.baseline} is {plain:+.4f}."
+def verdict_lines(summary: Summary) -> list[str]:
+    """Each loss's verdict, with the two arms that it compares."""
+    return [
+        f"Verdict: {verdict}, for {_lead(summary, arm, summary.baseline)}."
+        for arm, verdict in summary.verdicts.items()
     ]
-    for one, other in (key.split(" - ") for key in summary.comparisons):
-        plain, estimate = summary.plain_difference(one, other), summary.difference(one, other).estimate
-        if summary.recommended in (one, other) and plain * estimate < 0 and abs(plain) >= _VISIBLE:
-            higher, favoured = (one, other) if plain > 0 else (other, one)
-            sentences.append(
-                f"{higher} has the higher plain KS, by {abs(plain):.3f}, but with less noise {favoured} leads it "
-                f"by {abs(estimate):.4f}."
-            )
-    return " ".join(sentences)
 
 
 def advice(summary: Summary) -> list[str]:
-    """What would settle an inconclusive verdict. Empty for any other."""
-    if (way := summary.advice) is None:
+    """What would settle an inconclusive verdict on the first loss. Empty for any other, or if no model is usable."""
+    if (way := summary.advice) is None or summary.action != "use_model":
         return []
-    narrower = f"narrow the interval from ±{summary.delta_ks.half_width:.3f} to about ±{way.half_width:.3f}"
+    narrower = f"narrow its interval from ±{summary.delta_ks.half_width:.3f} to about ±{way.half_width:.3f}"
     if way.action == "cross_fit":
         return [
-            f"What would settle it: testing all {way.rows:,} rows, with --outer-folds 4 in place of a holdout, "
-            f"would {narrower}."
+            f"To settle the proxy's effect, test all {way.rows:,} loans, a quarter at a time. That would {narrower}."
         ]
     if way.action == "more_rows":
         return [
-            f"What would settle it: about {way.rows:,} tested rows, {way.bad:,} of them bad, would {narrower}."
+            f"To settle the proxy's effect, about {way.rows:,} tested loans, {way.bad:,} of them bad, would {narrower}."
         ]
     if way.rows == summary.tested_rows[0]:
         return [
-            f"More work is not worth it: the interval leaves no room for a gain above {summary.delta_ks.high:.3f} KS."
+            f"More work on the proxy is not worth it: it gains {summary.delta_ks.high:.3f} KS at the very most."
         ]
-    return [f"More work is not worth it: it would take about {way.rows:,} tested rows to {narrower}."]
+    return [
+        f"More work on the proxy is not worth it: it would take about {way.rows:,} tested loans to {narrower}."
+    ]
 
 
-def arms_table(summary: Summary, narrow: bool = False) -> Table:
-    """Each arm's held-out results. A `narrow` one fits a terminal."""
+def arms_table(summary: Summary, descriptions: dict[str, str] | None = None) -> Table:
+    """Each arm's held-out results. Without `descriptions` it fits a terminal."""
     rows = []
     for arm, metrics in summary.arms.items():
-        row = {
-            "Arm": arm,
+        row: dict[str, Cell] = {"Arm": arm}
+        if descriptions:
+            row["What it is"] = descriptions[arm]
+        row |= {
             "KS": bounded(metrics, "ks"),
-            "Gini": fixed(metrics["gini"], 3) if narrow else bounded(metrics, "gini"),
+            "Smoothed KS": fixed(metrics.get("ks_smoothed")),
+            "Gini": bounded(metrics, "gini") if descriptions else fixed(metrics["gini"], 3),
+            "Log loss": fixed(metrics["log_loss"]),
+            "Note": "shipped" if arm == summary.recommended and summary.action == "use_model" else "",
         }
-        row["Log loss"] = fixed(metrics["log_loss"])
-        if not narrow:
-            row |= {"Raw log loss": fixed(metrics.get("raw_log_loss")), "Brier": fixed(metrics["brier"])}
-            row["Calibration error"] = fixed(metrics["calibration_error"])
-        marks = [
-            summary.verdicts.get(arm, "").replace("_", " "),
-            "recommended" * (arm == summary.recommended),
-        ]
-        rows.append(row | {"Verdict": ", ".join(filter(None, marks))})
-    return Table(rows, "Held-out results with 95% intervals, calibrated unless marked raw")
+        rows.append(row)
+    return Table(rows, "Results on the held-out loans, with 95% intervals")
 
 
 def backtest_action(summary: BacktestSummary) -> str:
     """How the model has held up."""
-    if summary.flags:
-        flags = counted(len(summary.flags), "red flag")
-        return f"Review this model before relying on it: the back-test raised {flags}."
-    if summary.ks is None:
-        return (
-            "No red flag: these loans look like the development rows."
-            if summary.score_psi is not None
-            else "Nothing could be measured."
+    flags = f"the back-test raised {counted(len(summary.flags), 'red flag')}"
+    if summary.calibration is None:
+        if summary.flags:
+            return f"Review this model before relying on it: {flags}."
+        if summary.score_psi is None:
+            return "Nothing could be measured."
+        return "No shift shows between these loans and the development rows. Without outcomes, no more can be said."
+    answers = {"ranking": summary.ranking, "calibration": summary.calibration}
+    found = ", and ".join(f"its {name} {_ANSWERS[answer]}" for name, answer in answers.items() if answer)
+    if summary.flags or "worsened" in answers.values():
+        return f"Review this model before relying on it: {found}." + (
+            f" Also, {flags}." if summary.flags else ""
         )
-    return f"No red flag: the model holds up on these loans, with a KS of {summary.ks:.3f}."
+    if "holds" not in answers.values():
+        return "There are too few loans to tell whether the model still ranks well or is still calibrated."
+    return f"On these loans, {found.replace('its', 'the model’s', 1)}."
 
 
 def backtest_table(summary: BacktestSummary) -> Table:
@@ -143,3 +140,28 @@ def backtest_table(summary: BacktestSummary) -> Table:
         for side, own in sides.items()
     ]
     return Table(rows, "With 95% intervals. The held-out test is that of the model's own experiment")
+
+
+def _lead(summary: Summary, arm: str, other: str) -> str:
+    return f"{arm} against {other}: {in_words(summary.difference(arm, other))}"
+
+
+def _on_the_loss(summary: Summary) -> str:
+    verdicts, arm = summary.verdicts, summary.recommended
+    if verdicts.get(arm) == "better":
+        lead = _lead(summary, arm, summary.baseline)
+        return f"Use the proxy loss: it raises held-out KS ({lead}), and tuning BCE does not match that."
+    if "better" in verdicts.values():
+        return "Keep BCE, and tune it: that gains more held-out KS than a proxy loss does."
+    undecided = [arm for arm, verdict in verdicts.items() if verdict == "inconclusive"]
+    # "For now" invites more work, so it is said only where more work is advised.
+    keep = "Keep BCE for now" if summary.advice and summary.advice.action != "stop" else "Keep BCE"
+    if len(verdicts) > 1:
+        if len(undecided) == len(verdicts):
+            return f"{keep}: none of the {len(verdicts)} proxy losses shows a clear effect on held-out KS."
+        rest = f" For {' and '.join(undecided)}, this data cannot tell." if undecided else ""
+        return f"Keep BCE: none of the {len(verdicts)} proxy losses shows a worthwhile gain in held-out KS.{rest}"
+    finding = f"the proxy loss {FINDINGS[summary.verdict]}"
+    if keep != "Keep BCE":
+        finding = "this data cannot tell whether the proxy loss helps"
+    return f"{keep}: {finding} ({_lead(summary, next(iter(verdicts)), summary.baseline)})."

@@ -1,4 +1,4 @@
-"""A document's tables as an Excel workbook: numbers as numbers, and text as text, never as a formula."""
+"""A document's tables and sentences as an Excel workbook: numbers as numbers, and text as text, never as a formula."""
 
 import io
 from collections.abc import Iterator, Sequence
@@ -7,7 +7,7 @@ from typing import Any
 
 import xlsxwriter
 
-from .blocks import Aside, Facts, Flags, Lead, Section, Table
+from .blocks import Aside, Facts, Flags, Heading, Lead, Section, Table
 from .cells import Number, Row, Span
 
 _WIDEST, _NARROWEST, _LETTERS_IN_A_LINE = 44, 11, 110
@@ -35,7 +35,7 @@ def _fill(sheet: Any, style: Any, title: str, blocks: Sequence[Any]) -> None:
         for sentence in _sentences(block):
             sheet.merge_range(line, 0, line, 8, "", style())
             sheet.write_string(
-                line, 0, sentence, style(text_wrap=True, valign="top", bold=isinstance(block, Lead))
+                line, 0, sentence, style(text_wrap=True, valign="top", bold=isinstance(block, Lead | Heading))
             )
             sheet.set_row(line, 15 * (1 + len(sentence) // _LETTERS_IN_A_LINE))
             line += 1
@@ -43,8 +43,8 @@ def _fill(sheet: Any, style: Any, title: str, blocks: Sequence[Any]) -> None:
             continue
         intervals = {name for row in block.rows for name, cell in row.items() if isinstance(cell, Span)}
         rows = [dict(_split(row, intervals)) for row in block.rows]
-        sheet.write_string(line + (line > 2), 0, block.caption, style(bold=True))
-        line += 1 + (line > 2)
+        sheet.write_string(line, 0, block.caption, style(bold=True))
+        line += 1
         sheet.set_row(line, 32)
         for column, name in enumerate(rows[0]):
             numeric = any(isinstance(row[name], Number) for row in rows)
@@ -59,7 +59,7 @@ def _fill(sheet: Any, style: Any, title: str, blocks: Sequence[Any]) -> None:
                 else:
                     sheet.write_string(line + offset, column, cell, style(**side))
                 widths[column] = max(widths.get(column, 0), len(str(cell)), _heading_width(name))
-        line += len(rows) + 1
+        line += len(rows) + 2
     for column, width in widths.items():
         sheet.set_column(column, column, min(_WIDEST, max(_NARROWEST, width + 2)))
 
@@ -69,7 +69,9 @@ def _sentences(block: Any) -> list[str]:
         return ["{}: {}. {}".format(*item) for item in block.items]
     if isinstance(block, Flags):
         return [f"Red flag. {message}" for message in block.messages]
-    return [block.text] if isinstance(block, Lead | Aside) else []
+    if isinstance(block, str):
+        return [block]
+    return [block.text] if isinstance(block, Lead | Aside | Heading) else []
 
 
 def _heading_width(name: str) -> int:
@@ -84,6 +86,10 @@ def _split(row: Row, intervals: set[str]) -> Iterator[tuple[str, str | Number]]:
         if isinstance(cell, Span):
             yield from zip((name, f"{name}, low", f"{name}, high"), cell, strict=True)
         elif name not in intervals:
-            yield name, cell
+            yield name, cell if isinstance(cell, Number) else str(cell)
         else:
-            yield from ((name, cell), (f"{name}, low", ""), (f"{name}, high", ""))
+            yield from (
+                (name, cell if isinstance(cell, Number) else str(cell)),
+                (f"{name}, low", ""),
+                (f"{name}, high", ""),
+            )

@@ -9,21 +9,15 @@ from typing import Any
 
 from ..config.settings import Boosting, Experiment
 from ..errors import WorkbenchError, suggest
-from ..learners.base import Learner, Recipe
+from ..learners.base import TREE_RANGES, Learner, Recipe
 from ..losses.base import Loss, parameters
 from ..losses.ks_focused import KSFocusedLoss
 from ..store.manifest import Range
 
-_BOOSTER_RANGES: dict[str, Any] = {
-    "learning_rate": (0.04, 0.2, "log"),
-    "num_leaves": (3, 40, "log"),
-    "lambda_l2": (0.1, 100.0, "log"),
-    "feature_fraction": (0.15, 1.0, "log"),
-}
 _CLASS_WEIGHT = {"class_weight": (1.0, 4.0, "log")}
 _WHOLE = ("num_leaves", "max_depth", "min_data_in_leaf")
 _SEARCHABLE = {
-    *_BOOSTER_RANGES,
+    *TREE_RANGES,
     *_CLASS_WEIGHT,
     *_WHOLE,
     "min_child_weight",
@@ -70,11 +64,11 @@ class Space:
 
 
 def control_space(experiment: Experiment, booster: type[Learner]) -> Space:
-    """The booster settings that the control searches. Its first trial is the shared settings."""
-    defaults = {**_BOOSTER_RANGES, **booster.ranges, **_CLASS_WEIGHT}
-    ranges = _ranges(
-        defaults, experiment.control_ranges, _SEARCHABLE - set(booster.ignored), "control_ranges"
-    )
+    """The booster settings that the control searches. Its first trial is the shared settings, unless all are fixed."""
+    written = {**booster.ranges, **_CLASS_WEIGHT, **experiment.control_ranges}
+    if written.get("extra_trees") == "alternate" == experiment.boosting.extra_trees:
+        del written["extra_trees"]  # It is fixed between off and on, which no range can say.
+    ranges = _ranges({}, written, _SEARCHABLE - set(booster.ignored), "control_ranges")
     start = (
         booster.defaults(experiment.boosting)
         | experiment.boosting.model_dump(exclude_none=True)
@@ -83,7 +77,8 @@ def control_space(experiment: Experiment, booster: type[Learner]) -> Space:
     for name, bounds in ranges.items():
         if isinstance(start[name], str) and bounds.low != bounds.high:
             ranges[name] = dataclasses.replace(bounds, between=str(start[name]))
-    return _checked(Space(ranges, [{name: start[name] for name in ranges}]), experiment.boosting, None)
+    space = Space(ranges, [{name: start[name] for name in ranges}])
+    return _checked(_only_point_first(space), experiment.boosting, None)
 
 
 def loss_spaces(experiment: Experiment, losses: Sequence[Loss], control: Space) -> list[Space]:
@@ -123,12 +118,15 @@ def _loss_space(experiment: Experiment, loss: Loss, names: set[str], control: Sp
         ranges |= {name: bounds for name, bounds in control.ranges.items() if name not in _CLASS_WEIGHT}
     start = control.first_trials[0] | parameters(loss)
     default = {name: start[name] for name in (*ranges, *loss.plain_bce)}
-    space = Space(ranges, [default, *[default | dict(loss.plain_bce)] * bool(loss.plain_bce)], loss.plain_bce)
-    if space.is_fixed:
-        space = dataclasses.replace(
-            space, first_trials=[{name: bounds.low for name, bounds in ranges.items()}]
-        )
-    return _checked(space, experiment.boosting, loss)
+    first_trials = [default, default | dict(loss.plain_bce)] if loss.plain_bce else [default]
+    return _checked(_only_point_first(Space(ranges, first_trials, loss.plain_bce)), experiment.boosting, loss)
+
+
+def _only_point_first(space: Space) -> Space:
+    """If the ranges leave one point, that is the study's one trial."""
+    if not space.is_fixed:
+        return space
+    return dataclasses.replace(space, first_trials=[{name: own.low for name, own in space.ranges.items()}])
 
 
 def _checked(space: Space, boosting: Boosting, loss: Loss | None) -> Space:

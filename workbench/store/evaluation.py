@@ -1,6 +1,6 @@
 """An experiment whose held-out rows have been scored, read back from its ledger."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -29,6 +29,10 @@ class HeldOut:
     period: Array | None
     segment: Array | None
 
+    def by_fold(self, margin: Array) -> Array:
+        """Each row's rank within its fold. Uncalibrated margins have a scale of their own in each."""
+        return np.asarray(pd.Series(margin).groupby(self.fold).rank(pct=True))
+
     @property
     def rows_per_borrower(self) -> float:
         """How many rows a typical row's borrower has. If those are alike, so many rows are worth one."""
@@ -47,6 +51,8 @@ class Scores:
     order: Array
     """What ranks the rows: the PD, or for an existing score, which is the same in every fold, its margin."""
     above_cutoff: Array
+    stated: bool = False
+    """Whether `pd` is an existing PD as it stands, with no calibrator of ours."""
 
 
 @dataclass(frozen=True)
@@ -84,12 +90,17 @@ class Evaluation:
                 scored.setdefault((record.arm, record.term), []).append(
                     (record, ledger.require(record.key, "margin"))
                 )
+        scores = {arm.name: _scores(scored[arm.name, None], arm.role == "incumbent") for arm in manifest.arms}
+        for today in manifest.named("incumbent"):
+            if (stated := _column(ledger, tested, "incumbent_pd")) is not None:
+                as_it_stands = np.where(np.isnan(stated), scores[today].pd, stated.clip(1e-6, 1 - 1e-6))
+                scores[today] = replace(scores[today], pd=as_it_stands, stated=True)
         return cls(
             manifest,
             looks,
             records,
             _held_out(ledger, tested),
-            {arm.name: _scores(scored[arm.name, None], arm.role == "incumbent") for arm in manifest.arms},
+            scores,
             {
                 (arm, term): np.concatenate([margin for _, margin in parts])
                 for (arm, term), parts in scored.items()
@@ -136,15 +147,17 @@ def published(ledger: Ledger) -> dict[str, Any] | None:
 
 def _held_out(ledger: Ledger, splits: list[str]) -> HeldOut:
     rows = [ledger.require(split, "row") for split in splits]
-    optional = {}
-    for name in OPTIONAL_COLUMNS:
-        parts = [ledger.get(split, name) for split in splits]
-        kind = object if name in ("period", "segment") else None
-        optional[name] = (
-            None if parts[0] is None else np.concatenate([np.asarray(part, kind) for part in parts])
-        )
+    optional = {name: _column(ledger, splits, name) for name in OPTIONAL_COLUMNS}
     y = np.concatenate([ledger.require(split, "y") for split in splits]).astype(bool)
     return HeldOut(np.concatenate(rows), y, np.repeat(np.arange(len(rows)), [*map(len, rows)]), **optional)
+
+
+def _column(ledger: Ledger, splits: list[str], name: str) -> Array | None:
+    """A column that the experiment may not have. Labels are stored as lists."""
+    parts = [ledger.get(split, name) for split in splits]
+    if parts[0] is None:
+        return None
+    return np.concatenate([np.array(part, object) if isinstance(part, list) else part for part in parts])
 
 
 def _scores(parts: list[tuple[Record, Array]], ranks_by_margin: bool) -> Scores:

@@ -71,12 +71,15 @@ def disk_errors(place: Path) -> Iterator[None]:
 
 
 def evaluations_elsewhere(folder: Path, manifest: "Manifest") -> dict[str, int]:
-    """How often other experiments in the same output folder have evaluated the same held-out rows."""
+    """How often other experiments in the same output folder have looked at the same loans."""
     own = {split.digest for split in manifest.tested}
     looks = {}
     for file in sorted(folder.parent.glob("*/summary.json")):
         with suppress(OSError, ValueError, KeyError, TypeError):  # Not every neighbour is an experiment.
             summary = json.loads(file.read_bytes())
-            if file.parent != folder and own & {split["digest"] for split in summary["splits"]}:
+            same_file = manifest.outcomes and summary.get("outcomes") == manifest.outcomes
+            if file.parent != folder and (
+                same_file or own & {split["digest"] for split in summary["splits"]}
+            ):
                 looks[file.parent.name] = summary["evaluations"]
     return looks

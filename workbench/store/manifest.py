@@ -5,7 +5,7 @@ from typing import Any, Literal
 
 from ..config.settings import Experiment
 from ..data.dataset import DataDescription
-from .records import Stored
+from .records import Job, Stored
 
 Role = Literal["baseline", "control", "challenger", "incumbent", "default", "tuned"]
 
@@ -72,6 +72,8 @@ class SplitInfo(Stored):
     untested: int = 0
     left_out_of_folds: int = 0
     """With `purged`, the rows that were left out so that no borrower is on both sides."""
+    development_period: str | None = None
+    held_out_period: str | None = None
 
 
 class Manifest(Stored):
@@ -81,6 +83,8 @@ class Manifest(Stored):
     data: DataDescription
     incumbent: str | None = None
     """The fingerprint of the incumbent's column."""
+    outcomes: str = ""
+    """A digest of the outcomes in their order, which is the same for any features, seed or split of one file."""
     arms: list[ArmInfo]
     losses: list[LossInfo]
     splits: list[SplitInfo]
@@ -102,6 +106,15 @@ class Manifest(Stored):
         """The loss that a default or tuned arm trains on."""
         return next(loss for loss in self.losses if loss.name == self.arm(arm).loss)
 
+    def why_it_cannot_win(self, trial: Job) -> str | None:
+        """A few words on why a trial is only a reference. None if it is a candidate."""
+        arm = self.arm(trial.arm)
+        plain_bce = self.loss_of(arm.name).plain_bce if arm.loss else {}
+        if plain_bce and plain_bce.items() <= trial.params.items():
+            return "plain BCE"
+        inside = all(trial.params[name] in bounds for name, bounds in arm.ranges.items())
+        return None if inside else "outside the ranges"
+
     @property
     def studied(self) -> list[ArmInfo]:
         """The arms that have a study: the losses' first, and then the control."""
@@ -119,8 +132,12 @@ class Manifest(Stored):
 
     def study_name(self, arm: str, split: str) -> str:
         """The first loss's shipping study has the experiment's name. The others add their split and arm to it."""
-        parts = [split] * (split != self.shipping) + [arm] * (arm != self.named("tuned")[0])
-        return "/".join([self.settings.name, *parts])
+        parts = [self.settings.name]
+        if split != self.shipping:
+            parts.append(split)
+        if arm != self.named("tuned")[0]:
+            parts.append(arm)
+        return "/".join(parts)
 
 
 class Look(Stored):

@@ -32,12 +32,25 @@ def migrate(db: sqlite3.Connection, version: int) -> None:
             )
     if version < 3:
         _rewrite_items(db, "manifest", _manifest_of_format_3)
+        _file_review_under_its_arm(db)
 
 
 def _rewrite_items(db: sqlite3.Connection, name: str, change: Callable[[Any], Any]) -> None:
     for owner, content in db.execute("SELECT owner, content FROM items WHERE name = ?", (name,)).fetchall():
         changed = json.dumps(change(json.loads(zlib.decompress(content))))
         db.execute("REPLACE INTO items VALUES (?, ?, ?)", (owner, name, zlib.compress(changed.encode())))
+
+
+def _file_review_under_its_arm(db: sqlite3.Connection) -> None:
+    """Format 2 reviewed only the recommended arm, and knew a blank's bin by its label."""
+    items = dict(db.execute("SELECT name, content FROM items WHERE owner = 'experiment'").fetchall())
+    if "review" in items and "published" in items:
+        review, summary = (json.loads(zlib.decompress(items[name])) for name in ("review", "published"))
+        for feature in review["features"]:
+            for own in feature["curve"]:
+                own["in_trend"] = feature["ordered"] and own["label"] != "(blank)"
+        content = zlib.compress(json.dumps(review).encode())
+        db.execute("INSERT INTO items VALUES ('reviews', ?, ?)", (summary["recommended"], content))
 
 
 def _manifest_of_format_3(old: dict[str, Any]) -> dict[str, Any]:

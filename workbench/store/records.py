@@ -52,7 +52,7 @@ class ArmDetails(Stored):
     cutoff: float
     """The PD at which KS peaked out of fold."""
     importance: dict[str, float]
-    """The main features' shares, largest first."""
+    """The shares of the features that it uses, largest first."""
     development_shares: list[float] = []
     held_out_shares: list[float] = []
     """Of the development scores' deciles."""

@@ -1,6 +1,9 @@
-"""What the recommended model makes of its features, in aggregates. It is stored, since the features are not."""
+"""What a model makes of its features, in aggregates. It is stored, since the features are not."""
 
 from .records import Stored
+
+REVIEWS = "reviews"
+"""The ledger's owner of the reviews, which it keeps by arm."""
 
 
 class RiskBin(Stored):
@@ -12,10 +15,12 @@ class RiskBin(Stored):
     predicted: float
     reverses: bool = False
     """Whether its bad rate goes against the feature's trend, beyond chance."""
+    in_trend: bool = True
+    """Whether it holds amounts. Labels, blanks and special codes have no place in a trend."""
 
 
 class FeatureFacts(Stored):
-    """One of the model's main features."""
+    """One feature."""
 
     name: str
     importance: float
@@ -31,7 +36,7 @@ class FeatureFacts(Stored):
 
 
 class Review(Stored):
-    """The recommended model's main features, and what stands out among all of them."""
+    """An arm's features, the most important first, and what stands out among them."""
 
     ks: float
     """On the held-out rows that `ks_lost` was measured on."""

@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from typing import Any
 
-from ..config.settings import PRICES
+from ..config.settings import POLICY
 from ..learners.registry import LEARNERS
 from ..store.manifest import Manifest
 from ..store.records import Record
@@ -20,7 +20,7 @@ def common_tags(manifest: Manifest) -> dict[str, str]:
 def parent_params(manifest: Manifest) -> dict[str, str]:
     """The experiment's settings, without those that may change later, as a parameter cannot."""
     settings = {
-        name: value for name, value in manifest.settings.stored().items() if name not in ("trials", *PRICES)
+        name: value for name, value in manifest.settings.stored().items() if name not in ("trials", *POLICY)
     }
     # Column names stay out of the keys, which MLflow restricts to a few characters.
     shared = {f"shared.{name}": value for name, value in settings.pop("boosting").items()}

@@ -5,6 +5,7 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple
 
+from ..config.settings import POLICY
 from ..decision.summary import Summary
 from ..metrics.curves import Curves
 from ..scoring.model import Model
@@ -64,10 +65,7 @@ def publication_of(
         for arm in manifest.studied
         for final in evaluation.select("arm", arm.name)
     ]
-    look, settings = evaluation.looks[-1], manifest.settings
+    look, policy = evaluation.looks[-1], manifest.settings.model_dump(include=set(POLICY), exclude_none=True)
     # A count would not do: an experiment whose folder was deleted counts from 1 again.
-    stamp = (
-        f"{look.trials} trials, {look.time}"
-        + f", {settings.loss_on_bad}/{settings.margin_on_good}" * bool(settings.loss_on_bad)
-    )
+    stamp = f"{look.trials} trials, {look.time}, format {findings.summary.format_version}, {sorted(policy.items())}"
     return Publication(stamp, findings.summary, arms, winners, description, attachments)

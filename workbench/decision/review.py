@@ -1,0 +1,214 @@
+"""What the models make of their features. This needs the rows, so it runs once, on a worker, and is stored."""
+
+from collections.abc import Mapping, Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from ..arrays import Array, or_ones, take
+from ..data.dataset import Dataset
+from ..data.splits import Split
+from ..metrics.diagnostics import population_stability
+from ..metrics.ranking import rank
+from ..scoring.features import Feature
+from ..scoring.model import Model
+from ..store.review import FeatureFacts, Review, RiskBin
+from .drift import Drift, FeatureBins, moved
+
+_PROBED = 4
+_PROBE_ROWS, _SAMPLE, _CURVE_SAMPLE = 6000, 50_000, 500_000
+_FEWEST_IN_BIN = 10
+_TIME_EXPLAINS = 0.8
+
+
+class Reviewed(NamedTuple):
+    """An arm to review."""
+
+    models: Sequence[Model]
+    """Its model on each tested split."""
+    importance: Mapping[str, float]
+    """Its features' shares, largest first."""
+    pd: Array
+    """Its held-out probabilities, one split after another."""
+
+
+def review(
+    dataset: Dataset,
+    features: Sequence[Feature],
+    tested: Sequence[Split],
+    arms: Mapping[str, Reviewed],
+    rows_per_borrower: float,
+) -> dict[str, Review]:
+    """Review each arm, since any may be shipped later, when the rows are no longer at hand.
+
+    Args:
+        dataset: the rows.
+        features: as the shipped models read them.
+        tested: the splits that have held-out rows.
+        arms: by name.
+        rows_per_borrower: how many rows a typical row's borrower has. Those count as one piece of evidence.
+    """
+    drifts = _drifts(dataset, features, tested[-1], rows_per_borrower)  # The last fold stands for them all.
+    held_out = np.concatenate([split.held_out for split in tested])
+    sample = np.sort(np.random.default_rng(0).permutation(len(held_out))[:_CURVE_SAMPLE])
+    rows = held_out[sample]
+    y, w = dataset.y[rows], or_ones(take(dataset.weight, rows), len(rows))
+    columns = zip(features, dataset.encoded(rows, features).T, strict=True)
+    pds = {arm: own.pd[sample] for arm, own in arms.items()}
+    curves = [_RiskCurve(feature, column, y, w, pds) for feature, column in columns]
+    shared = {"moved": moved(drifts), "time_proxies": _time_proxies(dataset, features)}
+    reviews = {}
+    for arm, own in arms.items():
+        shares = [own.importance.get(feature.name, 0.0) for feature in features]
+        order = np.argsort(np.negative(shares), kind="stable").tolist()
+        probed = {at: _usual(features[at]) for at in order[:_PROBED] if shares[at] > 0}
+        ks, lost = _ks_lost(dataset, own.models, tested, probed)
+        facts = [
+            FeatureFacts(
+                name=features[at].name,
+                importance=shares[at],
+                ks_alone=dataset.ks_alone[features[at].name],
+                information_value=curves[at].information_value,
+                psi=drifts[features[at].name].psi,
+                curve=curves[at].bins(arm),
+                ordered=features[at].levels is None,
+                ks_lost=lost.get(at),
+            )
+            for at in order
+        ]
+        reviews[arm] = Review(ks=ks, features=facts, **shared)
+    return reviews
+
+
+def _drifts(
+    dataset: Dataset, features: Sequence[Feature], split: Split, rows_per_borrower: float
+) -> dict[str, Drift]:
+    """Each feature's PSI from the development rows to the held-out ones."""
+    rng = np.random.default_rng(0)
+    sides = [np.sort(rng.permutation(rows)[:_SAMPLE]) for rows in (split.development, split.held_out)]
+    matrices, drifts = [dataset.encoded(rows, features) for rows in sides], {}
+    for at, feature in enumerate(features):
+        bins = FeatureBins(feature, for_drift=True)
+        before, after = (
+            bins.total(bins.of(matrix[:, at]), take(dataset.weight, rows))
+            for matrix, rows in zip(matrices, sides, strict=True)
+        )
+        borrowers = (len(rows) / rows_per_borrower for rows in sides)
+        drifts[feature.name] = Drift.between(before / before.sum(), after / after.sum(), *borrowers)
+    return drifts
+
+
+def _ks_lost(
+    dataset: Dataset, models: Sequence[Model], splits: Sequence[Split], probed: Mapping[int, float]
+) -> tuple[float, dict[int, float]]:
+    """Held-out KS on a sample, and how much of it goes when a `probed` feature has that value in every row."""
+    rng, parts = np.random.default_rng(0), []
+    for split in splits:
+        classes = (split.held_out[dataset.y[split.held_out] == bad] for bad in (False, True))
+        parts.append(
+            np.concatenate([rng.permutation(rows)[: _PROBE_ROWS // 2 // len(splits)] for rows in classes])
+        )
+    rows = np.concatenate(parts)
+
+    def ks_without(at: int | None) -> float:
+        scores = []
+        for model, own in zip(models, parts, strict=True):
+            matrix = dataset.encoded(own, model.features)
+            if at is not None:
+                matrix[:, at] = probed[at]
+            scores.append(model.calibrator(model.margin_of(matrix, 1)))
+        return rank(dataset.y[rows], np.concatenate(scores), take(dataset.weight, rows)).ks
+
+    ks = ks_without(None)
+    return ks, {at: ks - ks_without(at) for at in probed}
+
+
+def _usual(feature: Feature) -> float:
+    """The commonest label, or about the median; or a blank, if most cells are."""
+    profile = feature.profile
+    assert profile is not None
+    if profile.blank + profile.rare > 0.5 or not profile.shares:
+        return np.nan
+    if feature.levels is not None:
+        return float(np.argmax(profile.shares))
+    middle = np.searchsorted(np.cumsum(profile.shares), 0.4999 * sum(profile.shares))
+    return [*profile.edges, profile.high][int(middle)]
+
+
+class _RiskCurve:
+    """A feature's observed bad rate by bin, and each arm's predicted one."""
+
+    def __init__(self, feature: Feature, column: Array, y: Array, w: Array, pds: Mapping[str, Array]) -> None:
+        self._bins = bins = FeatureBins(feature)
+        member = bins.of(column)
+        self._rows, self._mass, self._bad = (bins.total(member, values) for values in (w > 0, w, w * y))
+        self._expected = {arm: bins.total(member, w * pd) for arm, pd in pds.items()}
+        # Half a row keeps a bin with one class finite.
+        good, bad = (mass[self._rows > 0] + w.mean() / 2 for mass in (self._mass - self._bad, self._bad))
+        self.information_value = population_stability(good / good.sum(), bad / bad.sum())
+        self._shown = np.flatnonzero(self._rows >= _FEWEST_IN_BIN)
+        self._reverses = np.zeros(len(bins.labels), bool)
+        if len(amounts := self._shown[self._shown < bins.ordered]) > 2:
+            self._reverses[amounts] = _reversals(
+                self._bad[amounts] / self._mass[amounts], self._rows[amounts]
+            )
+
+    def bins(self, arm: str) -> list[RiskBin]:
+        """Those with enough rows to show."""
+        return [
+            RiskBin(
+                label=self._bins.labels[at],
+                rows=int(self._rows[at]),
+                observed=self._bad[at] / self._mass[at],
+                predicted=self._expected[arm][at] / self._mass[at],
+                reverses=bool(self._reverses[at]),
+                in_trend=at < self._bins.ordered,
+            )
+            for at in self._shown.tolist()
+        ]
+
+
+def _reversals(rates: Array, rows: Array) -> Array:
+    """The bins whose rate is clearly on the wrong side of an earlier bin's, given the overall trend."""
+    mean = np.average(rates, weights=rows)
+    trend = np.sign(np.sum(rows * (rates - mean) * np.arange(len(rates)))) or 1
+    both = (rates * rows)[:, None] + rates * rows
+    both = (both + 0.5) / (rows[:, None] + rows + 1)
+    z = trend * (rates[:, None] - rates) / np.sqrt(both * (1 - both) * (1 / rows[:, None] + 1 / rows))
+    return np.asarray((np.tril(z) < -3).any(axis=1))
+
+
+def _time_proxies(dataset: Dataset, features: Sequence[Feature]) -> dict[str, float]:
+    """The features whose order, or whose label, all but gives away the period."""
+    if dataset.time is None:
+        return {}
+    rows = np.random.default_rng(0).permutation(len(dataset.y))[:_SAMPLE]
+    time = _ranks(dataset.time.values[rows])
+    period = np.unique(np.floor(time * max(2, min(100, len(rows) // 50))), return_inverse=True)[1]
+    found = {}
+    for feature, column in zip(features, dataset.encoded(rows, features).T, strict=True):
+        filled = ~np.isnan(column)
+        if filled.mean() > 0.5:
+            values = column[filled]
+            pair = (
+                (_ranks(values), period[filled])
+                if feature.levels is None
+                else (time[filled], values.astype(int) + 1)
+            )
+            found[feature.name] = _explained(*pair)
+    return {
+        name: share
+        for name, share in sorted(found.items(), key=lambda item: -item[1])
+        if share > _TIME_EXPLAINS
+    }
+
+
+def _ranks(values: Array) -> Array:
+    _, member, counts = np.unique(values, return_inverse=True, return_counts=True)
+    return np.asarray(((counts.cumsum() - counts / 2) / len(values))[member])
+
+
+def _explained(values: Array, group: Array) -> float:
+    """The share of the values' variance that lies between the groups."""
+    means = np.bincount(group, values) / np.maximum(np.bincount(group), 1)
+    return float(means[group].var() / values.var()) if np.ptp(values) > 0 else 0.0

@@ -1,0 +1,70 @@
+"""The paired differences behind the first screen."""
+
+from collections.abc import Iterator
+
+from ..decision.findings import Findings
+from ..store.ledger import FORMAT_VERSION
+from .blocks import Block, Table
+from .cells import Cell, difference, short
+
+_METRICS = {
+    "ks": "ΔKS",
+    "auc": "ΔAUC",
+    "log_loss": "ΔLog loss",
+    "brier": "ΔBrier",
+    "ks_at_cutoff": "Δ(TPR − FPR) at the cut-off",
+}
+
+
+def comparisons(findings: Findings) -> Iterator[Block]:
+    """Every paired difference, and how the intervals and the verdict come about."""
+    summary, manifest = findings.summary, findings.manifest
+    copies = set(findings.copies_of_baseline) & set(manifest.named("control")) - {summary.baseline}
+    for arm in sorted(copies):
+        yield (
+            f"The search for {arm} found nothing better than the shared settings, so it is the same model as "
+            f"{summary.baseline}."
+        )
+    shown = {key: own for key, own in summary.comparisons.items() if copies.isdisjoint(key.split(" - "))}
+
+    def table(metrics: list[str], caption: str) -> Table:
+        rows: list[dict[str, Cell]] = [
+            {
+                "Difference": key.replace(" - ", " − "),
+                **{_METRICS[name]: difference(own[name]) for name in metrics},
+            }
+            for key, own in shown.items()
+        ]
+        return Table(rows, caption)
+
+    yield table(["ks", "auc", "ks_at_cutoff"], "Differences in ranking, with 95% intervals")
+    yield _method(findings)
+    yield _rules(findings)
+    yield table(["log_loss", "brier"], "Differences in the probabilities' errors; lower is better")
+    for arm in manifest.named("tuned"):
+        best = ", ".join(f"{name} = {short(value)}" for name, value in summary.winners[arm].items())
+        yield f"{arm} trains on {manifest.loss_of(arm).class_name}, with {best}."
+
+
+def _method(findings: Findings) -> str:
+    if findings.summary.format_version < FORMAT_VERSION:
+        return "An earlier version stored these intervals. `workbench report` measures them again, by today's method."
+    return (
+        "ΔKS is one arm's smoothed KS minus the other's. Its interval describes these fitted models, and leaves out "
+        f"what other training rows would change. A true gain of {findings.summary.detectable_gain:.3f} by "
+        f"{findings.manifest.named('tuned')[0]} would be found four times in five."
+    )
+
+
+def _rules(findings: Findings) -> str:
+    manifest, losses = findings.manifest, len(findings.summary.verdicts)
+    sentences = [
+        f"A loss's verdict is on its tuned arm minus {findings.summary.baseline}, by the first rule that holds: worse "
+        f"if the interval is below 0, no gain if it is below {manifest.settings.min_gain:g}, better if it is above 0, "
+        "and otherwise inconclusive."
+    ]
+    if manifest.settings.joint:
+        sentences.append(f"To be better, it must also beat {manifest.named('baseline')[0]}.")
+    if losses > 1:
+        sentences.append(f"With {losses} losses, better needs a {1 - 0.05 / losses:.1%} interval above 0.")
+    return " ".join([*sentences, "The other intervals are not adjusted for their number."])
