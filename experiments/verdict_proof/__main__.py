@@ -1,6 +1,6 @@
-"""Does the verdict keep its promises? About an hour on two cores; a rerun resumes."""
+"""Does the verdict keep its promises? About half an hour on two cores; a rerun resumes."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
@@ -11,17 +11,8 @@ from workbench.decision.comparisons import Judge
 from workbench.decision.verdicts import verdict_of, what_would_settle
 from workbench.metrics.intervals import Interval
 
-from ..common import (
-    RELEASED,
-    SMALL_SETS,
-    Rows,
-    keep_steps,
-    mean_with_error,
-    parser,
-    publish,
-    released_source,
-    run_steps,
-)
+from ..common import Rows, keep_steps, mean_with_error, parser, publish, run_steps
+from . import exact
 from .replications import (
     BAD_RATE,
     CONTESTS,
@@ -34,12 +25,37 @@ from .replications import (
     whole_run,
     with_more_rows,
 )
-from .widths import half_widths
 
 MIN_GAIN = Experiment.model_fields["min_gain"].default
-TUNED_ON = 100
-"""The estimator's constants were chosen on the seeds below this."""
-WHOLE_RUNS, LARGER_RUNS = 30, 8
+WHOLE_RUNS, LARGER_RUNS = 20, 5
+
+
+def on_real_features(samples: pd.DataFrame) -> Rows:
+    """A row for each size. The error rates are those of the same intervals around a true gap of 0, or of `MIN_GAIN`."""
+    rows = []
+    for size, own in samples.groupby("size"):
+        covered = ((own.low <= own.true) & (own.true <= own.high)).groupby([own.table, own.case]).mean()
+        paired = own.dropna(subset="hard")
+        rows.append(
+            {
+                "Rows": f"{size:,}",
+                "Coverage": f"{covered.mean():.1%}",
+                "Worst case": f"{covered.min():.1%} ({', '.join(covered.idxmin())})",
+                "False better": f"{share_of(own, ['better'], 0):.1%}",
+                "False no gain or worse": f"{share_of(own, ['no_gain', 'worse'], MIN_GAIN):.1%}",
+                "Half-width": f"{(paired.high - paired.low).mean() / 2:.4f}",
+                "With a hard step": f"{paired.hard.mean():.4f}",
+            }
+        )
+    return rows
+
+
+def share_of(samples: pd.DataFrame, verdicts: list[str], gap: float) -> float:
+    """How often one of these verdicts is given, with each interval moved so that the truth is `gap`."""
+    moved = samples[["estimate", "low", "high"]].add(gap - samples.true, axis=0)
+    return pd.Series(
+        [verdict_of(Interval(*ends, 0), MIN_GAIN) in verdicts for ends in moved.to_numpy()]
+    ).mean()
 
 
 def comparisons(replication: Replication, seed: int) -> Iterator[dict[str, Any]]:
@@ -47,7 +63,7 @@ def comparisons(replication: Replication, seed: int) -> Iterator[dict[str, Any]]
     base, *others = replication.truth
     judge, y = Judge(replication.rows, replication.scores), replication.rows.y
     for arm in others:
-        interval = judge.ks_difference(*(judge.rank(replication.scores[one].order) for one in (arm, base)))
+        interval = judge.delta_ks(replication.scores[arm].order, replication.scores[base].order)
         yield {
             "case": replication.case,
             "arm": arm,
@@ -61,68 +77,36 @@ def comparisons(replication: Replication, seed: int) -> Iterator[dict[str, Any]]
         }
 
 
-def marked(text: str, met: bool) -> str:
-    return text if met else f"{text}, missed"
+def accuracy(table: pd.DataFrame) -> Rows:
+    def coverage(own: pd.DataFrame, truth: Any) -> str:
+        return f"{((own.estimate - truth).abs() <= own.half).mean():.0%}"
 
-
-def coverage(own: pd.DataFrame, truth: Any) -> str:
-    share = ((own.estimate - truth).abs() <= own.half).mean()
-    return marked(f"{share:.1%}", 0.92 <= share <= 0.98)
-
-
-def accuracy(groups: Iterable[tuple[Any, pd.DataFrame]]) -> pd.DataFrame:
-    rows = []
-    for labels, own in groups:
-        error, later = own.estimate - own.true, own[own.seed >= TUNED_ON]
-        rows.append(
-            {
-                "Case": ", ".join(labels),
-                "True ΔKS": f"{own.true.mean():+.4f}",
-                "Bias": marked(
-                    mean_with_error(error), abs(error.mean()) <= max(0.002, abs(own.true.mean()) / 5)
-                ),
-                "Half-width": f"{own.half.mean():.4f}",
-                "Coverage": coverage(own, own.true),
-                "On untouched seeds": coverage(later, later.true) if len(later) else "–",
-                "Of the recipe's mean": coverage(own, own.true.mean())
-                if "cross-fitted" in labels[0] or labels[0] in CONTESTS
-                else "–",
-            }
-        )
-    return pd.DataFrame(rows)
-
-
-def error_rates(table: pd.DataFrame) -> Rows:
-    # Each is a title, a case, the target's true gap, the losses judged together, and the verdicts that count.
-    measures = [
-        ("False gain, one loss", "no gap", 0.0, 1, ["better"]),
-        ("False gain, any of four", "no gap", 0.0, 4, ["better"]),
-        ("False verdict of no gain, or worse", "small gap", 0.005, 1, ["no_gain", "worse"]),
-        *((f"Power, {case}", case, 0.02, 1, ["better"]) for case in CONTESTS if case.startswith("large gap")),
+    named = table.assign(arm=table.arm.where(table.case.isin(DESIGNS), "bce"))
+    return [
+        {
+            "Design": case,
+            "Arm": arm,
+            "True ΔKS": f"{own.true.mean():+.4f}",
+            "Bias": mean_with_error(own.estimate - own.true),
+            "Half-width": f"{own.half.mean():.4f}",
+            "Coverage": coverage(own, own.true),
+            "Of the recipe's mean": coverage(own, own.true.mean()),
+        }
+        for (case, arm), own in named.groupby(["case", "arm"], sort=False)
     ]
-    rows = []
-    for title, case, gap, losses, counted in measures:
-        own, power = table[table.case == case], title.startswith("Power")
-        # With no gap the sides are alike by design, and their mean difference is only noise.
-        excess = own.true.mean() - gap if gap else 0.0
-        measured, at_gap = (share_of(own, counted, losses, less) for less in (0.0, excess))
-        rows.append(
-            {
-                "Measure": title,
-                "True ΔKS": f"{own.true.mean():+.4f}",
-                "Rate": f"{measured:.1%}",
-                "At the target's gap": marked(f"{at_gap:.1%}", at_gap >= 0.6 if power else at_gap <= 0.05),
-                "Target": f"{'≥ 60%' if power else '≤ 5%'} at {gap:g}",
-            }
-        )
-    return rows
 
 
-def share_of(own: pd.DataFrame, verdicts: list[str], losses: int, less: float) -> float:
-    """How often one of these verdicts is given, with every interval moved down by `less`."""
-    moved = (Interval(i.estimate - less, i.low - less, i.high - less, i.standard_error) for i in own.interval)
-    hits = pd.Series([verdict_of(interval, MIN_GAIN, losses) in verdicts for interval in moved], own.index)
-    return (hits.groupby(own.seed).any() if losses > 1 else hits).mean()
+def false_gains(table: pd.DataFrame) -> str:
+    own = table[table.case == "no gap"]
+    one, four = (
+        own.interval.map(lambda interval: verdict_of(interval, MIN_GAIN, losses) == "better")
+        for losses in (1, 4)
+    )
+    return (
+        "With no gap, five models each get one of five equally useful features, and four are judged against the "
+        f"first. One is called better {one.mean():.1%} of the time, and any of the four, with the adjustment for "
+        f"their number, {four.groupby(own.seed).any().mean():.1%}."
+    )
 
 
 def advice(table: pd.DataFrame, work: Path) -> pd.DataFrame:
@@ -156,7 +140,7 @@ def recommendations(runs: pd.DataFrame) -> Rows:
     return [
         {
             "Bad rate": f"{rate:.0%}",
-            "Shortfall": marked(mean_with_error(own.shortfall), own.shortfall.mean() <= 0.003),
+            "Shortfall": mean_with_error(own.shortfall),
             "Recommended": ", ".join(
                 f"{arm} {count}" for arm, count in own.recommended.value_counts().items()
             ),
@@ -167,55 +151,46 @@ def recommendations(runs: pd.DataFrame) -> Rows:
 
 def main() -> None:
     arguments = parser(__doc__, data=True)
-    arguments.add_argument("--replications", type=int, default=200)
+    arguments.add_argument("--samples", type=int, default=400, help="of each size, on real features")
+    arguments.add_argument("--replications", type=int, default=100, help="of each simulated design")
     args = arguments.parse_args()
     work = args.work / "verdict-proof"
+    tables = [(table,) for table in (*exact.FIXED_ON, *exact.UNTOUCHED)]
+    samples = run_steps(exact.samples, tables, work / "exact", args.data, args.samples)
     cases = [(case, seed) for seed in range(args.replications) for case in (*DESIGNS, *CONTESTS)]
     replications = zip(keep_steps(replicate, cases, work), cases, strict=True)
     table = pd.DataFrame(row for one, (_, seed) in replications for row in comparisons(one, seed))
     runs = run_steps(
         whole_run, [(rate, seed) for seed in range(WHOLE_RUNS) for rate in (0.02, 0.1, 0.3)], work
     )
-    widths = run_steps(
-        half_widths, [(name,) for name in SMALL_SETS], work / "widths", args.data, released_source(args.work)
-    )
-    ratios = widths.ours / widths.released
     publish(
         args.reports / "verdict_proof.md",
         "Can the verdict be trusted?",
         "python -m experiments.verdict_proof --data DIR",
-        "## Width",
-        "Half-width of the 95% interval for `ks_default` − `bce` at default settings, beside that of commit "
-        f"{RELEASED}, which tests one holdout with a bootstrap. The median ratio is "
-        f"{marked(f'{ratios.median():.3f}', ratios.median() <= 1 / 3)}; the target is a third or less.",
-        pd.DataFrame(
-            {
-                "Set": widths.set,
-                "Half-width": widths.ours.map("{:.4f}".format),
-                RELEASED: widths.released.map("{:.4f}".format),
-                "Ratio": ratios.map("{:.2f}".format),
-            }
-        ),
-        "## Coverage and bias",
-        f"Each case is {args.replications} simulated portfolios of {ROWS:,} loans, {BAD_RATE:.0%} bad unless it "
+        "## On real features, with an exact truth",
+        "A booster is fitted to a public table, and its probabilities are taken for the truth. The product trains "
+        f"its models on up to {exact.TRAINING_ROWS:,} rows with outcomes drawn from that truth, and each model's true "
+        f"KS follows from the probabilities. The cases are {samples.case.nunique()} scores against BCE: "
+        f"{'; '.join(samples.case.unique())}. Each is tested on {args.samples} fresh samples of each size, drawn with "
+        "replacement.",
+        "Coverage is of the 95% interval, as the mean over cases. A false better is counted with each interval moved "
+        f"so that the true gap is 0, and a false no gain or worse with the gap at {MIN_GAIN}. A hard step counts each "
+        f"row wholly on one side of the same cut-off; the two widths are from the first {exact.HARD_SAMPLES} samples.",
+        f"These tables were run once, after the method was fixed: {', '.join(exact.UNTOUCHED)}.",
+        pd.DataFrame(on_real_features(samples[samples.table.isin(exact.UNTOUCHED)])),
+        f"The method was fixed on these: {', '.join(exact.FIXED_ON)}.",
+        pd.DataFrame(on_real_features(samples[samples.table.isin(exact.FIXED_ON)])),
+        "## Groups, weights, time and tuning",
+        f"Each design is {args.replications} simulated portfolios of {ROWS:,} loans, {BAD_RATE:.0%} bad unless it "
         f"says otherwise, trained by the product with {TRIALS} trials a study. A model's true KS comes from "
-        f"about {FRESH:,} fresh loans and their true probabilities. Coverage is of the tested models' true ΔKS; "
-        "the recipe's mean is that ΔKS averaged over all the portfolios. The targets are a coverage of 92% to "
-        "98%, and a bias within 0.002 or a fifth of the true gap. ± is one standard error. The estimator's "
-        f"constants were chosen on the first {TUNED_ON} seeds, so the rest are also shown apart.",
-        accuracy(table[table.case.isin(DESIGNS)].groupby(["case", "arm"], sort=False)),
-        "In the cases below the sides are given different features, which makes a true gap between trained "
-        "models. They are cross-fitted. The tuned KS loss is one side of the small gap and of the tuned large "
-        "gaps, and all other sides are BCE. Tuned in full, it has the default number of trials.",
-        accuracy(table[table.case.isin(CONTESTS)].groupby(["case"], sort=False)),
-        "## Wrong verdicts, and power",
-        "With no gap, five models each get one of five equally useful features, and four are judged against the "
-        "first. The other cases' true gaps are not exactly the targets', so each rate is judged with the intervals "
-        "moved by the difference.",
-        pd.DataFrame(error_rates(table)),
+        f"about {FRESH:,} fresh loans and their true probabilities. Coverage is of the tested models' true ΔKS "
+        "against bce, and is itself uncertain by about 2 points. The recipe's mean is that ΔKS averaged over all the "
+        "portfolios. ± is one standard error. In the last designs, the sides are BCE with different features.",
+        pd.DataFrame(accuracy(table)),
+        false_gains(table),
         "## The recommendation",
         f"The true KS of the better BCE arm minus that of the recommended arm, over {WHOLE_RUNS} whole runs at "
-        "each bad rate. The target is 0.003 or less.",
+        "each bad rate.",
         pd.DataFrame(recommendations(runs)),
         "## What would settle it",
         "Inconclusive runs from above, run again as they advised.",

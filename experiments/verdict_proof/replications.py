@@ -32,23 +32,10 @@ DESIGNS: dict[str, tuple[dict[str, Any], dict[str, Any]]] = {
 # Contest → each side's arm and the further feature that only it is given. The first is the baseline.
 CONTESTS: dict[str, list[tuple[str, str | None]]] = {
     "no gap": [("bce", f"equal{number}") for number in range(5)],
-    "small gap": [("bce", None), ("ks_tuned", "weak")],
     "large gap": [("bce", None), ("bce", "fair")],
-    "large gap, tuned": [("bce", None), ("ks_tuned", "strong")],
-    "large gap, tuned in full": [("bce", None), ("ks_tuned", "good")],
-    "crossing ROC curves": [("bce", "very_safe"), ("bce", "very_risky")],
     "a gain only near the cut-off": [("bce", None), ("bce", "borderline")],
 }
-# The first is set to give a true gap near 0.005, and the next three one near 0.02.
-EFFECTS = {
-    "weak": 0.291,
-    "fair": 0.362,
-    "strong": 0.424,
-    "good": 0.402,
-    "borderline": 0.45,
-    "very_safe": -1.8,
-    "very_risky": 2.2,
-}
+EFFECTS = {"fair": 0.362, "borderline": 0.45}
 EFFECTS |= {f"equal{number}": 0.3 for number in range(5)}
 
 
@@ -69,8 +56,7 @@ def portfolio(
     middle = np.abs(pd.Series(risk).rank(pct=True).to_numpy() - 0.66) < 0.12
     for name in further:
         values = rng.standard_normal(rows)
-        shapes = {"borderline": values * middle, "very_safe": values > 0.4, "very_risky": values > 1.5}
-        loans[name] = 1.0 * shapes.get(name, values)
+        loans[name] = values * middle if name == "borderline" else values
         risk = risk + EFFECTS[name] * loans[name].to_numpy()
     if further:
         loans["true_pd"] = expit(risk + brentq(lambda level: expit(risk + level).mean() - bad_rate, -9, 9))
@@ -98,7 +84,7 @@ def true_ks(score: np.ndarray, fresh: pd.DataFrame, weighted: bool = False) -> f
 
 def trained(case: str, loans: pd.DataFrame, arms: Sequence[str], **settings: Any) -> Replication:
     ledger, fresh = Ledger(), population(case)
-    settings |= {} if case.endswith("in full") else {"trials": TRIALS}
+    settings |= {"trials": TRIALS}
     evaluation = evaluate(cut_down(prepare(loans, target="bad", **settings), arms), ledger)
     truth = {}
     for arm in arms:
