@@ -16,8 +16,9 @@ import pyarrow.csv
 from workbench import simulate_portfolio
 from workbench.execution.executors import LocalWorkers
 from workbench.experiment.coordinator import Coordinator
-from workbench.experiment.manifest import begin, describe
+from workbench.experiment.description import describe
 from workbench.experiment.prepare import prepare
+from workbench.experiment.resuming import begin
 from workbench.store.ledger import Ledger
 from workbench.tracking.optuna_store import StudyMirror
 from workbench.tracking.outbox import Outbox

@@ -6,8 +6,8 @@ from contextlib import ExitStack, closing
 from pathlib import Path
 from typing import Any
 
-from workbench.api.helpers import Helpers
 from workbench.config.sources import resolve
+from workbench.session.helpers import Helpers
 
 TAIWAN = {"target": "default.payment.next.month", "holdout": 0.25}
 
@@ -17,10 +17,11 @@ def study(data: Path, settings: dict[str, Any], trials: int, out: Path) -> dict[
     with ExitStack() as stack:
         helpers = stack.enter_context(closing(Helpers(request.experiment)))
         # As in `run`, the helpers start before these are imported.
-        from workbench.api.session import train_missing
         from workbench.experiment.coordinator import Coordinator
-        from workbench.experiment.manifest import begin, describe
+        from workbench.experiment.description import describe
         from workbench.experiment.prepare import prepare_request
+        from workbench.experiment.resuming import begin
+        from workbench.session.running import train_missing
         from workbench.store.ledger import Ledger
         from workbench.tracking.optuna_store import StudyMirror
         from workbench.tracking.tracker import Tracker

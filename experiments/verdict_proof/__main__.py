@@ -97,11 +97,11 @@ def accuracy(table: pd.DataFrame) -> Rows:
 
 
 def false_gains(table: pd.DataFrame) -> str:
+    def called_better(losses: int) -> pd.Series:
+        return own.interval.map(lambda interval: verdict_of(interval, MIN_GAIN, losses) == "better")
+
     own = table[table.case == "no gap"]
-    one, four = (
-        own.interval.map(lambda interval: verdict_of(interval, MIN_GAIN, losses) == "better")
-        for losses in (1, 4)
-    )
+    one, four = called_better(1), called_better(4)
     return (
         "With no gap, five models each get one of five equally useful features, and four are judged against the "
         f"first. One is called better {one.mean():.1%} of the time, and any of the four, with the adjustment for "

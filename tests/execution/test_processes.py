@@ -4,11 +4,12 @@ import time
 from contextlib import closing
 from importlib import import_module
 
-from workbench.api.helpers import Helpers
 from workbench.execution.executors import LocalWorkers
 from workbench.experiment.coordinator import Coordinator
-from workbench.experiment.manifest import begin, describe
+from workbench.experiment.description import describe
 from workbench.experiment.prepare import prepare
+from workbench.experiment.resuming import begin
+from workbench.session.helpers import Helpers
 from workbench.store.ledger import Ledger
 
 from ..support import HOLDOUT

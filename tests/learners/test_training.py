@@ -13,7 +13,7 @@ from workbench.experiment.prepare import prepare as _prepare
 from workbench.learners.base import Recipe
 from workbench.learners.encoding import encode_by_rate
 from workbench.learners.finishing import OutOfFold, finish
-from workbench.learners.training import Request, require_splits, train
+from workbench.learners.training import SplitToTrain, require_splits, train
 from workbench.metrics.ranking import rank
 
 from ..support import BOOSTERS, QUICK, trained
@@ -28,7 +28,7 @@ def prepare(frame, **settings):
 
 def fit(workspace, loss):
     preparer, recipe = workspace.preparer(workspace.arms[0]), Recipe(workspace.experiment.boosting, loss)
-    return require_splits(train(preparer, [Request(workspace.splits[0].folds)], recipe, "auc")[0])
+    return require_splits(train(preparer, [SplitToTrain(workspace.splits[0].folds)], recipe, "auc")[0])
 
 
 def model_of(workspace, loss, refit=False):
@@ -88,7 +88,7 @@ def test_shared_fits_give_each_split_what_it_would_get_alone(table):
     workspace = _prepare(table, **QUICK)
     preparer = workspace.preparer(workspace.arms[0])
     recipe = Recipe(workspace.experiment.boosting, KSFocusedLoss())
-    requests = [Request(split.folds) for split in workspace.splits]
+    requests = [SplitToTrain(split.folds) for split in workspace.splits]
     assert len({fold.fit for request in requests for fold in request.folds}) == 10
     together = train(preparer, requests, recipe, "auc")
     assert len({result.best.rounds for result in together}) > 1

@@ -81,7 +81,7 @@ def test_copies_within_a_group_do_not_narrow_the_interval():
 
 def test_compare_counts_a_borrower_once_and_refuses_bad_input(sample):
     y, p, _ = sample
-    other, twice = p + np.random.default_rng(0).normal(0, 0.4, len(p)), np.tile(np.arange(600), 2)
+    other, twice = p + np.random.default_rng(99).normal(0, 0.4, len(p)), np.tile(np.arange(600), 2)
     grouped, alone = (
         compare(y[twice], p[twice], other[twice], group=own) for own in (twice.astype(str), None)
     )

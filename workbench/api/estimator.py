@@ -28,7 +28,7 @@ from ..learners.base import Recipe, TrainingFailure
 from ..learners.finishing import OutOfFold, finish, with_development_rows, with_neutral_blanks
 from ..learners.prepared import Preparer
 from ..learners.registry import booster_named, require_used
-from ..learners.training import Request, require_splits, train
+from ..learners.training import SplitToTrain, require_splits, train
 from ..losses.base import Loss
 from ..losses.ks_focused import KSFocusedLoss
 from ..losses.registry import as_loss
@@ -144,7 +144,7 @@ class KSFocusedClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
             boosting = boosting.model_copy(update={"min_data_in_leaf": 1, "min_child_weight": 1e-3})
         prepare = Preparer(dataset, dataset.features_learnt_on(rows), learner, boosting, settings.seed)
         recipe = Recipe(boosting, loss)
-        (trained,) = train(prepare, [Request(folds)], recipe, settings.metric)
+        (trained,) = train(prepare, [SplitToTrain(folds)], recipe, settings.metric)
         if enough or isinstance(trained, TrainingFailure):
             trained = require_splits(trained)
         model, self.feature_importances_ = finish(

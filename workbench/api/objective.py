@@ -13,22 +13,22 @@ from typing import TYPE_CHECKING, Any
 from ..config.settings import USUAL_HOLDOUT, check_name
 from ..config.sources import resolve
 from ..errors import WorkbenchError, suggest
-from ..experiment.manifest import describe
+from ..experiment.description import describe
 from ..experiment.prepare import prepare_request
 from ..experiment.tasks import Step, perform
 from ..experiment.workspace import Workspace
 from ..learners.training import Pruner
 from ..losses.base import Loss, parameters
 from ..metrics.curves import Curves
+from ..session.helpers import Helpers, Progress
+from ..session.running import OwnStudy, run_workspace
 from ..store.folder import disk_errors
 from ..store.ledger import Outcome
 from ..store.records import Job
 from ..tracking.sender import NotSent, Sender, tracking_address
-from .helpers import Helpers, Progress
 from .notebook import Attempt, sliders
 from .results import Results
 from .run import sigterm_interrupts
-from .session import OwnStudy, run_workspace
 
 if TYPE_CHECKING:
     from optuna import Study, Trial
@@ -131,9 +131,10 @@ class TrackedObjective:
         )
         with sigterm_interrupts(), closing(Helpers(experiment)) as helpers:
             workspace = replace(self._workspace, experiment=experiment)
-            return run_workspace(
+            run_workspace(
                 workspace, helpers, on_progress, on_notice, OwnStudy(self._identity, trials, self._references)
             )
+        return Results(experiment.out / experiment.name)
 
     def flush(self) -> None:
         """Send the runs that MLflow has not taken yet. Every trial and try does this by itself."""

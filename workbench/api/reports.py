@@ -11,10 +11,10 @@ from ..config.settings import check_name
 from ..decision.findings import Findings, summary_of
 from ..errors import WorkbenchError
 from ..report.combined import write_combined
+from ..session.publishing import current_summary, publish, set_policy
 from ..store.folder import locked
 from ..store.ledger import FORMAT_VERSION, Ledger
 from ..tracking.relocation import relocate
-from .publishing import current_summary, publish, set_policy
 from .results import Results
 
 

@@ -8,7 +8,7 @@ from contextlib import closing, contextmanager
 from typing import TYPE_CHECKING, Any
 
 from ..config.sources import Request, resolve
-from .helpers import Helpers, Progress
+from ..session.helpers import Helpers, Progress
 
 if TYPE_CHECKING:
     from ..experiment.workspace import Workspace
@@ -53,13 +53,15 @@ def run_request(
     """The same for settings that are gathered already. `on_start` is called once the data is read."""
     with sigterm_interrupts(), closing(Helpers(request.experiment)) as helpers:
         from ..experiment.prepare import prepare_request
-        from .session import run_workspace
+        from ..session.running import run_workspace
+        from .results import Results
 
         workspace = prepare_request(request)
         on_start(workspace)
         for note in workspace.notes:
             notify(note)
-        return run_workspace(workspace, helpers, on_progress, notify)
+        run_workspace(workspace, helpers, on_progress, notify)
+    return Results(request.experiment.out / request.experiment.name)
 
 
 @contextmanager

@@ -15,10 +15,10 @@ from ..errors import counted
 from ..report import blocks
 
 if TYPE_CHECKING:
-    from ..api.helpers import Progress
     from ..data.dataset import DataDescription
     from ..decision.summary import BacktestSummary, Flag, Summary
     from ..experiment.workspace import Workspace
+    from ..session.helpers import Progress
 
 _PLAIN: dict[str, Any] = {"markup": False, "highlight": False, "emoji": False}
 _out, _err = Console(**_PLAIN), Console(stderr=True, **_PLAIN)

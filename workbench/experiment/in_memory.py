@@ -4,7 +4,8 @@ from ..execution.executors import InProcess
 from ..store.evaluation import Evaluation
 from ..store.ledger import Ledger
 from .coordinator import Coordinator
-from .manifest import begin, describe
+from .description import describe
+from .resuming import begin
 from .workspace import Workspace
 
 

@@ -12,7 +12,7 @@ from ..arrays import or_ones, take
 from ..learners.base import TrainingFailure
 from ..learners.finishing import OutOfFold, finish, with_development_rows, with_neutral_blanks
 from ..learners.prepared import Preparer
-from ..learners.training import Pruner, Request, Trained, require_splits, train
+from ..learners.training import Pruner, SplitToTrain, Trained, require_splits, train
 from ..metrics.calibration import quantile_edges
 from ..metrics.curves import calibration_metrics, summarise
 from ..metrics.diagnostics import shares_in
@@ -48,7 +48,7 @@ def perform(workspace: Workspace, steps: Sequence[Step]) -> list[tuple[Outcome, 
             [fold.fit for split in (workspace.splits if splits[0].shared else splits) for fold in split.folds]
         )
         requests = [
-            Request(split.folds, step.pruner, step.export_above)
+            SplitToTrain(split.folds, step.pruner, step.export_above)
             for split, step in zip(splits, new, strict=True)
         ]
         for split, result in zip(

@@ -9,6 +9,7 @@ import numpy as np
 
 from ..arrays import Array, take
 from ..data.splits import Fit, Fold
+from ..metrics.curves import Check
 from ..metrics.ranking import Ranking, ks_over_a_band, rank
 from ..scoring.members import Member
 from .base import Growing, Recipe, TrainingFailure
@@ -19,15 +20,6 @@ _LEAST_IMPROVEMENT = 2e-4
 
 Pruner = Callable[[Mapping[int, float]], bool]
 """Gets the validation score at each check so far, by round. True abandons the fit."""
-
-
-class Check(NamedTuple):
-    """The folds' mean validation scores after some rounds. `score` is the selection metric."""
-
-    rounds: int
-    score: float
-    ks: float | None = None
-    auc: float | None = None
 
 
 class Fitted(NamedTuple):
@@ -56,7 +48,7 @@ class Trained:
         return np.concatenate(self.fold_margins)
 
 
-class Request(NamedTuple):
+class SplitToTrain(NamedTuple):
     """One split to train on. Its members are exported if it ends unpruned with a score above `export_above`."""
 
     folds: Sequence[Fold]
@@ -65,7 +57,7 @@ class Request(NamedTuple):
 
 
 def train(
-    prepare: Preparer, requests: Sequence[Request], recipe: Recipe, metric: str
+    prepare: Preparer, splits: Sequence[SplitToTrain], recipe: Recipe, metric: str
 ) -> list[Trained | TrainingFailure]:
     """Train one recipe on one or more splits.
 
@@ -73,17 +65,17 @@ def train(
     that two splits share grows for as long as either needs it, and each sees only its own validation rows.
 
     Returns:
-        For each request, what was trained, or why nothing usable was.
+        For each split, what was trained, or why nothing usable was.
     """
-    learners = {fold.fit: prepare(fold.fit).learner for request in requests for fold in request.folds}
+    learners = {fold.fit: prepare(fold.fit).learner for split in splits for fold in split.folds}
     started = time.perf_counter()
     growing = {fit: learner.start(recipe) for fit, learner in learners.items()}
     step, max_rounds, patience = prepare.learner.schedule(recipe.boosting)
-    runs, grown = [_Run(prepare, request) for request in requests], 0
+    runs, grown = [_Run(prepare, split) for split in splits], 0
     while active := [run for run in runs if not run.stopped]:
         rounds, margins = min(step, max_rounds - grown), {}
         grown += rounds
-        for fit in dict.fromkeys(fold.fit for run in active for fold in run.request.folds):
+        for fit in dict.fromkeys(fold.fit for run in active for fold in run.split.folds):
             margins[fit] = _grown(growing[fit], rounds, grown)
         for run in active:
             run.check(grown, margins, growing, metric, patience, last=grown == max_rounds)
@@ -121,7 +113,7 @@ class _Run:
     """One split's progress."""
 
     prepare: Preparer
-    request: Request
+    split: SplitToTrain
     stopped: bool = False
     outcome: Trained | TrainingFailure | None = None
     history: list[Check] = field(default_factory=list)
@@ -130,13 +122,13 @@ class _Run:
     def __post_init__(self) -> None:
         dataset = self.prepare.dataset
         self._labels = [
-            (dataset.y[fold.validation], take(dataset.weight, fold.validation)) for fold in self.request.folds
+            (dataset.y[fold.validation], take(dataset.weight, fold.validation)) for fold in self.split.folds
         ]
         self._places = [
             slice(None)
             if fold.validation is fold.fit.watched
             else fold.fit.watched.searchsorted(fold.validation)
-            for fold in self.request.folds
+            for fold in self.split.folds
         ]
 
     def check(
@@ -149,7 +141,7 @@ class _Run:
         last: bool,
     ) -> None:
         own = []
-        for fold, places in zip(self.request.folds, self._places, strict=True):
+        for fold, places in zip(self.split.folds, self._places, strict=True):
             if isinstance(margin := margins[fold.fit], TrainingFailure):
                 self.outcome, self.stopped = margin, True
                 return
@@ -158,10 +150,10 @@ class _Run:
         best = self.outcome
         if not isinstance(best, Trained) or not patience or now.score > best.best.score + _LEAST_IMPROVEMENT:
             self.outcome = best = Trained(now, self.history, own)
-            self.checkpoints = [growing[fold.fit].checkpoint() for fold in self.request.folds]
+            self.checkpoints = [growing[fold.fit].checkpoint() for fold in self.split.folds]
         self.stopped = last or bool(patience and rounds - best.best.rounds >= patience)
-        if not self.stopped and self.request.pruner is not None:
-            self.stopped = best.pruned = self.request.pruner(
+        if not self.stopped and self.split.pruner is not None:
+            self.stopped = best.pruned = self.split.pruner(
                 {check.rounds: check.score for check in self.history}
             )
 
@@ -171,8 +163,8 @@ class _Run:
         if isinstance(trained, TrainingFailure):
             return trained
         trained.seconds = seconds
-        if not trained.pruned and trained.best.score > self.request.export_above:
-            pairs = zip(self.request.folds, self.checkpoints, strict=True)
+        if not trained.pruned and trained.best.score > self.split.export_above:
+            pairs = zip(self.split.folds, self.checkpoints, strict=True)
             trained.fitted = export(
                 self.prepare, [(*self.prepare(fold.fit)[1:], growing[fold.fit], at) for fold, at in pairs]
             )

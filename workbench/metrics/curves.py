@@ -1,6 +1,7 @@
 """A run's usual metrics, and a few hundred numbers that stand in for its scores in every plot."""
 
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 from scipy.special import expit
@@ -11,6 +12,16 @@ from .ranking import cumulative
 
 ROW_SHARES = np.linspace(0, 1, 129)
 _DENSITY_POINTS = 96
+
+
+class Check(NamedTuple):
+    """A point of a learning curve: the folds' mean validation scores after some rounds."""
+
+    rounds: int
+    score: float
+    """The selection metric."""
+    ks: float | None = None
+    auc: float | None = None
 
 
 @dataclass(frozen=True)

@@ -6,8 +6,7 @@ import numpy as np
 from matplotlib.axes import Axes
 
 from ..decision.grades import Grade
-from ..learners.training import Check
-from ..metrics.curves import ROW_SHARES, Curves
+from ..metrics.curves import ROW_SHARES, Check, Curves
 from .run_plots import CALIBRATION_LABELS, KS_LABELS, SCORE_LABEL, Frame, density_axes, outlines
 from .style import (
     BAD,

@@ -33,12 +33,12 @@ class Model:
     true, and warn of smaller faults. A few rows always score.
 
     Attributes:
-        booster: the members' format: lightgbm, xgboost or additive.
+        format: the members' format: lightgbm, xgboost or additive.
         cutoff: the PD at which KS peaked on the development rows. None in a model of format 1.
         about: the arm, its parameters, the target's labels, and how it did in development.
     """
 
-    booster: str
+    format: str
     members: Sequence[Member]
     start_margin: float
     features: Sequence[Feature]
@@ -145,7 +145,7 @@ class Model:
 
     def __repr__(self) -> str:
         arm = self.about.get("arm", "")
-        return f"<Model {arm}: {len(self.members)} × {self.booster}, {len(self.features)} features>"
+        return f"<Model {arm}: {len(self.members)} × {self.format}, {len(self.features)} features>"
 
     def _checked(self, data: Any, force: bool) -> Matrix:
         matrix, findings = self.read(data)
@@ -185,7 +185,7 @@ class Model:
     @cached_property
     def _readers(self) -> list[tuple[Reader, dict[str, NDArray[Any]]]]:
         return [
-            (READERS[self.booster](member.text), {name: np.array(own) for name, own in member.rates.items()})
+            (READERS[self.format](member.text), {name: np.array(own) for name, own in member.rates.items()})
             for member in self.members
         ]
 

@@ -21,7 +21,7 @@ DATA_FOLDER = "data/scoring"
 class Description(NamedTuple):
     """The fields of a `Model`, in its order."""
 
-    booster: str
+    format: str
     members: Sequence[Member]
     start_margin: float
     features: Sequence[Feature]
@@ -32,11 +32,11 @@ class Description(NamedTuple):
 
 def write_files(model: Description) -> dict[str, str]:
     """The text of each file, by name. The description holds a SHA-256 hash of each, itself included."""
-    suffix = READERS[model.booster].suffix
+    suffix = READERS[model.format].suffix
     files = {f"booster-{number}.{suffix}": member.text for number, member in enumerate(model.members)}
     description = {
         "format_version": FORMAT_VERSION,
-        "booster": model.booster,
+        "booster": model.format,
         "booster_files": list(files),
         "start_margin": model.start_margin,
         "features": [_fields(f) | {"profile": f.profile and _fields(f.profile)} for f in model.features],

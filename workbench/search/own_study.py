@@ -8,7 +8,8 @@ import optuna
 from optuna.trial import TrialState
 
 from ..errors import WorkbenchError
-from ..learners.training import Check, Pruner
+from ..learners.training import Pruner
+from ..metrics.curves import Check
 from ..store.records import Job, Record
 from .space import Space
 from .studies import directions, name_objectives, objectives

@@ -30,7 +30,7 @@ def save_mlflow_model(model: Model, folder: Path) -> None:
     }
     # Named by its content, so that models from different releases can load into one process.
     package = "ks_scoring_" + hashlib.sha256("".join(sources.values()).encode()).hexdigest()[:8]
-    needed = filter(None, (*_REQUIREMENTS, READERS[model.booster].package))
+    needed = filter(None, (*_REQUIREMENTS, READERS[model.format].package))
     requirements, python = [f"{name}=={_version(name)}" for name in needed], platform.python_version()
     flavor = {
         "code": "code",

@@ -4,7 +4,7 @@ from typing import Any, Literal
 
 from pydantic import BaseModel, ConfigDict
 
-from ..learners.training import Check
+from ..metrics.curves import Check
 from ..scoring.calibrator import Calibrator
 
 Kind = Literal["trial", "arm", "ablation"]

@@ -1,4 +1,4 @@
-"""One experiment in its folder: training what is missing, then publishing to the report and the stores."""
+"""Training what an experiment lacks, and then bringing its report and the stores up to date."""
 
 from collections.abc import Callable, Sequence
 from contextlib import ExitStack, closing
@@ -11,7 +11,8 @@ from ..errors import WorkbenchError
 from ..execution.executors import Executor
 from ..experiment.conclusion import conclude
 from ..experiment.coordinator import Coordinator
-from ..experiment.manifest import begin, describe, note_upgrades
+from ..experiment.description import describe
+from ..experiment.resuming import begin, note_upgrades
 from ..experiment.workspace import Workspace
 from ..metrics.curves import Curves
 from ..store.evaluation import published
@@ -22,7 +23,6 @@ from ..store.records import Record
 from ..tracking.receipt import has_receipt, write_receipt
 from .helpers import Helpers, Progress
 from .publishing import current_summary, has_outputs, publish, set_policy
-from .results import Results
 
 if TYPE_CHECKING:
     from ..tracking.optuna_store import StudyMirror
@@ -44,7 +44,7 @@ def run_workspace(
     on_progress: Callable[[Progress], None],
     notify: Callable[[str], None],
     own_study: OwnStudy | None = None,
-) -> Results:
+) -> None:
     """Bring the experiment's folder, Optuna and MLflow up to date with the workspace.
 
     Args:
@@ -75,10 +75,9 @@ def run_workspace(
         looks = ledger.looks
         up_to_date = looks and looks[-1].trials == workspace.experiment.trials and current_summary(ledger)
         if up_to_date and has_outputs(folder) and local and has_receipt(folder):
-            return Results(folder)
+            return
         if _work(coordinator, manifest, folder, helpers, on_progress, notify) and local:
             write_receipt(folder)
-        return Results(folder)
 
 
 def train_missing(

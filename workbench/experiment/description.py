@@ -1,0 +1,107 @@
+"""Describing what an experiment is run on and with."""
+
+import hashlib
+import json
+import platform
+from dataclasses import asdict
+from typing import Any
+
+import numpy as np
+
+from ..arrays import Array
+from ..config.settings import POLICY, Reading, flattened
+from ..data.dataset import Dataset
+from ..data.splits import Split
+from ..losses.base import Loss, parameters
+from ..losses.registry import BUILT_IN
+from ..store.manifest import LossInfo, Manifest, SplitInfo
+from ..version import __version__, installed_version
+from .workspace import Workspace
+
+# How a file is read shows in the data's fingerprint, the losses are compared whole, and more trials only extend a
+# study. Missing codes also go into the model, even those that this data lacks.
+_FREE_TO_CHANGE = {*Reading.model_fields, *POLICY, "data", "test", "name", "trials", "loss"} - {"missing"}
+
+
+def describe(workspace: Workspace) -> Manifest:
+    """The manifest of the experiment as it is asked for now."""
+    dataset, experiment = workspace.dataset, workspace.experiment
+    losses = {arm.loss_name: arm.loss for arm in workspace.arms if arm.loss_name and arm.loss}
+    packages = (experiment.booster, "numpy", "pandas", "scipy", "numba", "optuna", "mlflow")
+    manifest = Manifest(
+        settings=type(experiment).of(**experiment.stored()),
+        data=dataset.describe(),
+        incumbent=dataset.incumbent.fingerprint if dataset.incumbent else None,
+        outcomes=_digest(np.packbits(dataset.y).tobytes()),
+        arms=[arm.info for arm in workspace.arms],
+        losses=[_describe_loss(name, loss) for name, loss in losses.items()],
+        splits=[_describe_split(dataset, split) for split in workspace.splits],
+        versions={"ks-workbench": __version__, "python": platform.python_version()}
+        | {package: installed_version(package) for package in packages},
+    )
+    identity = _digest(json.dumps(decisive(manifest), sort_keys=True).encode())
+    return manifest.model_copy(update={"identity": identity})
+
+
+def decisive(manifest: Manifest) -> dict[str, Any]:
+    """What must not change while an experiment goes on, as flat keys."""
+    settings = {key: value for key, value in manifest.settings.stored().items() if key not in _FREE_TO_CHANGE}
+    rest = {
+        "data": manifest.data.fingerprint,
+        "incumbent": manifest.incumbent,
+        "losses": [loss.name for loss in manifest.losses],
+        "loss": {loss.name: loss.model_dump(exclude={"built_in"}) for loss in manifest.losses},
+        "searched": {
+            arm.name: {key: asdict(bounds) for key, bounds in arm.ranges.items()} for arm in manifest.arms
+        },
+    }
+    return flattened(settings | rest)
+
+
+def _describe_loss(name: str, loss: Loss) -> LossInfo:
+    return LossInfo(
+        name=name,
+        class_name=type(loss).__name__,
+        params=json.loads(json.dumps(parameters(loss), default=str)),  # As they will be read back.
+        built_in=name in BUILT_IN and loss == BUILT_IN[name](),
+        plain_bce=dict(loss.plain_bce),
+        formula=_probe(loss),
+    )
+
+
+def _describe_split(dataset: Dataset, split: Split) -> SplitInfo:
+    time, held_out = dataset.time, split.held_out
+    later = (
+        time is not None
+        and len(held_out)
+        and time.values[held_out].min() > time.values[split.development].max()
+    )
+    return SplitInfo(
+        name=split.name,
+        development=len(split.development),
+        development_bad=int(dataset.y[split.development].sum()),
+        held_out=len(held_out),
+        held_out_bad=int(dataset.y[held_out].sum()),
+        inner_folds=len(split.folds),
+        purged=split.purged,
+        untested=split.untested,
+        left_out_of_folds=sum(fold.left_out for fold in split.folds),
+        out_of_time=bool(later),
+        development_period=time._replace(values=time.values[split.development]).span if time else None,
+        held_out_period=time._replace(values=time.values[held_out]).span if time and len(held_out) else None,
+        digest=_digest(_bytes(held_out) + _bytes(dataset.y[held_out])),
+    )
+
+
+def _probe(loss: Loss) -> str:
+    """Changes when the loss's formula is edited, though its name and parameters stay."""
+    y, p = np.arange(12) % 3 == 0, np.linspace(0.05, 0.9, 12)
+    return _digest(" ".join(f"{value:.6g}" for value in (*loss.gradient(y, p), *loss.hessian(y, p))).encode())
+
+
+def _bytes(column: Array) -> bytes:
+    return column.astype("<i8").tobytes()
+
+
+def _digest(content: bytes) -> str:
+    return hashlib.sha256(content).hexdigest()[:16]

@@ -1,0 +1,94 @@
+"""Starting a ledger, or checking that a later command means the same experiment."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+
+from ..arrays import take
+from ..config.settings import Reading
+from ..errors import WorkbenchError
+from ..store.ledger import Ledger
+from ..store.manifest import Manifest
+from ..tables.dates import period_names
+from ..version import __version__
+from .description import decisive
+from .workspace import Workspace
+
+
+def begin(ledger: Ledger, workspace: Workspace, manifest: Manifest) -> Manifest:
+    """Start the ledger, or check that it holds this same experiment. Returns the manifest that stands."""
+    stored = ledger.manifest
+    if stored is not None and next(ledger.records(), None) is not None:
+        _require_same(stored, manifest)
+        return stored
+    dataset = workspace.dataset
+    periods = None if dataset.time is None else period_names(dataset.time)
+    for split in workspace.splits:
+        rows = split.held_out
+        columns = {
+            "row": take(dataset.source_rows, rows),
+            "y": dataset.y[rows].astype(np.int8),
+            "weight": take(dataset.weight, rows),
+            "group": take(dataset.group, rows),
+            "period": None if periods is None else periods[rows].tolist(),
+            "segment": None if dataset.segment is None else dataset.segment[rows].tolist(),
+            "incumbent_pd": take(dataset.incumbent_pd, rows),
+        }
+        ledger.put(split.name, columns)
+    ledger.put_manifest(manifest)
+    return manifest
+
+
+def note_upgrades(ledger: Ledger, stored: Manifest, versions: Mapping[str, str]) -> dict[str, str]:
+    """Keep each version that trains part of an experiment begun under another. Returns the new ones."""
+    known = {name: listed.split(" then ") for name, listed in stored.versions.items()}
+    new = {name: version for name, version in versions.items() if version not in known.get(name, [])}
+    if new:
+        listed = {name: " then ".join([*known.get(name, []), new[name]]) for name in new}
+        ledger.put_manifest(stored.model_copy(update={"versions": stored.versions | listed}))
+    return new
+
+
+def _require_same(stored: Manifest, current: Manifest) -> None:
+    name = current.settings.name
+    if stored.own_study != current.own_study:
+        made_by = "a study of your own" if stored.own_study else "`run`"
+        raise WorkbenchError(f"The experiment {name!r} exists, and came from {made_by}. Use another --name.")
+    before, now = decisive(stored), decisive(current)
+    changed = [key for key in {**before, **now} if before.get(key) != now.get(key)]
+    if not changed and _layout(stored) == _layout(current):
+        return
+    began = stored.versions["ks-workbench"].partition(" ")[0]
+    if not changed or (began != __version__ and ("data" in changed or _layout(stored) != _layout(current))):
+        raise WorkbenchError(
+            f"The experiment {name!r} was begun by version {began} with other data, arms or splits than this "
+            "command gives. It still opens, reports and scores. To train, use a new --name."
+        )
+    if "data" in changed:
+        for values, manifest in ((before, stored), (now, current)):
+            settings = manifest.settings.stored()
+            values.update({key: settings.get(key) for key in Reading.model_fields}, rows=manifest.data.rows)
+        changed += [key for key in ("rows", *Reading.model_fields) if before[key] != now[key]]
+    shown = (
+        ["losses"]
+        if "losses" in changed
+        else [key for key in changed if not key.startswith("searched.")] or changed
+    )
+    titles = {"data": "the data's fingerprint", "incumbent": "the incumbent's fingerprint"}
+    differences = "; ".join(
+        f"{titles.get(key, key)} was {before.get(key)} and is now {now.get(key)}"
+        for key in dict.fromkeys(shown)
+    )
+    raise WorkbenchError(
+        f"The experiment {name!r} exists with other data or settings: {differences}. "
+        "Use --name to start a new one, or restore the old values to resume."
+    )
+
+
+def _layout(manifest: Manifest) -> tuple[Any, ...]:
+    """What a release makes of the data and the settings. Another release may make something else of them."""
+    splits = [
+        split.model_dump(exclude={"development_period", "held_out_period"}) for split in manifest.splits
+    ]
+    return [arm.name for arm in manifest.arms], splits, manifest.data.special_codes

@@ -1,0 +1,1 @@
+"""One experiment in its folder: its helper processes, training what is missing, and publishing the results."""
