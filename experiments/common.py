@@ -23,7 +23,7 @@ from workbench.config.sources import read_experiment_file
 from workbench.experiment.prepare import prepare
 from workbench.experiment.workspace import Workspace
 from workbench.report.cells import markdown_table, signed
-from workbench.store.files import replacing
+from workbench.scoring.files import replacing
 
 ROOT = Path(__file__).parents[1]
 SMALL_SETS = ("taiwan", "polish", "german", "bank", "lending_club", "credit_data")

@@ -51,7 +51,11 @@ def by_rows(folder: Path) -> Iterator[dict[str, str]]:
         pyarrow.csv.write_csv(pa.Table.from_pandas(loans), folder / f"{rows}.csv")
         (folder / f"{rows}.toml").write_text(f'data = "{rows}.csv"\n{SETTINGS}')
         runs[rows] = command(
-            "run", folder / f"{rows}.toml", "--out", folder / f"out-{rows}", *["--jobs", 2] * (rows == 5000)
+            "run",
+            folder / f"{rows}.toml",
+            "--out",
+            folder / f"out-{rows}",
+            *(["--jobs", 2] if rows == 5000 else []),
         )
     (_, small, _), (_, large, peak) = runs[100_000], runs[1_000_000]
     detail = f"{duration(large)} against {duration(small)}; CSV, 50 features, 2 trials, 30 rounds"

@@ -18,7 +18,7 @@ from workbench.learners.base import Recipe
 from workbench.learners.finishing import OutOfFold, finish
 from workbench.learners.prepared import Preparer
 from workbench.learners.registry import LEARNERS
-from workbench.learners.training import SplitToTrain, require_splits, train
+from workbench.learners.training import SplitToTrain, require_usable, train
 from workbench.metrics.intervals import class_gap
 from workbench.metrics.smoothing import ks_difference, normal_scores, smoothed_cutoff, smoothed_ks
 
@@ -71,9 +71,9 @@ def population(data: Path, table: str, seed: int) -> Population:
 
 def _scores(workspace: Workspace, drawn: Dataset, learner: str, loss: Any, seed: int) -> np.ndarray:
     rows, boosting = np.arange(len(drawn.y)), workspace.experiment.boosting
-    prepare = Preparer(drawn, drawn.features_learnt_on(rows), LEARNERS[learner], boosting, seed)
     folds, recipe = inner_folds(drawn, rows, 3, seed), Recipe(boosting, loss)
-    trained = require_splits(train(prepare, [SplitToTrain(folds)], recipe, "auc")[0])
+    prepare = Preparer(drawn, drawn.features_learnt_on(rows), LEARNERS[learner], recipe, seed)
+    trained = require_usable(train(prepare, [SplitToTrain(folds)], recipe, "auc")[0])
     model, _ = finish(prepare, folds, recipe, trained, OutOfFold.of(prepare, folds, trained), None)
     return model.margin_of(workspace.dataset.encoded(np.arange(len(workspace.dataset.y)), model.features), 1)
 

@@ -10,10 +10,9 @@ from scipy.special import expit
 
 from workbench import ks_statistic
 from workbench.experiment.prepare import prepare
-from workbench.learners.base import Recipe
 from workbench.learners.registry import LEARNERS
 from workbench.metrics.ranking import rank
-from workbench.scoring.members import READERS
+from workbench.scoring.members import READERS, Inputs
 
 from ..support import HOLDOUT, loans, trained
 
@@ -37,7 +36,7 @@ def case(request):
 def grown(workspace, arm, rounds=3, dataset=None):
     preparer = replace(workspace, dataset=dataset or workspace.dataset).preparer(arm)
     prepared = preparer(workspace.splits[0].folds[0].fit)
-    member = prepared.learner.start(Recipe(workspace.experiment.boosting))
+    member = prepared.learner.start(arm.shared)
     member.grow(rounds)
     return preparer, prepared, member
 
@@ -47,7 +46,7 @@ def test_it_learns_and_no_fit_affects_the_next(case):
     _, prepared, member = grown(workspace, arm)
     first = member.validation_margin()
     member.grow(2)
-    again = prepared.learner.start(Recipe(workspace.experiment.boosting))
+    again = prepared.learner.start(arm.shared)
     again.grow(3)
     assert_array_equal(again.validation_margin(), first)
     assert rank(workspace.dataset.y[workspace.splits[0].folds[0].validation], first).auc > 0.6
@@ -59,10 +58,13 @@ def test_the_export_scores_as_the_checkpoint_did(case):
     checkpoint, margin = member.checkpoint(), member.validation_margin()
     member.grow(2)
     text, importance = member.export(checkpoint)
-    encoded = preparer.dataset.encoded(workspace.splits[0].folds[0].validation, preparer.features)
-    columns = preparer.inputs.with_rates(preparer.inputs.shared(encoded), prepared.rates)
+    inputs = Inputs(prepared.setup.features)
+    encoded = preparer.dataset.encoded(workspace.splits[0].folds[0].validation, inputs.features)
+    columns = inputs.with_rates(inputs.shared(encoded), prepared.rates)
     assert_allclose(
-        prepared.start_margin + READERS[prepared.learner.format](text).margin(columns, 1), margin, atol=1e-5
+        prepared.setup.start_margin + READERS[prepared.learner.format](text).margin(columns, 1),
+        margin,
+        atol=1e-5,
     )
     assert importance.shape == (columns.shape[1],) and importance.min() >= 0 < importance.max()
 

@@ -13,7 +13,7 @@ from workbench.experiment.prepare import prepare as _prepare
 from workbench.learners.base import Recipe
 from workbench.learners.encoding import encode_by_rate
 from workbench.learners.finishing import OutOfFold, finish
-from workbench.learners.training import SplitToTrain, require_splits, train
+from workbench.learners.training import SplitToTrain, require_usable, train
 from workbench.metrics.ranking import rank
 
 from ..support import BOOSTERS, QUICK, trained
@@ -28,7 +28,7 @@ def prepare(frame, **settings):
 
 def fit(workspace, loss):
     preparer, recipe = workspace.preparer(workspace.arms[0]), Recipe(workspace.experiment.boosting, loss)
-    return require_splits(train(preparer, [SplitToTrain(workspace.splits[0].folds)], recipe, "auc")[0])
+    return require_usable(train(preparer, [SplitToTrain(workspace.splits[0].folds)], recipe, "auc")[0])
 
 
 def model_of(workspace, loss, refit=False):
@@ -94,7 +94,7 @@ def test_shared_fits_give_each_split_what_it_would_get_alone(table):
     assert len({result.best.rounds for result in together}) > 1
     for request, result in zip(requests, together, strict=True):
         (alone,) = train(preparer, [request], recipe, "auc")
-        assert (alone.history, alone.fitted.members) == (result.history, result.fitted.members)
+        assert (alone.history, alone.members) == (result.history, result.members)
 
 
 @pytest.mark.parametrize("booster", BOOSTERS)

@@ -40,7 +40,6 @@ def test_takes_the_keywords_of_its_definition(kind):
     y, p = [0, 1, 0, 1], [0.2, 0.6, 0.4, 0.9]
     for call in (kind(), kind().gradient, kind().hessian):
         assert_allclose(call(y_true=y, y_pred=p), call(y, p))
-        assert_allclose(call(y=y, p=p), call(y, p))
 
 
 def test_plain_bce_is_plain_bce(kind):

@@ -11,7 +11,7 @@ from workbench.store.files import sqlite_url
 from ..support import FINISHED, cli, free_port
 from ..support import HOLDOUT as QUICK
 
-SHARED_METRICS = {f"val_{name}" for name in ("ks", "auc", "gini", "log_loss", "brier", "calibration_error")}
+SHARED_METRICS = ("ks", "auc", "gini", "log_loss", "brier", "calibration_error")
 
 
 def runs_in(out, name):
@@ -41,7 +41,9 @@ def test_every_trial_and_arm_is_a_child_with_metrics_tags_and_plots(finished):
         tags, metrics = logged.data.tags, logged.data.metrics
         assert plots_of(client, logged) == sorted(FILES)
         assert {"arm", "split", "fingerprint", "version"} <= set(tags)
-        assert SHARED_METRICS | {"fit_seconds"} <= set(metrics)
+        stage = "cut_short" if tags.get("state") == "pruned" else "val"
+        assert {f"{stage}_{name}" for name in SHARED_METRICS} | {"fit_seconds"} <= set(metrics)
+        assert ("val_ks" in metrics) == (stage == "val")
         assert ("heldout_ks" in metrics) == (tags["kind"] != "trial")
         assert (
             (logged.info.status == "KILLED")
@@ -61,7 +63,7 @@ def test_every_trial_and_arm_is_a_child_with_metrics_tags_and_plots(finished):
             }
             assert (
                 len(curve) > 1
-                and curve[metrics["rounds"]] == metrics["val_ks"]
+                and curve[metrics["rounds"]] == metrics[f"{stage}_ks"]
                 and "val_auc_by_round" in metrics
             )
         if tags["kind"] == "arm":

@@ -28,7 +28,7 @@ from ..learners.base import Recipe, TrainingFailure
 from ..learners.finishing import OutOfFold, finish, with_development_rows, with_neutral_blanks
 from ..learners.prepared import Preparer
 from ..learners.registry import booster_named, require_used
-from ..learners.training import SplitToTrain, require_splits, train
+from ..learners.training import SplitToTrain, require_usable, train
 from ..losses.base import Loss
 from ..losses.ks_focused import KSFocusedLoss
 from ..losses.registry import as_loss
@@ -142,15 +142,18 @@ class KSFocusedClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
             rows = np.arange(len(dataset.y))
             folds = [Fold(Fit(0, rows, rows), rows)]
             boosting = boosting.model_copy(update={"min_data_in_leaf": 1, "min_child_weight": 1e-3})
-        prepare = Preparer(dataset, dataset.features_learnt_on(rows), learner, boosting, settings.seed)
-        recipe = Recipe(boosting, loss)
+        recipe = Recipe(boosting, loss, options=learner.Options.of())
+        prepare = Preparer(dataset, dataset.features_learnt_on(rows), learner, recipe, settings.seed)
         (trained,) = train(prepare, [SplitToTrain(folds)], recipe, settings.metric)
         if enough or isinstance(trained, TrainingFailure):
-            trained = require_splits(trained)
-        model, self.feature_importances_ = finish(
+            trained = require_usable(trained)
+        model, importance = finish(
             prepare, folds, recipe, trained, OutOfFold.of(prepare, folds, trained), None
         )
-        model = with_neutral_blanks(model, dataset, rows, self.feature_importances_ > 0)
+        model = with_neutral_blanks(model, dataset, rows, importance)
+        self.feature_importances_ = np.array(
+            [importance.get(feature.name, 0.0) for feature in dataset.features]
+        )
         self.model_, _ = with_development_rows(model, dataset, rows)
         self.n_rounds_ = trained.best.rounds
         return self

@@ -1,7 +1,7 @@
 """The tracked objective, for a user's own Optuna study and for trying weights by hand."""
 
 import threading
-import uuid
+import time
 import warnings
 import weakref
 from collections.abc import Callable, Mapping
@@ -13,7 +13,7 @@ from typing import TYPE_CHECKING, Any
 from ..config.settings import USUAL_HOLDOUT, check_name
 from ..config.sources import resolve
 from ..errors import WorkbenchError, suggest
-from ..experiment.description import describe
+from ..experiment.description import describe, describe_loss, origin_of
 from ..experiment.prepare import prepare_request
 from ..experiment.tasks import Step, perform
 from ..experiment.workspace import Workspace
@@ -24,7 +24,8 @@ from ..session.helpers import Helpers, Progress
 from ..session.running import OwnStudy, run_workspace
 from ..store.folder import disk_errors
 from ..store.ledger import Outcome
-from ..store.records import Job
+from ..store.records import Job, Record
+from ..tracking.publication import OwnRuns
 from ..tracking.sender import NotSent, Sender, tracking_address
 from .notebook import Attempt, sliders
 from .results import Results
@@ -43,8 +44,10 @@ class TrackedObjective:
     """
 
     def __init__(self, workspace: Workspace) -> None:
-        experiment, manifest = workspace.experiment, describe(workspace)
-        self._workspace, self._origin = workspace, manifest.identity
+        from ..search.own_study import Origin
+
+        experiment, manifest = workspace.experiment, describe(workspace, own_study=True)
+        self._workspace, self._origin = workspace, Origin(origin_of(manifest), manifest.losses[0])
         self._arm = workspace.arm(*manifest.named("tuned"))
         self._baseline = workspace.arm(*manifest.named("baseline"))
         assert self._arm.space is not None and self._arm.loss is not None
@@ -52,29 +55,30 @@ class TrackedObjective:
         self._lines = [self._baseline.info, self._arm.info]
         with disk_errors(experiment.out):
             experiment.out.mkdir(parents=True, exist_ok=True)
-        # The user's study may be new or resumed, so each objective gets a parent run of its own.
-        self._identity = uuid.uuid4().hex
         uri = tracking_address(experiment.tracking_uri)
         self._sender = Sender()
         weakref.finalize(self, self._sender.close)
-        self._sender.open(
-            experiment.out.resolve(), uri, manifest.model_copy(update={"identity": self._identity})
-        )
-        self._unsent: list[tuple[Any, ...]] = []
-        self._best, self._tries = -1.0, 0
+        self._sender.open(experiment.out.resolve(), uri, manifest)
+        self._unsent: list[OwnRuns] = []
+        self._tries = 0
         self._lock = threading.RLock()
 
     def __call__(self, trial: "Trial") -> float | list[float]:
         """Run one trial: cross-validate its weights, report to the study's pruner, and log it to MLflow."""
-        from ..search.own_study import OwnTrial
+        from ..search.own_study import INTERRUPTED, OwnTrial
 
+        self._require_unedited()
         own = OwnTrial(trial, self._workspace.experiment.metric, self._origin)
-        record, items = self._train(self._arm.name, trial.number, own.suggest(self._space), own.pruner)
-        with self._lock:
-            best = record.state == "complete" and (record.score or 0.0) > self._best
-            self._best = (record.score or 0.0) if best else self._best
-            self._unsent.append((record, items.get("curves"), self._references, "trial", best))
-            self.flush()
+        job = self._job(self._arm.name, trial.number, own.suggest(self._space))
+        try:
+            record, items = self._train(job, own.pruner)
+            self._track(trial.study, record.model_copy(update={"started": own.started}), items.get("curves"))
+        except KeyboardInterrupt:  # Optuna will fail the trial, so MLflow must too.
+            stopped = Record(
+                **dict(job), state="failed", reason=INTERRUPTED, started=own.started, finished=time.time()
+            )
+            self._track(trial.study, stopped, None)
+            raise
         return own.conclude(record)
 
     def evaluate(self, **params: Any) -> Attempt:
@@ -115,12 +119,12 @@ class TrackedObjective:
             name: the experiment's folder, if not the objective's own name.
             jobs, on_progress, on_notice: as for `run`.
         """
-        from ..search.own_study import records_of
+        from ..search.own_study import is_pareto, require_own
 
-        self.flush()
-        trials, pareto = records_of(
-            study, self._workspace.splits[0].name, self._arm.name, self._space, self._origin
-        )
+        self._require_unedited()
+        require_own(study, self._origin)
+        finished, pareto = self._finished(study), is_pareto(study)
+        trials = [trial.model_copy(update={"number": number}) for number, trial in enumerate(finished)]
         if not any(trial.state == "complete" and self._space.can_win(trial.params) for trial in trials):
             raise WorkbenchError(
                 "The study has no complete trial, other than plain BCE. Run study.optimize(objective) first."
@@ -129,11 +133,11 @@ class TrackedObjective:
         experiment = self._workspace.experiment.model_copy(
             update=changes | ({"name": check_name(name)} if name else {})
         )
+        self._unsent.append(OwnRuns(finished, {}, self._references))
+        self.flush()
         with sigterm_interrupts(), closing(Helpers(experiment)) as helpers:
             workspace = replace(self._workspace, experiment=experiment)
-            run_workspace(
-                workspace, helpers, on_progress, on_notice, OwnStudy(self._identity, trials, self._references)
-            )
+            run_workspace(workspace, helpers, on_progress, on_notice, OwnStudy(trials, self._references))
         return Results(experiment.out / experiment.name)
 
     def flush(self) -> None:
@@ -141,7 +145,7 @@ class TrackedObjective:
         with self._lock:
             try:
                 while self._unsent:
-                    self._sender.call("send_own", *self._unsent[0])
+                    self._sender.call("send_own", self._unsent[0])
                     self._unsent.pop(0)
             except NotSent as error:
                 warnings.warn(
@@ -152,23 +156,48 @@ class TrackedObjective:
         known = [*self._space.ranges, *(name for name in parameters(self._loss) if name != "name")]
         if unknown := [name for name in params if name not in known]:
             raise WorkbenchError(f"The loss has no parameter {unknown[0]!r}. {suggest(unknown[0], known)}")
+        self._require_unedited()
         with self._lock:
             record, items = self._train(
-                self._arm.name, self._tries, self._space.first_trials[0] | dict(params)
+                self._job(self._arm.name, self._tries, self._space.first_trials[0] | dict(params))
             )
             self._tries += 1
-            self._unsent.append((record, items.get("curves"), self._references, "try", False))
+            self._unsent.append(
+                OwnRuns([record], {record.started: items.get("curves")}, self._references, "try")
+            )
         if record.state == "failed":
             raise WorkbenchError(f"These weights gave no model: {record.reason}. Try milder ones.")
         return Attempt(self._lines, [self._reference, Outcome(record, items)])
 
-    def _train(self, arm: str, number: int, params: dict[str, Any], pruner: Pruner | None = None) -> Outcome:
-        job = Job(split=self._workspace.splits[0].name, kind="trial", arm=arm, number=number, params=params)
+    def _require_unedited(self) -> None:
+        """A notebook may have redefined a function or a constant that the loss uses."""
+        if self._origin.loss.was_edited(describe_loss(self._arm)):
+            raise WorkbenchError(
+                f"You edited {self._origin.loss.class_name} after making this objective. Make a new objective and a "
+                "new study, and give a new name=."
+            )
+
+    def _finished(self, study: "Study") -> list[Record]:
+        from ..search.own_study import records_of
+
+        return records_of(study, self._job(self._arm.name, 0, {}), self._space, self._origin)
+
+    def _track(self, study: "Study", record: Record, curves: Curves | None) -> None:
+        """Send a trial. The study's others go with it, since an interrupt or a restart may have lost some."""
+        with self._lock:
+            trials = [*self._finished(study), record]
+            self._unsent.append(OwnRuns(trials, {record.started: curves}, self._references))
+            self.flush()
+
+    def _job(self, arm: str, number: int, params: dict[str, Any]) -> Job:
+        return Job(split=self._workspace.splits[0].name, kind="trial", arm=arm, number=number, params=params)
+
+    def _train(self, job: Job, pruner: Pruner | None = None) -> Outcome:
         return perform(self._workspace, [Step(job, pruner, export_above=float("inf"))])[0][0]
 
     @cached_property
     def _reference(self) -> Outcome:
-        outcome = self._train(self._baseline.name, 0, {})
+        outcome = self._train(self._job(self._baseline.name, 0, {}))
         if outcome.record.state == "failed":
             raise WorkbenchError(f"BCE could not be trained: {outcome.record.reason}. Check the features.")
         return outcome
@@ -176,7 +205,7 @@ class TrackedObjective:
     @cached_property
     def _references(self) -> list[Curves]:
         """BCE and the default weights set the axes that all of this objective's runs share."""
-        outcomes = self._reference, self._train(self._arm.name, 0, self._space.first_trials[0])
+        outcomes = self._reference, self._train(self._job(self._arm.name, 0, self._space.first_trials[0]))
         return [outcome.items["curves"] for outcome in outcomes if outcome.items]
 
 

@@ -19,10 +19,10 @@ from ..decision.drift import FeatureDrift
 from ..errors import WorkbenchError
 from ..scoring.encoder import Encoder
 from ..scoring.feed import Finding, describe, require_unbroken
+from ..scoring.files import replacing
 from ..scoring.model import Model, load_model
 from ..scoring.names import Columns
 from ..scoring.text import as_text, is_text, with_plain_text
-from ..store.files import replacing
 from ..store.folder import disk_errors
 from ..tables.delimited import COMPRESSION
 from ..tables.source import Source

@@ -10,6 +10,7 @@ from typing import Any
 from ..config.settings import check_name
 from ..decision.findings import Findings, summary_of
 from ..errors import WorkbenchError
+from ..experiment.resuming import adopt_name
 from ..report.combined import write_combined
 from ..session.publishing import current_summary, publish, set_policy
 from ..store.folder import locked
@@ -24,6 +25,8 @@ def rebuild(folder: Path, **policy: Any) -> Results:
     with locked(folder), closing(Ledger(folder, writing=True)) as ledger:
         with suppress(WorkbenchError, sqlite3.Error, OSError):  # The report does not need MLflow's store.
             relocate(folder.parent)
+        assert ledger.manifest is not None
+        adopt_name(ledger, ledger.manifest, folder.resolve().name)
         set_policy(ledger, policy)
         publish(ledger, folder, current_summary(ledger) or summary_of(ledger), write=True)
         return Results(folder)

@@ -26,5 +26,3 @@ def main() -> None:
         )
     except KeyboardInterrupt:
         sys.exit(130)
-    finally:
-        gc.freeze()  # Otherwise Python would spend half a second on the libraries' objects as it exits.

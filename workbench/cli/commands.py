@@ -271,8 +271,6 @@ def ui(
 
 
 def _run_all(sources: list[str], given: dict[str, Any]) -> None:
-    # Optuna and the boosters load scikit-learn if they can, which is slow, for parts that a run does not use.
-    sys.modules.setdefault("sklearn", None)  # type: ignore[arg-type]
     try:
         from ..api.run import run_request
         from ..config.sources import resolve

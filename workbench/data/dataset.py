@@ -149,11 +149,17 @@ class Dataset:
         return {name: value for name, value in vars(self).items() if name != "_telling"}
 
     def encoded(self, rows: Array, features: Sequence[Feature]) -> Array:
-        """These rows, as a model with those `features` would encode them."""
-        matrix = self.matrix[rows]
-        for index, (own, wanted) in enumerate(zip(self.features, features, strict=True)):
-            if own.levels != wanted.levels:
-                matrix[:, index] = _recoded(matrix[:, index], own, wanted)
+        """These rows, as a model with those `features`, which may be fewer, would encode them."""
+        positions = {feature.name: at for at, feature in enumerate(self.features)}
+        columns = [positions[feature.name] for feature in features]
+        matrix = (
+            self.matrix[rows]
+            if len(columns) == len(positions)
+            else self.matrix[np.ix_(rows, np.array(columns))]
+        )
+        for index, (at, wanted) in enumerate(zip(columns, features, strict=True)):
+            if self.features[at].levels != wanted.levels:
+                matrix[:, index] = _recoded(matrix[:, index], self.features[at], wanted)
         return matrix
 
 

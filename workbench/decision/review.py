@@ -61,8 +61,7 @@ def review(
     for arm, own in arms.items():
         shares = [own.importance.get(feature.name, 0.0) for feature in features]
         order = np.argsort(np.negative(shares), kind="stable").tolist()
-        probed = {at: _usual(features[at]) for at in order[:_PROBED] if shares[at] > 0}
-        ks, lost = _ks_lost(dataset, own.models, tested, probed)
+        ks, lost = _ks_lost(dataset, own.models, tested, list(own.importance)[:_PROBED])
         facts = [
             FeatureFacts(
                 name=features[at].name,
@@ -72,7 +71,7 @@ def review(
                 psi=drifts[features[at].name].psi,
                 curve=curves[at].bins(arm),
                 ordered=features[at].levels is None,
-                ks_lost=lost.get(at),
+                ks_lost=lost.get(features[at].name),
             )
             for at in order
         ]
@@ -99,9 +98,9 @@ def _drifts(
 
 
 def _ks_lost(
-    dataset: Dataset, models: Sequence[Model], splits: Sequence[Split], probed: Mapping[int, float]
-) -> tuple[float, dict[int, float]]:
-    """Held-out KS on a sample, and how much of it goes when a `probed` feature has that value in every row."""
+    dataset: Dataset, models: Sequence[Model], splits: Sequence[Split], probed: Sequence[str]
+) -> tuple[float, dict[str, float]]:
+    """Held-out KS on a sample, and how much of it goes when a `probed` feature has its usual value in every row."""
     rng, parts = np.random.default_rng(0), []
     for split in splits:
         classes = (split.held_out[dataset.y[split.held_out] == bad] for bad in (False, True))
@@ -110,17 +109,18 @@ def _ks_lost(
         )
     rows = np.concatenate(parts)
 
-    def ks_without(at: int | None) -> float:
+    def ks_without(name: str | None) -> float:
         scores = []
         for model, own in zip(models, parts, strict=True):
             matrix = dataset.encoded(own, model.features)
-            if at is not None:
-                matrix[:, at] = probed[at]
+            for index, feature in enumerate(model.features):
+                if feature.name == name:
+                    matrix[:, index] = _usual(feature)
             scores.append(model.calibrator(model.margin_of(matrix, 1)))
         return rank(dataset.y[rows], np.concatenate(scores), take(dataset.weight, rows)).ks
 
     ks = ks_without(None)
-    return ks, {at: ks - ks_without(at) for at in probed}
+    return ks, {name: ks - ks_without(name) for name in probed}
 
 
 def _usual(feature: Feature) -> float:

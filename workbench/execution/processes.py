@@ -9,11 +9,9 @@ import signal
 import sys
 import threading
 import time
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Mapping
 from concurrent.futures import Future
 from contextlib import suppress
-from importlib import import_module
-from importlib.abc import MetaPathFinder
 from typing import Any
 
 import cloudpickle
@@ -21,7 +19,7 @@ import psutil
 from loky import BrokenProcessPool as WorkerDied
 from loky import ProcessPoolExecutor
 
-__all__ = ["Worker", "WorkerDied", "dumps", "import_without"]
+__all__ = ["Worker", "WorkerDied", "dumps"]
 
 _ENVIRONMENT = {
     "OPENBLAS_NUM_THREADS": "1",
@@ -65,25 +63,6 @@ class Worker:
             future = Future()
             future.set_exception(error)
         return future
-
-
-def import_without(modules: Sequence[str], unwanted: Sequence[str]) -> None:
-    """Import `modules` as if the `unwanted` ones, which they load only if they can, were not installed."""
-
-    class Refusal(MetaPathFinder):
-        def find_spec(self, name: str, *_: Any, **__: Any) -> None:
-            if name in unwanted:
-                raise ModuleNotFoundError(name=name)
-
-    sys.meta_path.insert(0, refusal := Refusal())
-    gc.disable()
-    try:
-        for module in modules:
-            import_module(module)
-    finally:
-        sys.meta_path.remove(refusal)
-        gc.freeze()  # What an import makes stays for good, and no collection need look at it again.
-        gc.enable()
 
 
 def dumps(value: Any) -> bytes:

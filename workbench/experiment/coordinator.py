@@ -129,26 +129,27 @@ class Coordinator:
             tasks: dict[str, Task] = {}
             for step in steps:
                 self._begun.add(step.job.key)
-                tasks.setdefault(repr(step.job.params), []).append(step)
+                tasks.setdefault(self._recipe(step.job)[1], []).append(step)
             self._waiting += tasks.values()
 
     def _next_steps(self) -> list[Step]:
         """One trial, or one final job, on the splits that train side by side."""
         for family in self._families:  # In order, so that workers can keep a split's bins.
-            ready = []
-            for arm in (arm.name for arm in self.workspace.arms if arm.space is not None):
-                left = [search for split in family if not (search := self.searches[split, arm]).all_asked]
-                numbers = [search.next_number() for search in left]
-                if left and None not in numbers:
-                    lowest = min(number or 0 for number in numbers)
-                    ready.append(
-                        (lowest, [search for search, own in zip(left, numbers, strict=True) if own == lowest])
-                    )
-            if ready:
-                return [Step(*search.ask()) for search in min(ready, key=lambda pair: pair[0])[1]]
+            due = [self._due(family, arm.name) for arm in self.workspace.arms if arm.space is not None]
+            if ready := [own for own in due if own is not None]:
+                _, searches = min(ready, key=lambda own: own[0])
+                return [Step(*search.ask()) for search in searches]
             if jobs := [job for job in self.final_jobs(family) if job.key not in self._begun]:
                 return [Step(job) for job in jobs if (job.arm, job.term) == (jobs[0].arm, jobs[0].term)]
         return []
+
+    def _due(self, family: list[str], arm: str) -> tuple[int, list[Search]] | None:
+        """An arm's lowest trial number that is yet to begin, and the searches at it. None if any must wait."""
+        left = [self.searches[split, arm] for split in family if not self.searches[split, arm].all_asked]
+        numbers = [number for search in left if (number := search.next_number()) is not None]
+        if not left or len(numbers) < len(left):
+            return None
+        return min(numbers), [search for search in left if search.next_number() == min(numbers)]
 
     def _note(self, record: Record, trained: Trained | None = None) -> None:
         self._begun.add(record.key)
@@ -168,9 +169,7 @@ class Coordinator:
 
     def _recipe(self, job: Job) -> tuple[str, str]:
         """Equal for two jobs that would train the same models."""
-        arm = self.workspace.arm(job.arm)
-        recipe = arm.recipe(self.workspace.experiment.boosting, job.params)
-        return job.split, f"{arm.learner} {recipe.loss and arm.loss_name} {recipe!r}"
+        return job.split, self.workspace.arm(job.arm).training_key(job.params)
 
 
 def _ablations(arm: Arm, winner: Job) -> Iterator[Job]:

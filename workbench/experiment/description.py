@@ -12,10 +12,14 @@ from ..arrays import Array
 from ..config.settings import POLICY, Reading, flattened
 from ..data.dataset import Dataset
 from ..data.splits import Split
+from ..learners.registry import LEARNERS
 from ..losses.base import Loss, parameters
+from ..losses.identity import behaviour_of
 from ..losses.registry import BUILT_IN
+from ..search.sampling import spread_out
 from ..store.manifest import LossInfo, Manifest, SplitInfo
 from ..version import __version__, installed_version
+from .plan import Arm
 from .workspace import Workspace
 
 # How a file is read shows in the data's fingerprint, the losses are compared whole, and more trials only extend a
@@ -23,24 +27,48 @@ from .workspace import Workspace
 _FREE_TO_CHANGE = {*Reading.model_fields, *POLICY, "data", "test", "name", "trials", "loss"} - {"missing"}
 
 
-def describe(workspace: Workspace) -> Manifest:
+def describe(workspace: Workspace, own_study: bool = False) -> Manifest:
     """The manifest of the experiment as it is asked for now."""
     dataset, experiment = workspace.dataset, workspace.experiment
-    losses = {arm.loss_name: arm.loss for arm in workspace.arms if arm.loss_name and arm.loss}
-    packages = (experiment.booster, "numpy", "pandas", "scipy", "numba", "optuna", "mlflow")
+    losses = {arm.loss_name: arm for arm in workspace.arms if arm.loss_name}  # A tuned arm comes last.
+    packages = (
+        *(name for arm in workspace.arms for name in LEARNERS[arm.learner].packages),
+        "numpy",
+        "pandas",
+        "scipy",
+        "numba",
+        "optuna",
+        "mlflow",
+    )
     manifest = Manifest(
         settings=type(experiment).of(**experiment.stored()),
         data=dataset.describe(),
         incumbent=dataset.incumbent.fingerprint if dataset.incumbent else None,
         outcomes=_digest(np.packbits(dataset.y).tobytes()),
         arms=[arm.info for arm in workspace.arms],
-        losses=[_describe_loss(name, loss) for name, loss in losses.items()],
+        losses=[describe_loss(arm) for arm in losses.values()],
         splits=[_describe_split(dataset, split) for split in workspace.splits],
         versions={"ks-workbench": __version__, "python": platform.python_version()}
         | {package: installed_version(package) for package in packages},
+        own_study=own_study,
     )
-    identity = _digest(json.dumps(decisive(manifest), sort_keys=True).encode())
-    return manifest.model_copy(update={"identity": identity})
+    return with_identity(manifest)
+
+
+def origin_of(manifest: Manifest) -> str:
+    """A digest of the rows and the settings that an experiment's trials are trained on."""
+    return _digest(json.dumps(decisive(manifest), sort_keys=True).encode())
+
+
+def with_identity(manifest: Manifest) -> Manifest:
+    """The manifest with the mark of its runs and studies. Another name, or an edited loss, gets another."""
+    parts = (
+        origin_of(manifest),
+        manifest.settings.name,
+        manifest.own_study,
+        [own.behaviour for own in manifest.losses],
+    )
+    return manifest.model_copy(update={"identity": _digest(json.dumps(parts).encode())})
 
 
 def decisive(manifest: Manifest) -> dict[str, Any]:
@@ -50,7 +78,7 @@ def decisive(manifest: Manifest) -> dict[str, Any]:
         "data": manifest.data.fingerprint,
         "incumbent": manifest.incumbent,
         "losses": [loss.name for loss in manifest.losses],
-        "loss": {loss.name: loss.model_dump(exclude={"built_in"}) for loss in manifest.losses},
+        "loss": {loss.name: loss.model_dump(exclude={"built_in", "behaviour"}) for loss in manifest.losses},
         "searched": {
             arm.name: {key: asdict(bounds) for key, bounds in arm.ranges.items()} for arm in manifest.arms
         },
@@ -58,7 +86,18 @@ def decisive(manifest: Manifest) -> dict[str, Any]:
     return flattened(settings | rest)
 
 
-def _describe_loss(name: str, loss: Loss) -> LossInfo:
+def describe_loss(arm: Arm) -> LossInfo:
+    """An arm's loss as it behaves now."""
+    name, loss, behaviour = arm.loss_name, arm.loss, ""
+    assert name is not None and loss is not None
+    if type(loss) not in BUILT_IN.values():
+        ranges = {
+            key: own
+            for key, own in (arm.space.ranges if arm.space else {}).items()
+            if key in parameters(loss)
+        }
+        ends = [{key: end} for key, own in ranges.items() for end in (own.low, own.high)]
+        behaviour = behaviour_of(loss, [*ends, *spread_out(ranges, 8)])
     return LossInfo(
         name=name,
         class_name=type(loss).__name__,
@@ -66,6 +105,7 @@ def _describe_loss(name: str, loss: Loss) -> LossInfo:
         built_in=name in BUILT_IN and loss == BUILT_IN[name](),
         plain_bce=dict(loss.plain_bce),
         formula=_probe(loss),
+        behaviour=behaviour,
     )
 
 

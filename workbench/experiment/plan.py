@@ -1,14 +1,15 @@
 """The arms of an experiment. Everything else iterates over this plan, and spells no arm's name."""
 
+import json
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 from ..config.settings import Boosting, Experiment
 from ..errors import WorkbenchError, suggest
 from ..learners.base import Recipe
 from ..learners.registry import LEARNERS, booster_named, learners_with, require_used
-from ..losses.base import Loss
+from ..losses.base import Loss, parameters
 from ..losses.registry import as_loss, name_of
 from ..search.space import Space, control_space, loss_spaces, make_recipe
 from ..store.manifest import ArmInfo, Role
@@ -22,12 +23,24 @@ class Arm:
     role: Role
     learner: str
     description: str
-    loss: Loss | None = None
-    """None is plain BCE."""
+    shared: Recipe
+    """The settings that it starts from, with its loss."""
+    refit: bool
+    """Whether one member on all the development rows scores, in place of the folds' average."""
     loss_name: str | None = None
     space: Space | None = None
     """What its study searches. An arm without one trains at `params`."""
     params: Mapping[str, Any] = field(default_factory=dict)
+
+    @property
+    def loss(self) -> Loss | None:
+        """None is plain BCE."""
+        return self.shared.loss
+
+    @property
+    def on_shared_booster(self) -> bool:
+        """Whether it trains on the booster and bins that the verdict's arms share."""
+        return self.role in ("baseline", "control", "default", "tuned")
 
     @property
     def info(self) -> ArmInfo:
@@ -42,12 +55,24 @@ class Arm:
             ranges=ranges,
         )
 
-    def recipe(self, boosting: Boosting, params: Mapping[str, Any]) -> Recipe:
+    def recipe(self, params: Mapping[str, Any]) -> Recipe:
         """What these parameters train. The studies' reference trials are the baseline itself, trained only once."""
-        if self.space is None or self.space.is_fixed or params not in self.space.first_trials:
-            return make_recipe(boosting, self.loss, params)
-        reference = self.role == "control" or self.space.is_plain_bce(params)
-        return Recipe(boosting) if reference else make_recipe(boosting, self.loss, params)
+        first = self.space is not None and not self.space.is_fixed and params in self.space.first_trials
+        if first and self.space is not None and (self.role == "control" or self.space.is_plain_bce(params)):
+            return replace(self.shared, loss=None)
+        return make_recipe(self.shared, params)
+
+    def training_key(self, params: Mapping[str, Any]) -> str:
+        """Equal for two arms' parameters only if they train the same members."""
+        recipe = self.recipe(params)
+        loss = None
+        if recipe.loss is not None:  # Its other fields are the same wherever its name is.
+            numbers = {
+                name: own for name, own in parameters(recipe.loss).items() if isinstance(own, int | float)
+            }
+            loss = self.loss_name, numbers
+        settings = recipe.boosting.model_dump(), recipe.options.model_dump(), recipe.class_weight
+        return json.dumps([self.learner, self.on_shared_booster, loss, *settings])
 
 
 def make_plan(experiment: Experiment, given: Sequence[Any]) -> list[Arm]:
@@ -57,43 +82,47 @@ def make_plan(experiment: Experiment, given: Sequence[Any]) -> list[Arm]:
         experiment: the settings.
         given: the losses, as names or objects.
     """
-    booster, losses = experiment.booster, [as_loss(one) for one in given]
-    require_used(experiment.boosting, booster_named(booster))
-    names = [name_of(loss) for loss in losses]
-    kind = LEARNERS[booster].kind
-    control = control_space(experiment, LEARNERS[booster])
+    losses, booster = [as_loss(one) for one in given], booster_named(experiment.booster)
+    if not losses:
+        raise WorkbenchError("loss: give at least one, such as ks.")
+    require_used(experiment.boosting, booster)
+    shared = Recipe(experiment.boosting, options=booster.Options.of(**experiment.booster_options))
+    control = control_space(experiment, booster, shared)
+
+    def boosted(name: str, role: Role, on: str, loss: Loss | None = None, **rest: Any) -> Arm:
+        description = f"{booster.kind} on {on}"
+        return Arm(
+            name, role, experiment.booster, description, replace(shared, loss=loss), experiment.refit, **rest
+        )
+
     arms = [
-        Arm("bce", "baseline", booster, f"{kind} on BCE"),
-        Arm("bce_tuned", "control", booster, f"{kind} on BCE, with tuned settings", space=control),
+        boosted("bce", "baseline", "BCE"),
+        boosted("bce_tuned", "control", "BCE, with tuned settings", space=control),
     ]
-    others: dict[Role, bool] = {"challenger": True, "incumbent": experiment.incumbent is not None}
-    for role in (role for role, wanted in others.items() if wanted):
-        arms += [Arm(name, role, name, LEARNERS[name].description) for name in learners_with(role)]
-    for name, loss, space in zip(names, losses, loss_spaces(experiment, losses, control), strict=True):
+    for name in learners_with("challenger"):
+        own = Recipe(experiment.boosting, options=LEARNERS[name].Options.of())
+        arms.append(Arm(name, "challenger", name, LEARNERS[name].description, own, experiment.refit))
+    for name in learners_with("incumbent") if experiment.incumbent else ():
+        arms.append(
+            Arm(name, "incumbent", name, LEARNERS[name].description, Recipe(Boosting.of()), refit=False)
+        )
+    for loss, space in zip(losses, loss_spaces(experiment, losses, control, shared), strict=True):
+        name, proxy = name_of(loss), f"the {name_of(loss)} proxy"
         defaults = {key: getattr(loss, key) for key in (*space.ranges, *loss.plain_bce) if hasattr(loss, key)}
         arms += [
-            Arm(
+            boosted(
                 f"{name}_default",
                 "default",
-                booster,
-                f"{kind} on the {name} proxy, at its default weights",
+                f"{proxy}, at its default weights",
                 loss,
-                name,
+                loss_name=name,
                 params=defaults,
             ),
-            Arm(
-                f"{name}_tuned",
-                "tuned",
-                booster,
-                f"{kind} on the {name} proxy, at its best weights",
-                loss,
-                name,
-                space,
+            boosted(
+                f"{name}_tuned", "tuned", f"{proxy}, at its best weights", loss, loss_name=name, space=space
             ),
         ]
     titles = [arm.name.casefold() for arm in arms]
-    if not losses:
-        raise WorkbenchError("loss: give at least one, such as ks.")
     if twice := [title for title in titles if titles.count(title) > 1]:
         raise WorkbenchError(
             f"Two arms would be called {twice[0]!r}. Give each loss once, and each a `name` of its own."

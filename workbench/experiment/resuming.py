@@ -6,13 +6,13 @@ from typing import Any
 import numpy as np
 
 from ..arrays import take
-from ..config.settings import Reading
+from ..config.settings import Reading, check_name
 from ..errors import WorkbenchError
 from ..store.ledger import Ledger
 from ..store.manifest import Manifest
 from ..tables.dates import period_names
 from ..version import __version__
-from .description import decisive
+from .description import decisive, with_identity
 from .workspace import Workspace
 
 
@@ -20,6 +20,7 @@ def begin(ledger: Ledger, workspace: Workspace, manifest: Manifest) -> Manifest:
     """Start the ledger, or check that it holds this same experiment. Returns the manifest that stands."""
     stored = ledger.manifest
     if stored is not None and next(ledger.records(), None) is not None:
+        stored = adopt_name(ledger, stored, manifest.settings.name)
         _require_same(stored, manifest)
         return stored
     dataset = workspace.dataset
@@ -40,6 +41,17 @@ def begin(ledger: Ledger, workspace: Workspace, manifest: Manifest) -> Manifest:
     return manifest
 
 
+def adopt_name(ledger: Ledger, stored: Manifest, name: str) -> Manifest:
+    """Make a copied or renamed experiment one of its own, so that it never writes into the original's runs."""
+    if stored.settings.name == name:
+        return stored
+    renamed = stored.model_copy(
+        update={"settings": stored.settings.model_copy(update={"name": check_name(name)})}
+    )
+    ledger.put_manifest(renamed := with_identity(renamed))
+    return renamed
+
+
 def note_upgrades(ledger: Ledger, stored: Manifest, versions: Mapping[str, str]) -> dict[str, str]:
     """Keep each version that trains part of an experiment begun under another. Returns the new ones."""
     known = {name: listed.split(" then ") for name, listed in stored.versions.items()}
@@ -51,10 +63,19 @@ def note_upgrades(ledger: Ledger, stored: Manifest, versions: Mapping[str, str])
 
 
 def _require_same(stored: Manifest, current: Manifest) -> None:
-    name = current.settings.name
+    name, option = current.settings.name, "name=" if current.own_study else "--name"
     if stored.own_study != current.own_study:
         made_by = "a study of your own" if stored.own_study else "`run`"
-        raise WorkbenchError(f"The experiment {name!r} exists, and came from {made_by}. Use another --name.")
+        raise WorkbenchError(
+            f"The experiment {name!r} exists, and came from {made_by}. Use another {option}."
+        )
+    for before_loss, loss in zip(stored.losses, current.losses, strict=False):
+        # Other ranges are probed at other points, and get a message of their own below.
+        if stored.settings.ranges == current.settings.ranges and before_loss.was_edited(loss):
+            raise WorkbenchError(
+                f"You edited {loss.class_name} after the experiment {name!r} was trained on it. Give a new name=, or "
+                "undo the edit."
+            )
     before, now = decisive(stored), decisive(current)
     changed = [key for key in {**before, **now} if before.get(key) != now.get(key)]
     if not changed and _layout(stored) == _layout(current):
@@ -63,7 +84,7 @@ def _require_same(stored: Manifest, current: Manifest) -> None:
     if not changed or (began != __version__ and ("data" in changed or _layout(stored) != _layout(current))):
         raise WorkbenchError(
             f"The experiment {name!r} was begun by version {began} with other data, arms or splits than this "
-            "command gives. It still opens, reports and scores. To train, use a new --name."
+            f"command gives. It still opens, reports and scores. To train, use a new {option}."
         )
     if "data" in changed:
         for values, manifest in ((before, stored), (now, current)):
@@ -82,7 +103,7 @@ def _require_same(stored: Manifest, current: Manifest) -> None:
     )
     raise WorkbenchError(
         f"The experiment {name!r} exists with other data or settings: {differences}. "
-        "Use --name to start a new one, or restore the old values to resume."
+        f"Use {option} to start a new one, or restore the old values to resume."
     )
 
 

@@ -12,7 +12,7 @@ from ..arrays import or_ones, take
 from ..learners.base import TrainingFailure
 from ..learners.finishing import OutOfFold, finish, with_development_rows, with_neutral_blanks
 from ..learners.prepared import Preparer
-from ..learners.training import Pruner, SplitToTrain, Trained, require_splits, train
+from ..learners.training import Pruner, SplitToTrain, Trained, require_usable, train
 from ..metrics.calibration import quantile_edges
 from ..metrics.curves import calibration_metrics, summarise
 from ..metrics.diagnostics import shares_in
@@ -38,7 +38,7 @@ def perform(workspace: Workspace, steps: Sequence[Step]) -> list[tuple[Outcome, 
     """Do jobs that differ only in their split. Beside each outcome is its training, if a later job may reuse it."""
     started, first = time.time(), steps[0].job
     arm = workspace.arm(first.arm)
-    prepare, recipe = workspace.preparer(arm), arm.recipe(workspace.experiment.boosting, first.params)
+    prepare, recipe = workspace.preparer(arm), arm.recipe(first.params)
     results: dict[str, Trained | TrainingFailure] = {
         step.job.split: step.trained for step in steps if step.trained
     }
@@ -58,13 +58,13 @@ def perform(workspace: Workspace, steps: Sequence[Step]) -> list[tuple[Outcome, 
     done: list[tuple[Outcome, Trained | None]] = []
     for job in (step.job for step in steps):
         try:
-            trained = require_splits(results[job.split])
+            trained = require_usable(results[job.split])
             ending, items = _assess(workspace, arm, prepare, job, trained)
         except TrainingFailure as failure:
             trained, ending, items = None, {"state": "failed", "reason": str(failure)}, {}
         record = Record(**dict(job), started=started, finished=time.time(), **ending)
         done.append(
-            (Outcome(record, items), trained if job.kind == "trial" and trained and trained.fitted else None)
+            (Outcome(record, items), trained if job.kind == "trial" and trained and trained.members else None)
         )
     return done
 
@@ -101,14 +101,16 @@ def _assess(
             "curves": summarise(rows.y, rows.margin, rows.pd, rows.weight, best.ks)
         }
 
-    refit = split.development if workspace.experiment.refit and arm.role != "incumbent" else None
+    refit = split.development if arm.refit else None
     model, importance = finish(
-        prepare, split.folds, arm.recipe(workspace.experiment.boosting, job.params), trained, rows, refit
+        prepare, split.folds, arm.recipe(job.params), trained, rows, refit, workspace.features_of(arm, split)
     )
     held_out = prepare.dataset.encoded(split.held_out, model.features)
-    ships = job.kind == "arm" and split is workspace.splits[-1]
-    may_be_blank = ships | model.inputs.gaps(held_out).any(axis=0)
-    model = with_neutral_blanks(model, prepare.dataset, split.development, may_be_blank & (importance > 0))
+    may_be_blank = set(importance)
+    if job.kind != "arm" or split is not workspace.splits[-1]:  # It will score only these rows.
+        has_gaps = np.asarray(model.inputs.gaps(held_out).any(axis=0))
+        may_be_blank &= {feature.name for feature, gaps in zip(model.features, has_gaps, strict=True) if gaps}
+    model = with_neutral_blanks(model, prepare.dataset, split.development, may_be_blank)
     margin = model.margin_of(held_out, workspace.threads)
     if job.kind == "ablation":
         return ending | {"metrics": metrics}, {"margin": margin}
@@ -120,11 +122,7 @@ def _assess(
     details = ArmDetails(
         calibrator=model.calibrator,
         cutoff=model.cutoff,
-        importance={
-            model.features[at].name: importance[at]
-            for at in np.argsort(-importance, kind="stable")
-            if importance[at] > 0
-        },
+        importance=importance,
         development_shares=bins["shares"],
         held_out_shares=shares_in(bins["edges"], model.calibrator(margin), weight).tolist()
         if len(margin)

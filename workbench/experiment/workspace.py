@@ -26,6 +26,7 @@ class Workspace:
     arms: Sequence[Arm]
     threads: int = 1
     _kept: threading.local = field(default_factory=threading.local, repr=False, init=False)
+    _features: dict[str, list[Feature]] = field(default_factory=dict, repr=False, init=False)
 
     def __reduce__(self) -> tuple[Any, ...]:
         without_secrets = Experiment.of(**self.experiment.stored())
@@ -58,22 +59,31 @@ class Workspace:
 
     @cached_property
     def features(self) -> list[Feature]:
-        """The features as the shipped model's rows define them. No outcome has a say in that."""
+        """The features as the shipped model's rows define them."""
         return self.dataset.features_learnt_on(self.splits[-1].development)
 
+    def features_of(self, arm: Arm, split: Split) -> Sequence[Feature]:
+        """The features of an arm's model on one split. Its held-out rows have no say in their labels or profiles."""
+        if (
+            split is self.splits[-1] or arm.role == "incumbent"
+        ):  # Today's score must rank alike in every fold.
+            return self.preparer(arm).features
+        if split.name not in self._features:
+            self._features[split.name] = self.dataset.features_learnt_on(split.development)
+        return self._features[split.name]
+
     def preparer(self, arm: Arm) -> Preparer:
-        """What prepares an arm's rows. Each thread keeps the booster's, with its bins, for the next job."""
-        learner, settings = LEARNERS[arm.learner], self.experiment
-        if learner.role == "booster" and hasattr(self._kept, "preparer"):
+        """What prepares an arm's rows. Each thread keeps the one that the studies share, with its bins."""
+        learner = LEARNERS[arm.learner]
+        if arm.on_shared_booster and hasattr(self._kept, "preparer"):
             kept: Preparer = self._kept.preparer
             return kept
-        if learner.role == "incumbent":
-            dataset = self.dataset.incumbent
-            assert dataset is not None
+        dataset, features = self.dataset, self.features
+        if arm.role == "incumbent":
+            assert dataset.incumbent is not None
+            dataset = dataset.incumbent
             features = dataset.features_learnt_on(self.splits[-1].development)
-        else:
-            dataset, features = self.dataset, self.features
-        preparer = Preparer(dataset, features, learner, settings.boosting, settings.seed, self.threads)
-        if learner.role == "booster":
+        preparer = Preparer(dataset, features, learner, arm.shared, self.experiment.seed, self.threads)
+        if arm.on_shared_booster:
             self._kept.preparer = preparer
         return preparer

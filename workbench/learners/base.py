@@ -2,14 +2,14 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from types import MappingProxyType
 from typing import Any, ClassVar, Literal, NamedTuple
 
 import numpy as np
 
 from ..arrays import Array
-from ..config.settings import Boosting
+from ..config.settings import Boosting, Settings
 from ..errors import WorkbenchError
 from ..losses.base import Loss
 from ..scoring.features import Feature
@@ -28,6 +28,8 @@ class Recipe:
     """None is the learner's built-in BCE."""
     class_weight: float = 1.0
     """The built-in BCE's weight on bad rows."""
+    options: Settings = field(default_factory=Settings.of)
+    """The learner's own settings, an instance of its `Options`."""
 
 
 class Rows(NamedTuple):
@@ -47,7 +49,8 @@ class Setup(NamedTuple):
     """For each column, its number of levels, or None for a number."""
     monotone: Sequence[int]
     start_margin: float
-    max_bin: int
+    shared: Recipe
+    """The settings that every recipe starts from."""
     number: int
     """Which of a model's members this is. 0 is a refit, which stands alone."""
     seed: int
@@ -105,6 +108,10 @@ class Learner(ABC):
     """What it is, for the report."""
     kind: ClassVar[str] = "boosted trees"
     """The same in a reader's words, for the arms of a booster."""
+    packages: ClassVar[Sequence[str]] = ()
+    """The libraries that it trains with. Workers import them early, and the report lists their versions."""
+    Options: ClassVar[type[Settings]] = Settings
+    """Settings of its own, which an experiment file gives in a table under the learner's name."""
     ranges: ClassVar[Mapping[str, Any]] = MappingProxyType({})
     """The settings that the control searches, if it is chosen with --booster."""
     ignored: ClassVar[Sequence[str]] = ()
@@ -115,7 +122,7 @@ class Learner(ABC):
 
     @abstractmethod
     def start(self, recipe: Recipe) -> Growing:
-        """A member with no rounds yet."""
+        """A member with no rounds yet. A booster's is a `Boosted`, which trains on the recipe's loss."""
 
     @staticmethod
     def schedule(boosting: Boosting) -> Schedule:
@@ -138,7 +145,7 @@ TREE_RANGES: Mapping[str, Any] = {
 
 
 class Boosted(Growing):
-    """A booster, which trains on its built-in BCE or on a custom loss."""
+    """A member that trains on BCE or on a custom loss. Only such a learner can give a loss a verdict."""
 
     def __init__(self, training: Rows, loss: Loss | None) -> None:
         self.loss, self._y, self._weight = loss, training.y, training.weight
@@ -147,18 +154,23 @@ class Boosted(Growing):
     def grow(self, rounds: int) -> None:
         try:
             for _ in range(rounds):
-                self._grow_one()
+                self.grow_one()
         except Exception as error:
             if "bad_alloc" in str(error):
                 raise MemoryError from None
             raise
         # On bad derivatives a booster stalls in silence, so checking the last round is enough.
-        if self._latest_terms is not None:
+        if self.loss is not None and rounds:
+            if self._latest_terms is None:
+                raise WorkbenchError(
+                    f"{type(self).__name__} never called the loss, so it cannot be judged on it."
+                )
             gradient, curvature = self._latest_terms
             if not np.isfinite(gradient.sum() + curvature.sum()):
                 raise TrainingFailure("the loss gave a non-finite gradient or curvature")
 
-    def _terms(self, margin: Array, _dataset: Any = None) -> tuple[Array, Array]:
+    def terms(self, margin: Array, _dataset: Any = None) -> tuple[Array, Array]:
+        """The custom loss's gradient and curvature at the training rows' margins."""
         assert self.loss is not None
         try:
             self._latest_terms = self.loss.boosting_terms(self._y, margin, self._weight)
@@ -167,7 +179,8 @@ class Boosted(Growing):
         return self._latest_terms
 
     @abstractmethod
-    def _grow_one(self) -> None: ...
+    def grow_one(self) -> None:
+        """Do one round."""
 
 
 def labels_only(rows: Rows) -> Rows:

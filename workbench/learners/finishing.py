@@ -1,6 +1,6 @@
 """From a trained recipe to the calibrated model that scores."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 
@@ -13,12 +13,14 @@ from ..metrics.calibration import quantile_edges
 from ..metrics.diagnostics import shares_in
 from ..metrics.ranking import rank
 from ..scoring.calibrator import Calibrator
+from ..scoring.features import Feature
 from ..scoring.model import Model
 from ..version import __version__
 from .base import Recipe
 from .calibration import fit_calibrator, for_steadier_margins, with_mean_pd
+from .exported import Exported, assemble, importance_of
 from .prepared import Preparer
-from .training import Fitted, Trained, export
+from .training import Trained
 
 _SAMPLE, _LEVEL_SAMPLE, _NEUTRAL_SAMPLE = 1500, 20_000, 400
 
@@ -52,60 +54,59 @@ def finish(
     recipe: Recipe,
     trained: Trained,
     out_of_fold: OutOfFold,
-    refit: Array | None,
-) -> tuple[Model, Array]:
-    """Build the model: the mean of the folds' members, or one member trained on all the `refit` rows.
+    refit: Array | None = None,
+    features: Sequence[Feature] | None = None,
+) -> tuple[Model, dict[str, float]]:
+    """Build the calibrated model.
+
+    Args:
+        prepare, folds, recipe: what was trained.
+        trained, out_of_fold: the result.
+        refit: the rows to train one more member on, which then scores alone. Without them, the folds' are averaged.
+        features: as the split's development rows define them, if they are not the preparer's.
 
     Returns:
-        The model, and each feature's share of its importance.
+        The model, and its features' shares of the importance, largest first.
     """
-    fitted = trained.fitted
-    assert fitted is not None
+    assert trained.members is not None
+    dataset, features, calibrator = prepare.dataset, features or prepare.features, out_of_fold.calibrator
+    members = trained.members if refit is None else [_refitted(prepare, refit, recipe, trained.best.rounds)]
     cutoff = rank(out_of_fold.y, out_of_fold.margin, out_of_fold.weight).cutoff
-    as_pd = float(out_of_fold.calibrator(np.array([cutoff]))[0])
-    model = Model(
-        prepare.learner.format,
-        fitted.members,
-        fitted.start_margin,
-        prepare.features,
-        out_of_fold.calibrator,
-        as_pd,
-    )
-    rows = np.random.default_rng(0).permutation(
-        np.unique(np.concatenate([fold.fit.training for fold in folds]))
-    )[:_SAMPLE]
-    matrix = prepare.dataset.encoded(rows, prepare.features)
-    margins = model.member_margins(matrix, 1)
+    model = assemble(prepare.learner.format, members, features, calibrator)
+    model = replace(model, cutoff=float(calibrator(np.array([cutoff]))[0]))
+    if refit is not None and dataset.time is not None:
+        return _levelled(model, dataset, folds, refit), importance_of(members)
+
+    # The calibrator is that of single members, which are noisier than the model. A sample shows by how much.
+    learnt_from = np.unique(np.concatenate([fold.fit.training for fold in folds]))
+    rows = np.random.default_rng(0).permutation(learnt_from)[:_SAMPLE]
+    singles = (assemble(model.format, [member], features, calibrator) for member in trained.members)
+    margins = np.array([own.margin_of(dataset.encoded(rows, own.features), 1) for own in singles])
     seen = np.array([np.isin(rows, fold.fit.training) for fold in folds])
     if refit is None:
-        left = 1 - _disagreement(margins, seen) * (1 - 1 / len(folds)) / max(out_of_fold.margin.var(), 1e-12)
-    else:
-        fitted = _refitted(prepare, refit, recipe, trained.best.rounds)
-        model = replace(model, members=fitted.members, start_margin=fitted.start_margin)
-        if prepare.dataset.time is not None:
-            return _levelled(model, prepare.dataset, folds, refit), fitted.importance
-        # Each member is set beside the refit on rows that both trained on.
-        (whole,), pairs = model.member_margins(matrix, 1), list(zip(margins, seen, strict=True))
-        left = sum(whole[rows].var() for _, rows in pairs) / max(
-            sum(own[rows].var() for own, rows in pairs), 1e-12
-        )
-    calibrator = for_steadier_margins(out_of_fold.calibrator, out_of_fold.margin, out_of_fold.weight, left)
-    return replace(model, calibrator=calibrator), fitted.importance
+        averaged_out = _disagreement(margins, seen) * (1 - 1 / len(folds))
+        variance_left = 1 - averaged_out / max(out_of_fold.margin.var(), 1e-12)
+    else:  # Each member is set beside the refit on rows that both trained on.
+        whole = model.margin_of(dataset.encoded(rows, model.features), 1)
+        of_members = sum(own[both].var() for own, both in zip(margins, seen, strict=True))
+        variance_left = sum(whole[both].var() for both in seen) / max(of_members, 1e-12)
+    calibrator = for_steadier_margins(calibrator, out_of_fold.margin, out_of_fold.weight, variance_left)
+    return replace(model, calibrator=calibrator), importance_of(members)
 
 
-def with_neutral_blanks(model: Model, dataset: Dataset, rows: Array, wanted: Array) -> Model:
+def with_neutral_blanks(model: Model, dataset: Dataset, rows: Array, wanted: Collection[str]) -> Model:
     """Give each stand-in the shift that makes a blank leave the mean margin of the development `rows` unchanged.
 
     Only the features that are `wanted` are measured, as each takes a pass over a sample.
     """
     sample = dataset.encoded(np.random.default_rng(0).permutation(rows)[:_NEUTRAL_SAMPLE], model.features)
     usual, features = model.margin_of(sample, 1).mean(), list(model.features)
-    for at in np.flatnonzero(wanted).tolist():
-        if (profile := features[at].profile) and profile.stand_ins:
+    for at, feature in enumerate(model.features):
+        if feature.name in wanted and (profile := feature.profile) and profile.stand_ins:
             filled = sample.copy()
             filled[:, at] = profile.stand_ins[0]
             shift = float(usual - model.margin_of(filled, 1).mean())
-            features[at] = replace(features[at], profile=replace(profile, blank_shift=shift))
+            features[at] = replace(feature, profile=replace(profile, blank_shift=shift))
     return replace(model, features=features)
 
 
@@ -134,9 +135,8 @@ def with_development_rows(
         "version": __version__,
     }
     counted = y[or_ones(weight, len(y)) > 0]
-    return replace(model, about={**model.about, **about}), rank(
-        y, pd, weight
-    ).ks if counted.any() and not counted.all() else None
+    ks = rank(y, pd, weight).ks if counted.any() and not counted.all() else None
+    return replace(model, about={**model.about, **about}), ks
 
 
 def _disagreement(margins: Array, seen: Array) -> float:
@@ -164,8 +164,8 @@ def _levelled(model: Model, dataset: Dataset, folds: Sequence[Fold], development
     return replace(model, calibrator=with_mean_pd(model.calibrator, margin, weight, mean_pd))
 
 
-def _refitted(prepare: Preparer, rows: Array, recipe: Recipe, rounds: int) -> Fitted:
-    learner, start_margin, rates = prepare.prepare(Fit(0, rows, rows[:0]))
-    member = learner.start(recipe)
+def _refitted(prepare: Preparer, rows: Array, recipe: Recipe, rounds: int) -> Exported:
+    prepared = prepare.prepare(Fit(0, rows, rows[:0]))
+    member = prepared.learner.start(recipe)
     member.grow(rounds)
-    return export(prepare, [(start_margin, rates, member, member.checkpoint())])
+    return Exported.of(prepared, member, member.checkpoint())

@@ -18,6 +18,7 @@ class LightGBM(Learner):
     """One fit's rows as LightGBM's bins."""
 
     role, format, description = "booster", "lightgbm", "LightGBM"
+    packages = ("lightgbm",)
     ranges: ClassVar[Mapping[str, Any]] = {
         **TREE_RANGES,
         "min_data_in_leaf": (5, 200, "log"),
@@ -40,7 +41,7 @@ class LightGBM(Learner):
         import lightgbm
 
         params = {
-            "max_bin": self.setup.max_bin,
+            "max_bin": self.setup.shared.boosting.max_bin,
             "feature_pre_filter": False,  # Otherwise the bins would depend on min_data_in_leaf.
             "bin_construct_sample_cnt": 30_000,
             "num_threads": self.setup.threads,
@@ -88,8 +89,8 @@ class _Booster(Boosted):
             # A custom objective triggers one reset, which draws columns. This keeps the arms' draws alike.
             self.booster.reset_parameter({"learning_rate": boosting.learning_rate})
 
-    def _grow_one(self) -> None:
-        self.booster.update(fobj=None if self.loss is None else self._terms)
+    def grow_one(self) -> None:
+        self.booster.update(fobj=None if self.loss is None else self.terms)
 
     def validation_margin(self) -> Array:
         seen = []

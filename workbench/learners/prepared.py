@@ -1,20 +1,20 @@
 """Rows encoded and binned once, for every recipe that trains on them."""
 
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
 from scipy.special import logit
 
 from ..arrays import Array, take
-from ..config.settings import Boosting
 from ..data.dataset import Dataset
 from ..data.splits import Fit
 from ..errors import WorkbenchError
 from ..scoring.features import Feature
 from ..scoring.members import Inputs
 from ..scoring.names import Columns
-from .base import Learner, Rows, Setup
+from .base import Learner, Recipe, Rows, Setup
 from .encoding import encode_by_rate
 
 
@@ -22,8 +22,9 @@ class Prepared(NamedTuple):
     """One fit, ready to start."""
 
     learner: Learner
-    start_margin: float
+    setup: Setup
     rates: dict[str, list[float]]
+    """For each category that the member reads as a number: the value at each level, and last at a missing label."""
 
 
 def monotone_directions(features: Sequence[Feature], monotone: Mapping[str, int]) -> list[int]:
@@ -38,37 +39,27 @@ def monotone_directions(features: Sequence[Feature], monotone: Mapping[str, int]
 
 
 class Preparer:
-    """Prepares fits for one learner, and keeps them. A fit learns only from its own training rows' outcomes."""
+    """Prepares fits for one learner, and keeps them. A fit learns from its own training rows alone.
+
+    Args:
+        dataset: the rows.
+        features: those that any fit may use, with all the labels that it may use.
+        learner: what the rows are prepared for.
+        shared: the settings that all its recipes start from.
+        seed, threads: for the members.
+    """
 
     def __init__(
         self,
         dataset: Dataset,
         features: Sequence[Feature],
         learner: type[Learner],
-        boosting: Boosting,
+        shared: Recipe,
         seed: int,
         threads: int = 1,
     ) -> None:
-        self.dataset, self.features, self.learner, self.inputs = dataset, features, learner, Inputs(features)
-        self._seed, self._prepared = seed, dict[Fit, Prepared]()
-        boosted, counts = learner.role == "booster", self.inputs.level_counts
-        self._by_rate = [
-            at
-            for at, count in enumerate(counts[: len(features)])
-            if boosted and (count or 0) > boosting.max_levels
-        ]
-        monotone = monotone_directions(features, {} if learner.role == "incumbent" else boosting.monotone)
-        self._setup = Setup(
-            features,
-            self.inputs.names,
-            [None if at in self._by_rate else count for at, count in enumerate(counts)],
-            monotone + [0] * (len(counts) - len(features)),
-            0.0,
-            boosting.max_bin,
-            0,
-            seed,
-            threads,
-        )
+        self.dataset, self.features, self.learner, self.shared = dataset, features, learner, shared
+        self._seed, self._threads, self._prepared = seed, threads, dict[Fit, Prepared]()
 
     def __call__(self, fit: Fit) -> Prepared:
         """The fit, prepared now unless it is kept from before."""
@@ -82,27 +73,50 @@ class Preparer:
 
     def prepare(self, fit: Fit) -> Prepared:
         """The fit, prepared for one use."""
-        training, rates = self._rows(fit.training), {}
         # Each member draws its own columns, which makes their average steadier.
-        seed = (self._seed + 7919 * fit.number) % 2**31
-        for at in self._by_rate:
-            feature, group = self.features[at], take(self.dataset.group, fit.training)
-            training.matrix[:, at], values = encode_by_rate(
-                training.matrix[:, at], len(feature.levels or ()), training.y, training.weight, group, seed
-            )
-            rates[feature.name] = [float(f"{value:.9g}") for value in values.tolist()]
+        seed, features = (self._seed + 7919 * fit.number) % 2**31, self._features_of(fit)
+        inputs = Inputs(features)
+        training, level_counts, rates = self._rows(fit.training, inputs), inputs.level_counts, {}
+        for at, feature in enumerate(features):
+            if self.learner.role == "booster" and len(feature.levels or ()) > self.shared.boosting.max_levels:
+                group, levels = take(self.dataset.group, fit.training), len(feature.levels or ())
+                training.matrix[:, at], values = encode_by_rate(
+                    training.matrix[:, at], levels, training.y, training.weight, group, seed
+                )
+                level_counts[at], rates[feature.name] = (
+                    None,
+                    [float(f"{value:.9g}") for value in values.tolist()],
+                )
+        monotone = monotone_directions(features, self.shared.boosting.monotone)
+        setup = Setup(
+            features=features,
+            names=inputs.names,
+            level_counts=level_counts,
+            monotone=monotone + [0] * (len(level_counts) - len(features)),
+            start_margin=float(logit(np.average(training.y, weights=training.weight))),
+            shared=self.shared,
+            number=fit.number,
+            seed=seed,
+            threads=self._threads,
+        )
         watched = None
         if len(fit.watched):
-            watched = self._rows(fit.watched)
-            watched = watched._replace(matrix=self.inputs.with_rates(watched.matrix, rates))
-        start = float(logit(np.average(training.y, weights=training.weight)))
-        setup = self._setup._replace(start_margin=start, number=fit.number, seed=seed)
-        return Prepared(self.learner(training, watched, setup), start, rates)
+            watched = self._rows(fit.watched, inputs)
+            watched = watched._replace(matrix=inputs.with_rates(watched.matrix, rates))
+        return Prepared(self.learner(training, watched, setup), setup, rates)
 
-    def _rows(self, rows: Array) -> Rows:
+    def _features_of(self, fit: Fit) -> list[Feature]:
+        """The features with only the labels that the fit's own rows share. Today's grades stay as they are."""
+        features = list(self.features)
+        for at, (feature, read) in enumerate(zip(self.features, self.dataset.features, strict=True)):
+            if feature.levels and read.levels and self.learner.role != "incumbent":
+                shared = self.dataset.shared_levels(self.dataset.matrix[:, at], fit.training).tolist()
+                own = {read.levels[position] for position in shared}
+                features[at] = replace(feature, levels=[level for level in feature.levels if level in own])
+        return features
+
+    def _rows(self, rows: Array, inputs: Inputs) -> Rows:
         weight = take(self.dataset.weight, rows)
         # With a mean of 1, the regularisation does not depend on the weights' unit.
         scaled = None if weight is None else weight / weight.mean()
-        return Rows(
-            self.inputs.shared(self.dataset.encoded(rows, self.features)), self.dataset.y[rows], scaled
-        )
+        return Rows(inputs.shared(self.dataset.encoded(rows, inputs.features)), self.dataset.y[rows], scaled)

@@ -9,10 +9,11 @@ import numpy as np
 
 from ..arrays import Array, take
 from ..data.splits import Fit, Fold
+from ..errors import WorkbenchError
 from ..metrics.curves import Check
 from ..metrics.ranking import Ranking, ks_over_a_band, rank
-from ..scoring.members import Member
-from .base import Growing, Recipe, TrainingFailure
+from .base import Boosted, Growing, Recipe, TrainingFailure
+from .exported import Exported
 from .prepared import Preparer
 
 _LARGEST_MARGIN = 100.0
@@ -20,15 +21,6 @@ _LEAST_IMPROVEMENT = 2e-4
 
 Pruner = Callable[[Mapping[int, float]], bool]
 """Gets the validation score at each check so far, by round. True abandons the fit."""
-
-
-class Fitted(NamedTuple):
-    """Members, exported."""
-
-    members: list[Member]
-    start_margin: float
-    importance: Array
-    """Each feature's share."""
 
 
 @dataclass
@@ -39,7 +31,8 @@ class Trained:
     history: list[Check]
     fold_margins: list[Array]
     pruned: bool = False
-    fitted: Fitted | None = None
+    members: list[Exported] | None = None
+    """The folds' members, unless no arm can want them."""
     seconds: float = 0.0
 
     @property
@@ -70,6 +63,10 @@ def train(
     learners = {fold.fit: prepare(fold.fit).learner for split in splits for fold in split.folds}
     started = time.perf_counter()
     growing = {fit: learner.start(recipe) for fit, learner in learners.items()}
+    if recipe.loss is not None and not all(isinstance(member, Boosted) for member in growing.values()):
+        raise WorkbenchError(
+            f"{prepare.learner.__name__} does not train on a loss, so it cannot be judged on one."
+        )
     step, max_rounds, patience = prepare.learner.schedule(recipe.boosting)
     runs, grown = [_Run(prepare, split) for split in splits], 0
     while active := [run for run in runs if not run.stopped]:
@@ -81,20 +78,6 @@ def train(
             run.check(grown, margins, growing, metric, patience, last=grown == max_rounds)
     seconds = (time.perf_counter() - started) / len(runs)
     return [run.result(growing, seconds) for run in runs]
-
-
-def export(
-    prepare: Preparer, members: Sequence[tuple[float, dict[str, list[float]], Growing, Any]]
-) -> Fitted:
-    """Export members, each given by its start margin, its rates, itself and its checkpoint."""
-    exported = [(growing.export(checkpoint), rates) for _, rates, growing, checkpoint in members]
-    importance = np.bincount(prepare.inputs.owners, np.sum([own for (_, own), _ in exported], axis=0))
-    start_margin = float(np.mean([member[0] for member in members]))
-    return Fitted(
-        [Member(text, rates) for (text, _), rates in exported],
-        start_margin,
-        importance / (importance.sum() or 1),
-    )
 
 
 def _grown(member: Growing, rounds: int, total: int) -> Array | TrainingFailure:
@@ -165,9 +148,9 @@ class _Run:
         trained.seconds = seconds
         if not trained.pruned and trained.best.score > self.split.export_above:
             pairs = zip(self.split.folds, self.checkpoints, strict=True)
-            trained.fitted = export(
-                self.prepare, [(*self.prepare(fold.fit)[1:], growing[fold.fit], at) for fold, at in pairs]
-            )
+            trained.members = [
+                Exported.of(self.prepare(fold.fit), growing[fold.fit], at) for fold, at in pairs
+            ]
         return trained
 
     def _scored(self, rounds: int, margins: Sequence[Array], metric: str) -> Check:
@@ -181,7 +164,7 @@ class _Run:
         return Check(rounds, score, mean.ks, mean.auc)
 
 
-def require_splits(outcome: Trained | TrainingFailure) -> Trained:
+def require_usable(outcome: Trained | TrainingFailure) -> Trained:
     """The trained recipe. It raises `TrainingFailure` if training failed, or gave every row the same score."""
     if isinstance(outcome, TrainingFailure):
         raise outcome

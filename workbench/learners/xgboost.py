@@ -18,6 +18,7 @@ class XGBoost(Learner):
     """One fit's rows as XGBoost's bins."""
 
     role, format, description = "booster", "xgboost", "XGBoost"
+    packages = ("xgboost",)
     ranges: ClassVar[Mapping[str, Any]] = {**TREE_RANGES, "min_child_weight": (0.1, 30.0, "log")}
     ignored = ("min_data_in_leaf", "extra_trees")
 
@@ -26,7 +27,7 @@ class XGBoost(Learner):
 
         self.setup, self.labels = setup, labels_only(training)
         self.training = xgboost.QuantileDMatrix(
-            training.matrix, max_bin=setup.max_bin, **self._about(training)
+            training.matrix, max_bin=setup.shared.boosting.max_bin, **self._about(training)
         )
         # Raw values predict faster than bins.
         self.validation = (
@@ -69,7 +70,7 @@ class _Booster(Boosted):
             # At least two columns a tree, as in LightGBM, so that a narrow table keeps its interactions.
             "colsample_bytree": min(1, max(boosting.feature_fraction, 2.01 / len(setup.names))),
             "subsample": boosting.bagging_fraction,
-            "max_bin": setup.max_bin,
+            "max_bin": setup.shared.boosting.max_bin,
             "seed": setup.seed,
             "seed_per_iteration": True,  # The folds take turns, and must not share a random stream.
             "nthread": _THREADS,
@@ -79,13 +80,13 @@ class _Booster(Boosted):
         cached = [rows for rows in (bins.training, bins.validation) if rows is not None]
         self.bins, self.booster, self.rounds = bins, xgboost.Booster(params, cached), 0
 
-    def _grow_one(self) -> None:
+    def grow_one(self) -> None:
         rows = self.bins.training
         if self.loss is None:
             self.booster.update(rows, self.rounds)
         else:  # `update` would do the same, and compare the features three times a round.
             margin = self.booster.predict(rows, output_margin=True, training=True, validate_features=False)
-            gradient, curvature = self._terms(margin)
+            gradient, curvature = self.terms(margin)
             self.booster.boost(rows, self.rounds, grad=gradient, hess=curvature)
         self.rounds += 1
 

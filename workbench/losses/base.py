@@ -52,50 +52,31 @@ class Loss(ABC):
         exact = hessian * slope**2 + gradient * slope * (1 - 2 * p)
         return gradient * slope, np.maximum(exact, weights * slope)
 
-    def __call__(
-        self,
-        y_true: ArrayLike | None = None,
-        y_pred: ArrayLike | None = None,
-        sample_weight: ArrayLike | None = None,
-        **short: ArrayLike,
-    ) -> float:
+    def __call__(self, y_true: ArrayLike, y_pred: ArrayLike, sample_weight: ArrayLike | None = None) -> float:
         """The value of the loss, L.
 
         Args:
             y_true: labels, 0 for good and 1 for bad, shaped (n,).
             y_pred: probabilities of bad, shaped (n,). They are clipped to [1e-7, 1 − 1e-7].
             sample_weight: a weight for each row. A whole number acts as that many copies of the row.
-            short: `y` and `p`, the formula's names for the first two.
         """
-        return float(self.value(*_prepared(y_true, y_pred, sample_weight, **short)))
+        return float(self.value(*_prepared(y_true, y_pred, sample_weight)))
 
-    def gradient(
-        self,
-        y_true: ArrayLike | None = None,
-        y_pred: ArrayLike | None = None,
-        sample_weight: ArrayLike | None = None,
-        **short: ArrayLike,
-    ) -> Array:
+    def gradient(self, y_true: ArrayLike, y_pred: ArrayLike, sample_weight: ArrayLike | None = None) -> Array:
         """The exact first derivative in each row's probability. It takes the same arguments as a call.
 
         Returns:
             n·∂L/∂pᵢ, shaped (n,), where n is the number of rows or the sum of their weights.
         """
-        return self.derivatives(*_prepared(y_true, y_pred, sample_weight, **short))[0]
+        return self.derivatives(*_prepared(y_true, y_pred, sample_weight))[0]
 
-    def hessian(
-        self,
-        y_true: ArrayLike | None = None,
-        y_pred: ArrayLike | None = None,
-        sample_weight: ArrayLike | None = None,
-        **short: ArrayLike,
-    ) -> Array:
+    def hessian(self, y_true: ArrayLike, y_pred: ArrayLike, sample_weight: ArrayLike | None = None) -> Array:
         """The exact second derivative in each row's probability. It takes the same arguments as a call.
 
         Returns:
             n·∂²L/∂pᵢ², shaped (n,). It may be negative, so boosters get `boosting_terms` instead.
         """
-        return self.derivatives(*_prepared(y_true, y_pred, sample_weight, **short))[1]
+        return self.derivatives(*_prepared(y_true, y_pred, sample_weight))[1]
 
     def to_lightgbm(self, api: Api = "sklearn") -> Objective:
         """The objective for `lgb.train` or `LGBMClassifier`, whichever `api` says. The model then predicts margins."""
@@ -158,17 +139,8 @@ def _clip(p: Array) -> Array:
     return np.clip(p, EPSILON, 1 - EPSILON)
 
 
-def _prepared(
-    y_true: ArrayLike | None,
-    y_pred: ArrayLike | None,
-    weight: ArrayLike | None,
-    y: ArrayLike | None = None,
-    p: ArrayLike | None = None,
-) -> tuple[Array, Array, Array]:
-    labels, scores = y if y_true is None else y_true, p if y_pred is None else y_pred
-    if labels is None or scores is None:
-        raise TypeError("A loss needs y_true and y_pred.")
-    bad, probability, weights = checked(labels, scores, weight)
+def _prepared(y_true: ArrayLike, y_pred: ArrayLike, weight: ArrayLike | None) -> tuple[Array, Array, Array]:
+    bad, probability, weights = checked(y_true, y_pred, weight)
     if probability.min() < 0 or probability.max() > 1:
         raise WorkbenchError(
             "p must hold probabilities in [0, 1]. For margins, apply a sigmoid or give the metric raw_score=True."

@@ -6,7 +6,8 @@ from pathlib import Path
 
 from jinja2 import Environment, PackageLoader
 
-from ..store.files import replacing, write_text
+from ..scoring.files import replacing
+from ..store.files import write_text
 from .blocks import Aside, Block, Code, Facts, Flags, Heading, Lead, Picture, Section, Table
 from .cells import NONE, TOO_FEW, Number, Row, Span, markdown_table, markdown_text
 from .workbook import write_workbook

@@ -5,7 +5,8 @@ from pathlib import Path
 
 from ..decision.findings import Findings
 from ..plots.style import lines_of
-from ..store.files import replacing, write_text
+from ..scoring.files import replacing
+from ..store.files import write_text
 from . import audit, comparisons, features, first_screen, performance, portfolio, search
 from .blocks import Section
 from .document import write

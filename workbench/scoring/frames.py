@@ -1,4 +1,4 @@
-"""DataFrames as Arrow tables. pandas is imported late, as the workers start sooner without it."""
+"""DataFrames as Arrow tables. pandas is imported late, so that scoring a file need not wait for it."""
 
 from typing import Any
 

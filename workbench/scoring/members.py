@@ -28,8 +28,11 @@ class Member:
 
     text: str
     """In its format's own notation."""
-    rates: Mapping[str, Sequence[float]] = field(default_factory=dict)
-    """For each category that it reads as a number: the value at each level, and last at a missing label."""
+    rates: Mapping[str, Sequence[float | None]] = field(default_factory=dict)
+    """For each category that it reads through a lookup: the value at each level, and last at a missing label.
+
+    The values are bad rates, or the member's own positions if it knows fewer labels. None is missing.
+    """
 
 
 class Inputs:

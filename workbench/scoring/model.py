@@ -15,10 +15,11 @@ from .calibrator import Calibrator
 from .encoder import Dialect, Encoder, encode_plain_row
 from .features import Feature, Matrix
 from .feed import FeedCheck, FeedWarning, Finding, describe, require_unbroken
+from .files import replacing
 from .frames import is_frame, table_from_frame
 from .members import READERS, Inputs, Member, Reader
 from .numbers import code_values
-from .stored import Description, read_files, read_folder, write_files
+from .stored import Description, is_model_file, read_files, read_folder, write_files
 
 _ROWS_WORTH_THREADS = 100
 _STRIDES = (1, 5, 7, 11)  # Each visits all twelve stand-ins of format 2, in an order of its own.
@@ -102,10 +103,6 @@ class Model:
         margin = self._neutrally(matrix, partial(self._mean, "margin", threads))
         return np.asarray(self.start_margin + margin + self._shifts(matrix).sum(axis=1))
 
-    def member_margins(self, matrix: Matrix, threads: int = 0) -> NDArray[np.float64]:
-        """Each member's own output, shaped (members, rows)."""
-        return np.array(self._outputs("margin", threads, matrix), np.float64)
-
     def contributions_of(self, matrix: Matrix, threads: int = 0) -> NDArray[np.float64]:
         """Contributions for rows that are already encoded, shaped (rows, features + 1)."""
         count = len(self.features)
@@ -125,10 +122,25 @@ class Model:
         return cls(*read_files(files))
 
     def save(self, folder: str | Path) -> None:
-        """Write the model into a folder, for `load_model` and `workbench predict`."""
-        Path(folder).mkdir(parents=True, exist_ok=True)
-        for name, text in self.to_files().items():
-            (Path(folder) / name).write_bytes(text.encode())
+        """Write the model into a folder, for `load_model` and `workbench predict`. It replaces an earlier one whole."""
+        folder = Path(folder).resolve()
+        if (folder / "MLmodel").exists():
+            raise WorkbenchError(
+                f"{folder} is an MLflow model. Save into a folder of its own, or use --ship."
+            )
+        folder.mkdir(parents=True, exist_ok=True)
+        files = {name: text.encode() for name, text in self.to_files().items()}
+        only_a_model = all(is_model_file(path.name) for path in folder.iterdir())
+        if only_a_model and folder != Path.cwd():
+            with replacing(folder) as draft:
+                draft.mkdir()
+                for name, content in files.items():
+                    (draft / name).write_bytes(content)
+            return
+        # The folder has other uses, so it stays. The description's hashes still refuse a mix of two models.
+        for name, content in reversed(files.items()):
+            with replacing(folder / name) as draft:
+                draft.write_bytes(content)
 
     @cached_property
     def feed(self) -> FeedCheck:
@@ -185,7 +197,10 @@ class Model:
     @cached_property
     def _readers(self) -> list[tuple[Reader, dict[str, NDArray[Any]]]]:
         return [
-            (READERS[self.format](member.text), {name: np.array(own) for name, own in member.rates.items()})
+            (
+                READERS[self.format](member.text),
+                {name: np.array(own, float) for name, own in member.rates.items()},
+            )
             for member in self.members
         ]
 

@@ -30,6 +30,11 @@ class Description(NamedTuple):
     about: Mapping[str, Any]
 
 
+def is_model_file(name: str) -> bool:
+    """Whether a file of this name is one that a model writes."""
+    return name == DESCRIPTION or name.startswith("booster-")
+
+
 def write_files(model: Description) -> dict[str, str]:
     """The text of each file, by name. The description holds a SHA-256 hash of each, itself included."""
     suffix = READERS[model.format].suffix

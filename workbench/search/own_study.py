@@ -1,30 +1,45 @@
 """The Optuna side of an objective that runs in a user's own study."""
 
 import math
+import time
 from collections.abc import Mapping
-from typing import Any
+from typing import Any, NamedTuple
 
 import optuna
-from optuna.trial import TrialState
+from optuna.trial import FrozenTrial, TrialState
 
 from ..errors import WorkbenchError
 from ..learners.training import Pruner
 from ..metrics.curves import Check
+from ..store.manifest import LossInfo
 from ..store.records import Job, Record
 from .space import Space
 from .studies import directions, name_objectives, objectives
 
-_ORIGIN = "workbench_origin"
+_ORIGIN, _BEHAVIOUR, _STARTED = "workbench_origin", "workbench_loss", "workbench_started"
+INTERRUPTED = "it was interrupted"
 _STATES = {TrialState.COMPLETE: "complete", TrialState.PRUNED: "pruned", TrialState.FAIL: "failed"}
 
 
-class OwnTrial:
-    """One trial of a user's study. `origin` tells the rows and settings that it is trained on from any others."""
+class Origin(NamedTuple):
+    """What an objective's trials are trained on. Each trial carries it, so that a verdict can check it."""
 
-    def __init__(self, trial: optuna.Trial, metric: str, origin: str) -> None:
-        self.trial, self.pareto = trial, _is_pareto(trial.study)
+    setting: str
+    """A digest of the rows and the settings."""
+    loss: LossInfo
+
+
+class OwnTrial:
+    """One trial of a user's study."""
+
+    def __init__(self, trial: optuna.Trial, metric: str, origin: Origin) -> None:
+        self.trial, self.pareto = trial, is_pareto(trial.study)
         self._reported: set[int] = set()
-        trial.set_user_attr(_ORIGIN, origin)
+        self.started = time.time()
+        """Names its run in MLflow. Two studies may share a trial's number, and a storage may round its time."""
+        trial.set_user_attr(_ORIGIN, origin.setting)
+        trial.set_user_attr(_BEHAVIOUR, f"{origin.loss.formula} {origin.loss.behaviour}")
+        trial.set_user_attr(_STARTED, repr(self.started))
         if trial.study.metric_names is None:
             name_objectives(trial.study, metric)
 
@@ -69,48 +84,55 @@ class OwnTrial:
             self._reported.add(rounds)
 
 
-def records_of(
-    study: optuna.Study, split: str, arm: str, space: Space, origin: str
-) -> tuple[list[Record], bool]:
-    """The study's finished trials as records, numbered from 0; and whether it has two objectives."""
-    records: list[Record] = []
-    for trial in study.get_trials(deepcopy=False, states=list(_STATES)):
-        attributes, state = trial.user_attrs, _STATES[trial.state]
-        if state != "failed" and attributes.get(_ORIGIN) != origin:
+def require_own(study: optuna.Study, origin: Origin) -> None:
+    """Refuse a study with a trial from other rows or settings, or from before the loss was edited."""
+    now = f"{origin.loss.formula} {origin.loss.behaviour}"
+    for trial in study.get_trials(deepcopy=False, states=[TrialState.COMPLETE, TrialState.PRUNED]):
+        if trial.user_attrs.get(_BEHAVIOUR, now) != now:
+            raise WorkbenchError(
+                f"You edited {origin.loss.class_name}, or its ranges, after trial {trial.number} of this "
+                "study. Start a "
+                "new study, and give a new name=."
+            )
+        if trial.user_attrs.get(_ORIGIN) != origin.setting:
             raise WorkbenchError(
                 f"Trial {trial.number} of this study did not come from this objective, with its data and settings, so "
                 "it may have seen the held-out rows. Give a study that only this objective has run."
             )
-        if not space.ranges.keys() <= trial.params.keys():
-            continue  # Interrupted before it began.
-        history = [Check(*pair) for pair in sorted(trial.intermediate_values.items())]
-        metrics = {name: value for name, value in attributes.items() if isinstance(value, int | float)}
-        job = Job(
-            split=split,
-            kind="trial",
-            arm=arm,
-            number=len(records),
-            params={n: trial.params[n] for n in space.ranges},
-        )
-        assert trial.datetime_start is not None and trial.datetime_complete is not None
-        ending = {
-            "state": state,
-            "started": trial.datetime_start.timestamp(),
-            "finished": trial.datetime_complete.timestamp(),
-            "score": None
-            if state == "failed"
-            else trial.values[0]
-            if state == "complete"
-            else max(c.score for c in history),
-            "metrics": {} if state == "failed" else metrics,
-            "history": history,
-            "reason": attributes.get("reason", "it was interrupted") if state == "failed" else None,
-        }
-        records.append(Record.model_validate(job.model_dump() | ending))
-    return records, _is_pareto(study)
 
 
-def _is_pareto(study: optuna.Study) -> bool:
+def records_of(study: optuna.Study, job: Job, space: Space, origin: Origin) -> list[Record]:
+    """The finished trials that came from this origin, as records of `job`'s split and arm."""
+    return [
+        _record(trial, job.model_copy(update={"params": {name: trial.params[name] for name in space.ranges}}))
+        for trial in study.get_trials(deepcopy=False, states=list(_STATES))
+        # One that lacks a parameter was interrupted before it began.
+        if trial.user_attrs.get(_ORIGIN) == origin.setting and space.ranges.keys() <= trial.params.keys()
+    ]
+
+
+def _record(trial: FrozenTrial, job: Job) -> Record:
+    assert trial.datetime_start is not None and trial.datetime_complete is not None
+    attributes = trial.user_attrs
+    history = [Check(*pair) for pair in sorted(trial.intermediate_values.items())]
+    ending: dict[str, Any] = {
+        "number": trial.number,
+        "state": _STATES[trial.state],
+        "started": float(attributes.get(_STARTED, trial.datetime_start.timestamp())),
+        "finished": trial.datetime_complete.timestamp(),
+        "history": history,
+    }
+    if trial.state == TrialState.FAIL:
+        ending["reason"] = attributes.get("reason", INTERRUPTED)
+    else:
+        ending["metrics"] = {name: own for name, own in attributes.items() if isinstance(own, int | float)}
+        complete = trial.state == TrialState.COMPLETE
+        ending["score"] = trial.values[0] if complete else max(check.score for check in history)
+    return Record.model_validate(job.model_dump() | ending)
+
+
+def is_pareto(study: optuna.Study) -> bool:
+    """Whether the study has two objectives. It refuses one with the wrong directions."""
     given = [direction.name.lower() for direction in study.directions]
     if given != directions(len(given) > 1):
         raise WorkbenchError(

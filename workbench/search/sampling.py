@@ -21,7 +21,7 @@ def spread_out(ranges: Mapping[str, Range], count: int) -> list[dict[str, Any]]:
     interval could see.
     """
     ratio = 2.0
-    for _ in range(50):  # The golden ratio's like in this many dimensions.
+    for _ in range(50):  # Solves x^(d + 1) = x + 1 for d dimensions. For one, that is the golden ratio.
         ratio = (1 + ratio) ** (1 / (len(ranges) + 1))
     return [
         {

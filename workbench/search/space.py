@@ -2,28 +2,21 @@
 
 import dataclasses
 import math
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from numbers import Integral, Real
 from typing import Any
 
 from ..config.settings import Boosting, Experiment
 from ..errors import WorkbenchError, suggest
-from ..learners.base import TREE_RANGES, Learner, Recipe
+from ..learners.base import Learner, Recipe
 from ..losses.base import Loss, parameters
 from ..losses.ks_focused import KSFocusedLoss
 from ..store.manifest import Range
 
 _CLASS_WEIGHT = {"class_weight": (1.0, 4.0, "log")}
-_WHOLE = ("num_leaves", "max_depth", "min_data_in_leaf")
-_SEARCHABLE = {
-    *TREE_RANGES,
-    *_CLASS_WEIGHT,
-    *_WHOLE,
-    "min_child_weight",
-    "bagging_fraction",
-    "extra_trees",
-}
+_NOT_SEARCHABLE = {"max_levels", "max_bin", "max_rounds", "patience", "monotone"}
+"""The rows are prepared by these once, or they end a fit."""
 
 CALIBRATION_OBJECTIVE = "val_raw_calibration_error"
 """The second objective of a Pareto study."""
@@ -63,47 +56,57 @@ class Space:
         return self.holds(params) and not self.is_plain_bce(params)
 
 
-def control_space(experiment: Experiment, booster: type[Learner]) -> Space:
+def control_space(experiment: Experiment, booster: type[Learner], shared: Recipe) -> Space:
     """The booster settings that the control searches. Its first trial is the shared settings, unless all are fixed."""
+    start = booster.defaults(shared.boosting) | shared.boosting.model_dump(exclude_none=True)
+    start |= shared.options.model_dump(include=set(booster.ranges)) | {"class_weight": 1.0}
+    kinds = {
+        name: type(value) for name, value in start.items() if name not in (*_NOT_SEARCHABLE, *booster.ignored)
+    }
+    kinds |= {"extra_trees": bool} if "extra_trees" in kinds else {}
     written = {**booster.ranges, **_CLASS_WEIGHT, **experiment.control_ranges}
     if written.get("extra_trees") == "alternate" == experiment.boosting.extra_trees:
         del written["extra_trees"]  # It is fixed between off and on, which no range can say.
-    ranges = _ranges({}, written, _SEARCHABLE - set(booster.ignored), "control_ranges")
-    start = (
-        booster.defaults(experiment.boosting)
-        | experiment.boosting.model_dump(exclude_none=True)
-        | {"class_weight": 1.0}
-    )
+    ranges = _ranges(written, kinds, "control_ranges")
     for name, bounds in ranges.items():
         if isinstance(start[name], str) and bounds.low != bounds.high:
             ranges[name] = dataclasses.replace(bounds, between=str(start[name]))
     space = Space(ranges, [{name: start[name] for name in ranges}])
-    return _checked(_only_point_first(space), experiment.boosting, None)
+    return _checked(_only_point_first(space), shared)
 
 
-def loss_spaces(experiment: Experiment, losses: Sequence[Loss], control: Space) -> list[Space]:
+def loss_spaces(
+    experiment: Experiment, losses: Sequence[Loss], control: Space, shared: Recipe
+) -> list[Space]:
     """Each loss's space. An entry of [ranges] applies to every loss that has that parameter."""
-    own = [
-        {name for name, value in parameters(loss).items() if isinstance(value, int | float)}
-        for loss in losses
-    ]
-    _ranges({}, experiment.ranges, set().union(*own), "ranges")
-    return [_loss_space(experiment, loss, names, control) for loss, names in zip(losses, own, strict=True)]
+    _ranges(experiment.ranges, {name: float for loss in losses for name in _numbers_of(loss)}, "ranges")
+    return [_loss_space(experiment, loss, control, shared) for loss in losses]
 
 
-def make_recipe(boosting: Boosting, loss: Loss | None, params: Mapping[str, Any]) -> Recipe:
-    """The shared settings and the loss, with `params` put in."""
-    own = {name: params[name] for name in (parameters(loss) if loss else ()) if name in params}
-    rest = {name: value for name, value in params.items() if name not in own}
+def make_recipe(shared: Recipe, params: Mapping[str, Any]) -> Recipe:
+    """The shared recipe with `params` put in: each in the loss, the learner's own options, or else [boosting]."""
+    rest = dict(params)
+
+    def taken(names: Iterable[str]) -> dict[str, Any]:
+        return {name: rest.pop(name) for name in names if name in rest}
+
+    loss = dataclasses.replace(shared.loss, **taken(parameters(shared.loss))) if shared.loss else None
+    options = type(shared.options).of(**dict(shared.options) | taken(type(shared.options).model_fields))
     if (class_weight := rest.pop("class_weight", 1.0)) <= 0:
         raise WorkbenchError("class_weight must be above 0.")
-    tuned = Boosting.of(**boosting.model_dump() | rest) if rest else boosting
-    return Recipe(tuned, dataclasses.replace(loss, **own) if loss else None, class_weight)
+    boosting = Boosting.of(**shared.boosting.model_dump() | rest) if rest else shared.boosting
+    return dataclasses.replace(
+        shared, boosting=boosting, loss=loss, class_weight=class_weight, options=options
+    )
 
 
-def _loss_space(experiment: Experiment, loss: Loss, names: set[str], control: Space) -> Space:
-    given = {name: written for name, written in experiment.ranges.items() if name in names}
-    ranges = _ranges(loss.ranges, given, names, "ranges")
+def _numbers_of(loss: Loss) -> list[str]:
+    return [name for name, value in parameters(loss).items() if isinstance(value, int | float)]
+
+
+def _loss_space(experiment: Experiment, loss: Loss, control: Space, shared: Recipe) -> Space:
+    given = {name: written for name, written in experiment.ranges.items() if name in _numbers_of(loss)}
+    ranges = _ranges({**loss.ranges, **given}, dict.fromkeys(_numbers_of(loss), float), "ranges")
     if not ranges:
         raise WorkbenchError(f"{type(loss).__name__} has nothing to tune. Give it `ranges`.")
     unfocused = isinstance(loss, KSFocusedLoss) and not ranges["focus_weight"].high
@@ -119,7 +122,9 @@ def _loss_space(experiment: Experiment, loss: Loss, names: set[str], control: Sp
     start = control.first_trials[0] | parameters(loss)
     default = {name: start[name] for name in (*ranges, *loss.plain_bce)}
     first_trials = [default, default | dict(loss.plain_bce)] if loss.plain_bce else [default]
-    return _checked(_only_point_first(Space(ranges, first_trials, loss.plain_bce)), experiment.boosting, loss)
+    return _checked(
+        _only_point_first(Space(ranges, first_trials, loss.plain_bce)), dataclasses.replace(shared, loss=loss)
+    )
 
 
 def _only_point_first(space: Space) -> Space:
@@ -129,11 +134,11 @@ def _only_point_first(space: Space) -> Space:
     return dataclasses.replace(space, first_trials=[{name: own.low for name, own in space.ranges.items()}])
 
 
-def _checked(space: Space, boosting: Boosting, loss: Loss | None) -> Space:
+def _checked(space: Space, shared: Recipe) -> Space:
     for name, bounds in space.ranges.items():
         for end in (bounds.low, bounds.high):
             try:
-                make_recipe(boosting, loss, {name: end})
+                make_recipe(shared, {name: end})
             except WorkbenchError as error:
                 raise WorkbenchError(f"The range of {name} reaches {end}, but {error}") from None
     return space
@@ -145,16 +150,15 @@ def _fits(value: Any, kind: type) -> bool:
     return isinstance(value, Integral if kind is int else Real) and math.isfinite(value)
 
 
-def _ranges(
-    defaults: Mapping[str, Any], given: Mapping[str, Any], known: Collection[str], table: str
-) -> dict[str, Range]:
+def _ranges(given: Mapping[str, Any], kinds: Mapping[str, type], table: str) -> dict[str, Range]:
+    """Ranges as they are written, checked against the type of each name that may be searched."""
     ranges = {}
-    for name, written in {**defaults, **given}.items():
-        if name not in known:
-            raise WorkbenchError(f"{table}: {name!r} cannot be searched. {suggest(name, sorted(known))}")
+    for name, written in given.items():
+        if name not in kinds:
+            raise WorkbenchError(f"{table}: {name!r} cannot be searched. {suggest(name, sorted(kinds))}")
         parts = list(written) if isinstance(written, list | tuple) else [written, written]
         log = parts[2:] == ["log"]
-        kind: type = bool if name == "extra_trees" else int if name in _WHOLE else float
+        kind = kinds[name]
         if len(parts) != 2 + log or not all(_fits(end, kind) for end in parts[:2]):
             raise WorkbenchError(
                 f'{table}.{name} must be [low, high], [low, high, "log"] or one fixed value, '

@@ -3,6 +3,7 @@
 import os
 from collections.abc import Callable
 from functools import partial
+from importlib import import_module
 from typing import TYPE_CHECKING, NamedTuple
 
 import loky
@@ -11,7 +12,6 @@ import psutil
 from ..config.settings import Experiment
 from ..errors import import_extra
 from ..execution.executors import Executor, InProcess, LocalWorkers
-from ..execution.processes import import_without
 from ..tracking.receipt import has_receipt
 from ..tracking.sender import Sender, tracking_address
 
@@ -99,5 +99,11 @@ class Helpers:
 
 
 def _warm_up(booster: str) -> None:
-    """Import what a worker needs. A booster would also import libraries that take longer than all the rest."""
-    import_without(["workbench.experiment.tasks", booster], ["sklearn", "pandas"])
+    """Import what a worker needs."""
+    from ..learners.registry import LEARNERS
+
+    for module in (
+        "workbench.experiment.tasks",
+        *(LEARNERS[booster].packages if booster in LEARNERS else ()),
+    ):
+        import_module(module)

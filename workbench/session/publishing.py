@@ -7,8 +7,8 @@ from typing import Any
 from ..config.settings import POLICY, Experiment
 from ..decision.findings import Findings
 from ..experiment.plan import require_arm_to_ship
+from ..scoring.files import replacing
 from ..store.evaluation import published
-from ..store.files import replacing
 from ..store.ledger import EXPERIMENT, FORMAT_VERSION, Ledger
 from ..store.portable import save_mlflow_model
 from ..tracking.publication import Publication, publication_of
@@ -73,4 +73,8 @@ def current_summary(ledger: Ledger) -> dict[str, Any] | None:
     if summary is None or manifest is None or summary["format_version"] < FORMAT_VERSION:
         return None
     settings = manifest.settings.stored()
-    return summary if all(summary["settings"].get(key) == settings.get(key) for key in POLICY) else None
+    return (
+        summary
+        if all(summary["settings"].get(key) == settings.get(key) for key in (*POLICY, "name"))
+        else None
+    )

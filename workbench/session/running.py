@@ -21,6 +21,7 @@ from ..store.ledger import EXPERIMENT, Ledger, Outcome
 from ..store.manifest import Manifest
 from ..store.records import Record
 from ..tracking.receipt import has_receipt, write_receipt
+from ..tracking.schema import set_aside_in
 from .helpers import Helpers, Progress
 from .publishing import current_summary, has_outputs, publish, set_policy
 
@@ -31,8 +32,6 @@ if TYPE_CHECKING:
 class OwnStudy(NamedTuple):
     """What an objective brings to its verdict."""
 
-    identity: str
-    """That of its runs in MLflow."""
     trials: Sequence[Record]
     references: Sequence[Curves]
     """What set the axes of their plots."""
@@ -58,9 +57,7 @@ def run_workspace(
     folder, local = experiment.out / experiment.name, not (helpers.uri or experiment.storage)
     require_experiment_or_empty(folder)
     with locked(folder), closing(Ledger(folder, writing=True)) as ledger:
-        current = describe(workspace)
-        if own_study:
-            current = current.model_copy(update={"identity": own_study.identity, "own_study": True})
+        current = describe(workspace, own_study is not None)
         manifest = begin(ledger, workspace, current)
         if own_study:
             _add_own_trials(ledger, own_study, experiment.name)
@@ -76,8 +73,14 @@ def run_workspace(
         up_to_date = looks and looks[-1].trials == workspace.experiment.trials and current_summary(ledger)
         if up_to_date and has_outputs(folder) and local and has_receipt(folder):
             return
+        set_aside = set_aside_in(experiment.out)
         if _work(coordinator, manifest, folder, helpers, on_progress, notify) and local:
             write_receipt(folder)
+        for store in sorted(set_aside_in(experiment.out) - set_aside):
+            notify(
+                f"A store from another release could not be upgraded, and is kept as {store}. A new one holds this "
+                "experiment. Run the other experiments' commands again to add theirs, with no training."
+            )
 
 
 def train_missing(
@@ -149,10 +152,14 @@ def _work(
 
 
 def _add_own_trials(ledger: Ledger, study: OwnStudy, name: str) -> None:
-    stored, trials = {record.key: record for record in ledger.records()}, study.trials
-    if any(trial.key in stored and stored[trial.key].params != trial.params for trial in trials):
+    (tuned,), trials = {trial.arm for trial in study.trials}, study.trials
+    stored = {
+        record.key: record for record in ledger.records() if (record.kind, record.arm) == ("trial", tuned)
+    }
+    given = {trial.key: (trial.params, trial.state, trial.score) for trial in trials}
+    if any(given.get(key) != (record.params, record.state, record.score) for key, record in stored.items()):
         raise WorkbenchError(
-            f"The experiment {name!r} holds the trials of another study. Give this verdict another name=."
+            f"The experiment {name!r} holds the trials of another study. Give this verdict a new name=."
         )
     ledger.put(EXPERIMENT, {"references": study.references})
     ledger.add(Outcome(trial, {}) for trial in trials if trial.key not in stored)

@@ -1,26 +1,10 @@
-"""Writing files so that a reader, or a kill, meets the old version or the new one and never half of each."""
+"""The files in an output folder: writing them whole, clearing drafts, and locking shared stores."""
 
-import os
-import shutil
-from collections.abc import Iterator
-from contextlib import contextmanager
 from pathlib import Path
 
 from filelock import FileLock
 
-
-@contextmanager
-def replacing(path: Path) -> Iterator[Path]:
-    """Yields a draft path for a file or folder, which takes the place of `path` if all goes well."""
-    draft = path.with_name(f".{path.name}.{os.getpid()}.draft")
-    _remove(draft)
-    try:
-        yield draft
-        if draft.is_dir():
-            _remove(path)
-        draft.replace(path)
-    finally:
-        _remove(draft)
+from ..scoring.files import remove, replacing
 
 
 def write_text(path: Path, text: str) -> None:
@@ -32,7 +16,7 @@ def write_text(path: Path, text: str) -> None:
 def remove_drafts(folder: Path, name: str = "*") -> None:
     """Clear what a killed writer left. The caller must hold the lock that covers `name`."""
     for draft in folder.glob(f".{name}.*.draft*"):
-        _remove(draft)
+        remove(draft)
 
 
 def store_lock(database: Path) -> FileLock:
@@ -43,10 +27,3 @@ def store_lock(database: Path) -> FileLock:
 def sqlite_url(path: Path) -> str:
     """SQLAlchemy's address for a file."""
     return "sqlite:///" + path.resolve().as_posix().replace("%", "%25").replace("?", "%3F")
-
-
-def _remove(path: Path) -> None:
-    if path.is_dir():
-        shutil.rmtree(path)
-    else:
-        path.unlink(missing_ok=True)

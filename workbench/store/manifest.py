@@ -54,7 +54,14 @@ class LossInfo(Stored):
     """Whether its name alone gives it."""
     plain_bce: dict[str, float]
     formula: str
-    """A digest of its derivatives, which changes when its formula is edited."""
+    """A digest of its derivatives at its own parameters."""
+    behaviour: str = ""
+    """A digest of all that training calls, across its ranges. Empty for a built-in loss, and before format 3."""
+
+    def was_edited(self, now: "LossInfo") -> bool:
+        """Whether a loss of the same class and parameters computes something else now."""
+        same = (self.class_name, self.params) == (now.class_name, now.params)
+        return same and (self.formula != now.formula or self.behaviour not in ("", now.behaviour))
 
 
 class SplitInfo(Stored):

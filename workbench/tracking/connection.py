@@ -4,19 +4,20 @@ import shutil
 import sqlite3
 import tempfile
 from collections.abc import Mapping
-from contextlib import closing, nullcontext, suppress
+from contextlib import closing
+from functools import partial
 from pathlib import Path
 
-import mlflow
 from mlflow import MlflowClient
 from mlflow.entities import Dataset, DatasetInput
 from mlflow.store.artifact.artifact_repository_registry import get_artifact_repository
-from platformdirs import user_cache_path
 
-from ..store.files import remove_drafts, replacing, sqlite_url, store_lock
+from ..errors import WorkbenchError
+from ..scoring.files import replacing
+from ..store.files import remove_drafts, sqlite_url, store_lock
 from . import FILE_NAME
-from .commits import shared_connection
 from .relocation import ROOT_TAG, artifact_root, relocate
+from .schema import is_about_mlflows_schema, mend, upgrade_mlflow
 
 
 class Connection:
@@ -25,8 +26,18 @@ class Connection:
     def __init__(self, out: Path, uri: str | None, name: str, folder: str) -> None:
         """`uri` is a server's, or None for the store in `out`. There, a new experiment's artifacts go into `folder`."""
         self.uri = uri or _local_store(out)
-        self.one_commit = nullcontext if uri else shared_connection((out / FILE_NAME).resolve()).one_commit
-        self.client = MlflowClient(self.uri, registry_uri=self.uri)
+        try:
+            self.client = MlflowClient(self.uri, registry_uri=self.uri)
+        except Exception as error:
+            if not is_about_mlflows_schema(str(error)):
+                raise
+            if uri:
+                raise WorkbenchError(
+                    "The tracking store was made by another release of MLflow. Back it up and run `mlflow db upgrade "
+                    "URL` with its address, or install the release that made it. Then run this command again."
+                ) from None
+            mend(out / FILE_NAME, upgrade_mlflow, partial(_write_empty_store, out))
+            self.client = MlflowClient(self.uri, registry_uri=self.uri)
         found = self.client.get_experiment_by_name(name)
         if found is None:
             root = None if uri else artifact_root(out)
@@ -58,28 +69,15 @@ def _local_store(out: Path) -> str:
         if not database.exists():  # Built aside, since a kill during MLflow's migrations would ruin it.
             remove_drafts(out, FILE_NAME)
             with replacing(database) as draft:
-                _write_empty_store(draft)
-                with closing(sqlite3.connect(draft)) as db, db:
-                    db.execute("UPDATE experiments SET artifact_location = ?", (artifact_root(out) + "0",))
+                _write_empty_store(out, draft)
     relocate(out)
     return sqlite_url(database)
 
 
-def _write_empty_store(path: Path) -> None:
-    """MLflow's migrations take a second, so an empty store is kept in the user's cache folder and copied."""
-    cached = user_cache_path("ks-workbench") / f"empty-mlflow-{mlflow.__version__}.db"
-    with (
-        suppress(OSError, sqlite3.DatabaseError),
-        closing(sqlite3.connect(shutil.copyfile(cached, path))) as db,
-    ):
-        if db.execute("SELECT count(*) FROM experiments").fetchone() + db.execute(
-            "PRAGMA quick_check"
-        ).fetchone() == (1, "ok"):
-            return
+def _write_empty_store(out: Path, path: Path) -> None:
+    """It is built elsewhere and copied, since MLflow keeps open every store that it has opened."""
     with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as scratch:
         MlflowClient(sqlite_url(Path(scratch, FILE_NAME))).search_experiments()
         shutil.copyfile(Path(scratch, FILE_NAME), path)
-    with suppress(OSError):
-        cached.parent.mkdir(parents=True, exist_ok=True)
-        with replacing(cached) as draft:
-            shutil.copyfile(path, draft)
+    with closing(sqlite3.connect(path)) as db, db:
+        db.execute("UPDATE experiments SET artifact_location = ?", (artifact_root(out) + "0",))

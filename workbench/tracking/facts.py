@@ -1,5 +1,6 @@
 """A run's name, tags, parameters and metrics. Each is true of that very run."""
 
+import re
 from collections.abc import Mapping
 from typing import Any
 
@@ -27,18 +28,30 @@ def parent_params(manifest: Manifest) -> dict[str, str]:
     return _texts(settings | shared | {"loss": [loss.name for loss in manifest.losses]})
 
 
+def run_key(manifest: Manifest, record: Record, word: str = "trial") -> str:
+    """What a trial's run is found by. A user's own trials go by their start, as two studies may share numbers."""
+    if manifest.own_study and manifest.arm(record.arm).role == "tuned":
+        return f"{record.split}/{word}/{record.arm}/{record.started}"
+    return record.key
+
+
+def metrics(record: Record) -> dict[str, float]:
+    """A trial's metrics. A pruned one's have other names, since it might have ended far higher."""
+    if record.state != "pruned":
+        return record.metrics
+    return {re.sub("^val_", "cut_short_", name): value for name, value in record.metrics.items()}
+
+
 def title(manifest: Manifest, record: Record, word: str = "trial") -> str:
     """Such as "ks trial 7" or "fold-2 bce trial 3 (pruned)", or an arm's own name."""
     if record.kind == "arm":
         return record.arm
     arm = manifest.arm(record.arm)
-    reference = (
-        arm.loss and (off := manifest.loss_of(arm.name).plain_bce) and off.items() <= record.params.items()
-    )
-    marks = ["plain BCE"] * bool(reference) + [record.state] * (record.state != "complete")
-    name = f"{arm.loss or manifest.named('baseline')[0]} {word} {record.number}" + "".join(
-        f" ({mark})" for mark in marks
-    )
+    name = f"{arm.loss or manifest.named('baseline')[0]} {word} {record.number}"
+    if word == "trial" and (reason := manifest.why_it_cannot_win(record)):
+        name += f" ({reason})"
+    if record.state != "complete":
+        name += f" ({record.state})"
     return name if record.split == manifest.shipping else f"{record.split} {name}"
 
 

@@ -16,12 +16,14 @@ from optuna.storages import RDBStorage
 from sqlalchemy.exc import SQLAlchemyError
 
 from ..errors import WorkbenchError, import_extra, redact
+from ..scoring.files import replacing
 from ..search.search import Search
 from ..search.studies import OURS, as_trial, directions, name_objectives, quiet
-from ..store.files import remove_drafts, replacing, sqlite_url, store_lock
+from ..store.files import remove_drafts, sqlite_url, store_lock
 from ..store.manifest import Manifest
 from . import OPTUNA_FILE_NAME
 from .relocation import damaged
+from .schema import mend
 
 # A server frees these locks when their connection ends, however it ends.
 _TRY_LOCK = {"postgresql": "SELECT pg_try_advisory_lock(:key)", "mysql": "SELECT GET_LOCK(:key, 0)"}
@@ -43,12 +45,20 @@ def open_storage(out: Path, url: str | None) -> RDBStorage:
                     remove_drafts(out, OPTUNA_FILE_NAME)
                     with replacing(database) as draft:
                         _write_empty_store(draft)
-        url = url or sqlite_url(database)
-        with _reserved(url, "", wait=True):
-            return RDBStorage(
-                url,
-                engine_kwargs={"connect_args": _waits(url), "pool_pre_ping": not url.startswith("sqlite")},
-            )
+        address = url or sqlite_url(database)
+        options = {"connect_args": _waits(address), "pool_pre_ping": not address.startswith("sqlite")}
+        with _reserved(address, "", wait=True):
+            try:
+                return RDBStorage(address, engine_kwargs=options)
+            except RuntimeError:  # Optuna's only one here says that the schema is another release's.
+                if url is not None:
+                    raise WorkbenchError(
+                        f"The Optuna storage {redact(url)} was made by another release of Optuna. Back it up and run "
+                        "`optuna storage upgrade --storage URL` with its address, or install the release that made "
+                        "it. Then run this command again."
+                    ) from None
+            mend(database, _upgrade, _write_empty_store)
+            return RDBStorage(address, engine_kwargs=options)
 
 
 class StudyMirror:
@@ -102,6 +112,19 @@ class StudyMirror:
             study.set_user_attr("identity", manifest.identity)
         self._ids[search] = self._storage.get_study_id_from_name(title)
         self._written[search] = sum(OURS in trial.user_attrs for trial in trials)
+
+
+def _upgrade(path: Path) -> bool:
+    storage = RDBStorage(sqlite_url(path), skip_compatibility_check=True, skip_table_creation=True)
+    try:
+        if storage.get_current_version() not in storage.get_all_versions():
+            return False
+        storage.upgrade()
+    except SQLAlchemyError:
+        return False
+    finally:
+        storage.engine.dispose()
+    return True
 
 
 def _write_empty_store(path: Path) -> None:

@@ -15,16 +15,16 @@ from ..metrics.curves import Curves
 from ..plots.run_plots import Frame, RunPlots
 from ..store.ledger import EXPERIMENT, Ledger
 from ..store.manifest import Manifest
-from ..store.records import Record
 from ..version import __version__
 from . import FILE_NAME
 from .connection import Connection
-from .publication import Publication
+from .publication import OwnRuns, Publication
 from .relocation import damaged
 from .runs import RunLog
 from .sender import NotSent
 
 _ROOM, _WIDE = 0.06, Frame(-6.0, 3.0, 1.0)
+_AT_A_TIME = 2
 
 
 class Outbox:
@@ -48,13 +48,12 @@ class Outbox:
                 log.set_status("RUNNING")
             if (frame := self._shared_frame()) is None:
                 return False
-            # A server takes many requests for each run, where the local store takes two commits for them all.
-            most = 2 if self.uri else 8
-            records = list(islice(self.ledger.records(self.position), most))
-            due = [record for record in records if self._is_ours(record) and record.key not in log.sent]
-            log.send_trials({record.key: (record, self.ledger.curves(record)) for record in due}, frame)
+            records = list(islice(self.ledger.records(self.position), _AT_A_TIME))
+            for record in records:
+                if record.kind == "trial":
+                    log.send_trial(record, self.ledger.curves(record), frame)
             self.position += len(records)
-            return len(records) == most
+            return len(records) == _AT_A_TIME
 
     def send_arms(self, publication: Publication) -> None:
         """The arms' runs and models."""
@@ -65,33 +64,29 @@ class Outbox:
         """The parent's results and report, after the trials and the arms."""
         with self._connected() as log:
             if log.evaluation_sent != publication.stamp:
-                with log.store.one_commit():
-                    log.send_verdict(publication, self._shared_frame() or _WIDE)
+                log.send_verdict(publication, self._shared_frame() or _WIDE)
             log.set_status("FINISHED")
 
-    def send_own(
-        self, record: Record, curves: Curves | None, references: list[Curves], word: str, best: bool
-    ) -> None:
-        """A trial or a try of a user's own, which has no ledger and no known end. `references` set the axes."""
-        # Two studies may share numbers.
-        frame = Frame.around(references, _ROOM)
-        key = f"{record.key}/{record.started}"
+    def send_own(self, own: OwnRuns) -> None:
+        """Bring the runs of a user's own study into line with it. It has no known end."""
+        frame = Frame.around(own.references, _ROOM)
         with self._connected() as log:
-            key = key.replace("/trial/", f"/{word}/")
-            log.send_trials({key: (record, curves)}, frame, word)
-            if best and curves is not None:
-                log.send_best(record, curves, frame, key)
+            for record in own.records:
+                log.send_trial(record, own.curves.get(record.started), frame, own.word)
+            candidates = [
+                record
+                for record in own.records
+                if record.state == "complete" and self.manifest.why_it_cannot_win(record) is None
+            ]
+            if candidates and own.word == "trial":
+                best = max(candidates, key=lambda record: record.score or 0.0)
+                log.send_best(best, own.curves.get(best.started), frame)
             log.set_status("FINISHED")
 
     def set_status(self, status: str) -> None:
         """The parent's status."""
         with self._connected() as log:
             log.set_status(status)
-
-    def _is_ours(self, record: Record) -> bool:
-        """Whether it is a trial to send. Those of a user's own study were sent by their objective."""
-        by_objective = self.manifest.own_study and self.manifest.arm(record.arm).role == "tuned"
-        return record.kind == "trial" and not by_objective
 
     def _shared_frame(self) -> Frame | None:
         """The axes of all runs are set by each study's first trial, so this is None until those have ended."""

@@ -1,7 +1,7 @@
 """What MLflow is told of a finished look. It is put together here, and the sender only passes it on."""
 
 import hashlib
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple
 
@@ -23,6 +23,17 @@ class ArmRun(NamedTuple):
     metrics: dict[str, float]
     curves: Curves
     model: Model
+
+
+class OwnRuns(NamedTuple):
+    """The trials of a user's own study, or a try, which have no ledger."""
+
+    records: Sequence[Record]
+    curves: Mapping[float, Curves | None]
+    """Of those that have just ended, by their start."""
+    references: Sequence[Curves]
+    """What sets the axes of their plots."""
+    word: str = "trial"
 
 
 class Publication(NamedTuple):
@@ -53,7 +64,7 @@ def publication_of(
         }
         arms.append(
             ArmRun(
-                record.key + f"/{others}" * (len(finals) > 1),
+                f"{record.key}/{others}" if len(finals) > 1 else record.key,
                 record,
                 metrics,
                 findings.curves[arm],
@@ -61,9 +72,10 @@ def publication_of(
             )
         )
     winners = [
-        final.model_copy(update={"kind": "trial"})
+        trial
         for arm in manifest.studied
-        for final in evaluation.select("arm", arm.name)
+        for trial in evaluation.select("trial", arm.name)
+        if trial.number == evaluation.final(arm.name, trial.split).number
     ]
     look, policy = evaluation.looks[-1], manifest.settings.model_dump(include=set(POLICY), exclude_none=True)
     # A count would not do: an experiment whose folder was deleted counts from 1 again.

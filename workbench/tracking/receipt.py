@@ -5,6 +5,7 @@ from contextlib import suppress
 from pathlib import Path
 
 from ..store import LEDGER_FILE_NAME as LEDGER
+from ..version import installed_version
 from . import FILE_NAME as MLFLOW
 from . import OPTUNA_FILE_NAME as OPTUNA
 
@@ -18,7 +19,7 @@ def write_receipt(folder: Path) -> None:
 
 
 def has_receipt(folder: Path) -> bool:
-    """Whether the folder is where it was, and no store has been touched since."""
+    """Whether the folder is where it was, and neither a store nor its library has changed since."""
     with suppress(OSError, UnicodeError):
         return (folder / _RECEIPT).read_text("utf-8") == _state(folder)
     return False
@@ -26,5 +27,6 @@ def has_receipt(folder: Path) -> bool:
 
 def _state(folder: Path) -> str:
     files = [file.stat() for file in (folder / LEDGER, folder.parent / MLFLOW, folder.parent / OPTUNA)]
-    state = f"{folder.resolve()} {[(file.st_size, file.st_mtime_ns) for file in files]}"
+    versions = [installed_version(package) for package in ("mlflow", "optuna")]
+    state = f"{folder.resolve()} {[(file.st_size, file.st_mtime_ns) for file in files]} {versions}"
     return hashlib.sha256(state.encode(errors="replace")).hexdigest()

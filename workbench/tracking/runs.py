@@ -30,6 +30,7 @@ class _Run(NamedTuple):
     id: str
     artifacts: str
     name: str
+    state: str
     winner: bool = False
 
 
@@ -57,35 +58,32 @@ class RunLog:
             self.client.set_experiment_tag(self.experiment, VIEW_TAG, saved_view(manifest))
             self._log(self.runs[_PARENT], {}, 0, facts.parent_params(manifest))
 
-    def send_trials(
-        self, trials: Mapping[str, tuple[Record, Curves | None]], frame: Frame, word: str = "trial"
-    ) -> None:
-        """For each key, a child run with a trial's metrics, its learning curves and, unless it failed, its plots."""
-        new = {key: trial for key, trial in trials.items() if key not in self.sent}
-        # Runs are stored before their files are written, so that a kill leaves no file without its run.
-        with self.store.one_commit():
-            for key, (record, _) in new.items():
-                self._begin(key, record, record.metrics, facts.title(self.manifest, record, word))
-        for key, (_, curves) in new.items():
+    def send_trial(self, record: Record, curves: Curves | None, frame: Frame, word: str = "trial") -> None:
+        """A child run with a trial's metrics, its learning curves and, unless it failed, its plots."""
+        key, name = facts.run_key(self.manifest, record, word), facts.title(self.manifest, record, word)
+        if key not in self.sent:
+            run = self._begin(key, record, facts.metrics(record), name)
             if curves:
-                self._log_plots(self.runs[key], curves, frame, f"{self.runs[key].name}, validation")
-        with self.store.one_commit():
-            for key, (record, _) in new.items():
-                self._end(key, record)
+                self._log_plots(run, curves, frame, f"{name}, validation")
+            self._end(key, record)
+        elif (
+            key in self.runs and (run := self.runs[key]).state != record.state
+        ):  # It was interrupted as it was being sent.
+            self._tag(run, facts.tags(self.manifest, record) | {"mlflow.runName": name, "winner": "false"})
+            self._end(key, record)
+            self.runs[key] = run._replace(name=name, state=record.state, winner=False)
 
     def send_arms(self, publication: Publication, frame: Frame) -> None:
         """A child run and a logged model for each arm."""
         for arm in publication.arms:
             if arm.key not in self.sent:
                 repairing = arm.key in self.runs
-                with self.store.one_commit():
-                    run = self._begin(arm.key, arm.record, arm.metrics, arm.record.arm)
-                    self._log_data(run)
-                    model = self._begin_model(run, arm, repairing)
+                run = self._begin(arm.key, arm.record, arm.metrics, arm.record.arm)
+                self._log_data(run)
+                model = self._begin_model(run, arm, repairing)
                 self._log_plots(run, arm.curves, frame, f"{run.name}, held out")
-                with self.store.one_commit():
-                    self._log_model(run, arm, model, repairing)
-                    self._end(arm.key, arm.record)
+                self._log_model(run, arm, model, repairing)
+                self._end(arm.key, arm.record)
 
     def send_verdict(self, publication: Publication, frame: Frame) -> None:
         """The parent shows the recommended arm, and each new look adds a step. The winners are marked."""
@@ -120,13 +118,14 @@ class RunLog:
         self._tag(parent, tags | {_EVALUATION: publication.stamp, _STEP: str(step)})
         self.evaluation_sent, self._next_step = publication.stamp, step + 1
 
-    def send_best(self, record: Record, curves: Curves, frame: Frame, key: str) -> None:
+    def send_best(self, record: Record, curves: Curves | None, frame: Frame) -> None:
         """For a study with no verdict yet, the parent shows the best trial so far."""
-        if self.evaluation_sent:
+        parent, best = self.runs[_PARENT], self.runs.get(facts.run_key(self.manifest, record))
+        if self.evaluation_sent or best is None or best.winner:
             return
-        parent, best = self.runs[_PARENT], self.runs[key]
         self._log(parent, record.metrics, record.finished, step=self._next_step)
-        self._log_plots(parent, curves, frame, f"best: {best.name}, validation")
+        if curves:
+            self._log_plots(parent, curves, frame, f"best: {best.name}, validation")
         self._tag(
             parent, {"mlflow.note.content": f"The best so far is {best.name}.", _STEP: str(self._next_step)}
         )
@@ -161,6 +160,7 @@ class RunLog:
                         run.info.run_id,
                         run.info.artifact_uri,
                         run.info.run_name,
+                        tags.get("state", ""),
                         tags.get("winner") == "true",
                     )
             if not (token := page.token):
@@ -168,7 +168,7 @@ class RunLog:
 
     def _create(self, key: str, name: str, tags: Mapping[str, str], started: float) -> None:
         info = self.client.create_run(self.experiment, _ms(started), {**tags, KEY: key}, name).info
-        self.runs[key] = _Run(info.run_id, info.artifact_uri, name)
+        self.runs[key] = _Run(info.run_id, info.artifact_uri, name, tags.get("state", ""))
 
     def _begin(self, key: str, record: Record, metrics: Mapping[str, float], name: str) -> _Run:
         if key not in self.runs:
@@ -192,12 +192,10 @@ class RunLog:
 
     def _mark_winners(self, records: Sequence[Record]) -> None:
         """Mark these trials, and unmark any that won before."""
-        # The keys of a user's own study go on after the trial's number.
-        latest = {"/".join(key.split("/")[:4]): key for key in self.runs if "/trial/" in key}
-        winners = {latest[record.key]: record for record in records if record.key in latest}
+        winners = {facts.run_key(self.manifest, record): record for record in records}
         for key, run in self.runs.items():
             if run.winner != (wins := key in winners):
-                name = run.name.removesuffix(" (winner)") + " (winner)" * wins
+                name = f"{run.name} (winner)" if wins else run.name.removesuffix(" (winner)")
                 order = order_of(self.manifest, winners[key], winner=True) if wins else FORMER_WINNER_ORDER
                 self._tag(run, {"winner": str(wins).lower(), "mlflow.runName": name, ORDER_TAG: order})
                 self.runs[key] = run._replace(name=name, winner=wins)

@@ -13,7 +13,7 @@ from typing import Any
 
 from ..config.settings import check_address
 from ..errors import WorkbenchError
-from ..execution.processes import Worker, WorkerDied, import_without
+from ..execution.processes import Worker, WorkerDied
 from . import ENVIRONMENT
 
 _OUTBOX = f"{__package__}.outbox"
@@ -75,7 +75,7 @@ class Sender:
 def _warm_up() -> None:
     logging.disable(logging.CRITICAL)  # Libraries log URLs, and a URL may hold a password.
     warnings.simplefilter("ignore")
-    import_without([_OUTBOX], ["pandas", "polars"])
+    import_module(_OUTBOX)
 
 
 def _from_outbox(_resident: Any, name: str, *arguments: Any) -> Any:

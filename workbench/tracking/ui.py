@@ -18,6 +18,7 @@ from ..store import LEDGER_FILE_NAME
 from ..store.files import sqlite_url
 from . import ENVIRONMENT, FILE_NAME, OPTUNA_FILE_NAME
 from .relocation import artifact_root, damaged, relocate
+from .schema import is_about_mlflows_schema, upgrade_in_place, upgrade_mlflow
 from .view import VIEW_TAG, runs_address
 
 _HOST = "127.0.0.1"
@@ -40,20 +41,26 @@ def serve_mlflow(out: Path, name: str | None, port: int, on_ready: Callable[[str
     database = _require(out / FILE_NAME, port)
     relocate(out)
     landing = _landing(database, name)
-    command = [
-        sys.executable,
-        "-P",
-        "-m",
-        "mlflow",
-        "server",
-        "--host",
-        _HOST,
-        "--port",
-        str(port),
-        "--workers",
-        "1",
-    ]
-    command += ["--backend-store-uri", sqlite_url(database), "--no-serve-artifacts"]
+
+    def announce() -> None:
+        on_ready(f"http://{_HOST}:{port}{landing}")
+
+    failure = _serve(out, port, announce)
+    if is_about_mlflows_schema(failure):
+        if not upgrade_in_place(database, upgrade_mlflow):
+            raise WorkbenchError(
+                f"{database} was made by a release of MLflow that this one cannot read. Run each experiment's command "
+                "again: that sets the file aside and fills a new one, with no training."
+            )
+        failure = _serve(out, port, announce)
+    if failure:
+        raise WorkbenchError(f"The MLflow server stopped: {failure.splitlines()[-1]}")
+
+
+def _serve(out: Path, port: int, announce: Callable[[], None]) -> str:
+    """Returns the server's log if it failed."""
+    command = [sys.executable, "-P", "-m", "mlflow", "server", "--host", _HOST, "--port", str(port)]
+    command += ["--workers", "1", "--backend-store-uri", sqlite_url(out / FILE_NAME), "--no-serve-artifacts"]
     command += ["--default-artifact-root", artifact_root(out), "--app-name", "workbench"]
     with tempfile.TemporaryFile("w+") as log:
         server = psutil.Popen(command, env=os.environ | ENVIRONMENT, stdout=log, stderr=subprocess.STDOUT)
@@ -61,12 +68,11 @@ def serve_mlflow(out: Path, name: str | None, port: int, on_ready: Callable[[str
             while server.poll() is None and not _listening(port):
                 time.sleep(0.2)
             if server.poll() is None:
-                on_ready(f"http://{_HOST}:{port}{landing}")
-            if server.wait() > 0:
-                log.seek(0)
-                raise WorkbenchError(
-                    f"The MLflow server stopped: {(log.read().strip().splitlines() or ['?'])[-1]}"
-                )
+                announce()
+            if server.wait() <= 0:
+                return ""
+            log.seek(0)
+            return log.read().strip() or "it gave no reason"
         finally:
             with suppress(psutil.NoSuchProcess):
                 for process in (*server.children(recursive=True), server):

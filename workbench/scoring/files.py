@@ -1,0 +1,48 @@
+"""Replacing a file or a folder so that a reader, or a kill, meets the old version or the new one."""
+
+import ctypes
+import os
+import shutil
+import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+_FROM_WORKING_FOLDER, _EXCHANGE = -100, 2  # AT_FDCWD and RENAME_EXCHANGE.
+
+
+@contextmanager
+def replacing(path: Path) -> Iterator[Path]:
+    """Yields a draft path for a file or folder, which takes the place of `path` if all goes well."""
+    draft = path.with_name(f".{path.name}.{os.getpid()}.draft")
+    remove(draft)
+    try:
+        yield draft
+        if draft.is_dir() and path.exists():
+            _swap(draft, path)
+        else:
+            draft.replace(path)
+    finally:
+        remove(draft)
+
+
+def remove(path: Path) -> None:
+    """Delete a file or a folder, if it is there."""
+    if path.is_dir():
+        shutil.rmtree(path)
+    else:
+        path.unlink(missing_ok=True)
+
+
+def _swap(draft: Path, path: Path) -> None:
+    """Linux swaps two folders in one step. Elsewhere `path` is absent between two renames, but never half there."""
+    exchange = getattr(ctypes.CDLL(None), "renameat2", None) if sys.platform == "linux" else None
+    if (
+        exchange
+        and exchange(_FROM_WORKING_FOLDER, bytes(draft), _FROM_WORKING_FOLDER, bytes(path), _EXCHANGE) == 0
+    ):
+        return
+    old = draft.with_name(f"{draft.name}.old")
+    path.rename(old)
+    draft.rename(path)
+    old.rename(draft)
