@@ -17,6 +17,7 @@ def test_the_objective_serves_a_users_own_study(table, tmp_path):
     assert {trial.state.name for trial in study.trials} == {"COMPLETE", "PRUNED"}
     assert logged[study.best_trial.number].data.metrics["val_auc"] == pytest.approx(study.best_value)
     for trial in study.trials:
+        assert ("val_ks" in logged[trial.number].data.metrics) == (trial.state.name == "COMPLETE")
         assert logged[trial.number].data.tags["state"] == trial.state.name.lower()
         assert plots_of(client, logged[trial.number]) == sorted(FILES)
 
@@ -81,3 +82,43 @@ def test_each_try_is_drawn_and_tracked_and_knows_nothing_of_the_held_out_rows(ta
     ) == sorted(FILES)
     with pytest.raises(WorkbenchError, match="Did you mean 'ks_weight'"):
         objective.evaluate(ks_wieght=1)
+
+
+def test_after_interrupts_and_restarts_mlflow_agrees_with_the_study(table, tmp_path):
+    class Interrupting(optuna.pruners.BasePruner):
+        def prune(self, study, trial):
+            if trial.number == 1:
+                raise KeyboardInterrupt
+            return False
+
+    def opened():
+        storage = f"sqlite:///{tmp_path}/mine.db"
+        study = optuna.create_study(
+            storage=storage, study_name="s", direction="maximize", pruner=Interrupting(), load_if_exists=True
+        )
+        return tracked_objective(table, target="bad", out=tmp_path, boosting={"max_rounds": 60}), study
+
+    def interrupted_after_logging(trial):
+        objective(trial)
+        raise KeyboardInterrupt
+
+    objective, study = opened()
+    for function in (objective, interrupted_after_logging):
+        with pytest.raises(KeyboardInterrupt):
+            study.optimize(function, n_trials=2)
+    objective, study = opened()
+    study.optimize(objective, n_trials=2)
+    for _ in ("before the verdict", "after it"):
+        runs = runs_in(tmp_path, "study")[1]
+        own = [
+            one.data.tags
+            for one in runs
+            if (one.data.tags["kind"], one.data.tags["arm"]) == ("trial", "ks_tuned")
+        ]
+        assert [one.data.tags["kind"] for one in runs].count("parent") == 1
+        states = [tags["state"] for tags in sorted(own, key=lambda tags: tags["trial"])]
+        assert states == ["complete", "failed", "failed", "complete", "complete"]
+        assert [int(tags["trial"]) for tags in own if tags.get("winner") == "true"] == [
+            study.best_trial.number
+        ]
+        objective.verdict(study, jobs=1)

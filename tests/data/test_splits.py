@@ -3,6 +3,7 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 import pytest
+from numpy.testing import assert_array_equal
 from scipy.special import expit
 
 from workbench import WorkbenchError
@@ -11,7 +12,7 @@ from workbench.experiment.prepare import prepare
 from workbench.report.single import write_report
 from workbench.store.ledger import Ledger
 
-from ..support import QUICK, findings_of, loans
+from ..support import QUICK, findings_of, loans, only
 
 FRAME = loans(2400, keep=["vintage", "customer"], repeat_share=0.3).assign(exposure=lambda f: 1 + f.index % 3)
 KINDS = {
@@ -118,11 +119,18 @@ def test_every_row_is_tested_unless_one_split_is_enough_or_asked_for(rows, bad_r
     assert [(split.name, len(split.folds)) for split in splits] == list(zip(names, inner, strict=True))
 
 
-def test_a_label_seen_only_in_held_out_rows_stays_out_of_the_model():
-    frame = FRAME.assign(c1=FRAME.c1.mask(FRAME.vintage == FRAME.vintage.max(), "new"))
-    workspace = workspace_for("time", frame)
-    (feature,) = (f for f in workspace.features if f.name == "c1")
-    assert feature.levels == list("ABCDEF")
+@pytest.mark.parametrize("kind", ["time", "default"])
+def test_a_label_seen_only_in_held_out_rows_stays_out_of_the_tested_model(kind):
+    held_out = workspace_for(kind).splits[0].held_out
+    workspace = workspace_for(kind, FRAME.assign(c1=FRAME.c1.mask(FRAME.index.isin(held_out[::3]), "new")))
+    assert_array_equal(workspace.splits[0].held_out, held_out)
+    ledger = Ledger()
+    evaluation = evaluate(only(workspace, "bce"), ledger)
+    tested, shipped = (
+        next(f.levels for f in ledger.model(record).features if f.name == "c1")
+        for record in (evaluation.tested("bce")[0], evaluation.final("bce"))
+    )
+    assert list(tested) == list("ABCDEF") and ("new" in shipped) == (kind == "default")
 
 
 @pytest.mark.parametrize("kind", ["default", "nested", "rolling groups"])
