@@ -1,8 +1,9 @@
 PYTHON ?= python3
+NEWEST_PYTHON ?= python3.13
 BIN := .venv/bin
 INSTALL := $(BIN)/python -m pip install --quiet -c constraints.txt
 
-.PHONY: demo test lint wheel oldest
+.PHONY: demo test lint wheel oldest newest
 
 demo: .venv/demo-installed
 	$(BIN)/workbench demo
@@ -36,3 +37,9 @@ oldest:
 	sed -nE 's/^    "([a-z0-9-]+)>=([0-9.]+).*/\1==\2/p' pyproject.toml > .venv/oldest/bounds.txt
 	.venv/oldest/bin/python -m pip install --quiet -c .venv/oldest/bounds.txt -e . pytest openpyxl polars
 	.venv/oldest/bin/python -m pytest tests/data tests/scoring tests/store tests/tracking tests/api/test_backtest.py
+
+# The newest versions that pyproject.toml allows, on a newer Python.
+newest:
+	$(NEWEST_PYTHON) -m venv --clear .venv/newest
+	.venv/newest/bin/python -m pip install --quiet --no-compile . pytest
+	.venv/newest/bin/python -m pytest tests/end_to_end/test_smoke.py

@@ -281,7 +281,11 @@ def _new_loss(v):
 
 @checks("development", "Adding a learner")
 def _new_learner(v):
-    assert held_out_with(v, "Adding a learner", LEARNERS)["evidence"]["ks"] > 0.3
+    arms = held_out_with(v, "Adding a learner", LEARNERS, booster="deciles", deciles={"step": 0.05})
+    assert min(arms["bce"]["ks"], arms["ks_tuned"]["ks"]) > 0.3 and arms["bce"] != arms["ks_default"]
+    v._Curves.terms = lambda self, margin: (margin * 0 + 0.1, margin * 0 + 1)
+    with pytest.raises(workbench.WorkbenchError, match="never called the loss"):
+        held_out_with(v, "Adding a learner", LEARNERS, booster="deciles")
 
 
 def test_the_annotated_experiment_file_is_valid():

@@ -20,7 +20,7 @@ if TYPE_CHECKING:
 
 _WORKER_BYTES, _BYTES_PER_CELL = 400e6, 30
 _ROWS_WORTH_THREADS = 100_000
-_EARLY_WORKERS = 4
+_EARLY_WORKERS, _WORKER_NICENESS = 4, 4
 
 
 class Progress(NamedTuple):
@@ -99,7 +99,9 @@ class Helpers:
 
 
 def _warm_up(booster: str) -> None:
-    """Import what a worker needs."""
+    """Import what a worker needs, and let the coordinator and the sender go first: the run ends when they do."""
+    if hasattr(os, "nice"):
+        os.nice(_WORKER_NICENESS)
     from ..learners.registry import LEARNERS
 
     for module in (
