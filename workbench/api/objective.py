@@ -30,6 +30,7 @@ from ..tracking.sender import NotSent, Sender, tracking_address
 from .notebook import Attempt, sliders
 from .results import Results
 from .run import sigterm_interrupts
+from .sweep import Sweep
 
 if TYPE_CHECKING:
     from optuna import Study, Trial
@@ -100,6 +101,28 @@ class TrackedObjective:
             name: own.low for name, own in self._space.ranges.items() if own.low == own.high
         }
         return sliders(self._space.ranges, start, self._attempt, self.flush)
+
+    def sweep(
+        self,
+        *,
+        jobs: int | None = None,
+        on_progress: Callable[[Progress], None] = lambda progress: None,
+        on_notice: Callable[[str], None] = warnings.warn,
+    ) -> Sweep:
+        """Map the loss on the development rows: each weight along its range, against BCE. Calling it again resumes.
+
+        Args:
+            jobs, on_progress, on_notice: as for `run`.
+
+        Returns:
+            The points as `table`. In a notebook it shows what was found, and the plots.
+        """
+        from ..session.sweeping import sweep_workspace
+
+        experiment = self._workspace.experiment.model_copy(update={"jobs": jobs})
+        with sigterm_interrupts(), closing(Helpers(experiment)) as helpers:
+            workspace = replace(self._workspace, experiment=experiment)
+            return Sweep(*sweep_workspace(workspace, helpers, on_progress, on_notice))
 
     def verdict(
         self,

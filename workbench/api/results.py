@@ -34,6 +34,10 @@ class Results:
         require_experiment(folder)
         self.folder = folder.absolute()
         with closing(Ledger(folder)) as ledger:
+            if ledger.manifest and ledger.manifest.sweep:
+                raise WorkbenchError(
+                    f"{folder} is a sweep, which has no model. Its command writes its page again."
+                )
             # Its model folder may still hold an earlier look's arm.
             if (summary := published(ledger)) is None:
                 raise WorkbenchError(UNFINISHED)
@@ -101,12 +105,15 @@ class Results:
     @cached_property
     def studies(self) -> dict[str, "Study"]:
         """A copy in memory of every Optuna study, by the arm that it tuned. An outer fold's is under "fold-1/ARM"."""
-        from ..search.studies import name_objectives, study_in_memory
+        from ..search.studies import as_shown, name_objectives, study_in_memory
 
         manifest, studies = self.findings.manifest, {}
         for split in (split.name for split in reversed(manifest.splits)):
             for arm in manifest.studied:
-                trials = self.findings.evaluation.select("trial", arm.name, split)
+                trials = [
+                    as_shown(one, manifest)
+                    for one in self.findings.evaluation.select("trial", arm.name, split)
+                ]
                 pareto = manifest.settings.pareto and arm.role == "tuned"
                 study = study_in_memory(
                     trials, arm.ranges, pareto, study_name=manifest.study_name(arm.name, split)
@@ -136,16 +143,17 @@ class Results:
 
     def _repr_html_(self) -> str:
         from ..plots.style import lines_of
-        from ..report.blocks import Block, Flags, Lead, Section
+        from ..report.blocks import Aside, Block, Flags, Lead, Section, link_to
         from ..report.document import to_html
         from ..report.first_screen import interval_picture
-        from ..report.wording import action, advice, arms_table
+        from ..report.wording import action, advice, arms_table, winners
 
         summary = self.findings.summary
         picture = interval_picture(self.findings, lines_of(self.findings.manifest.arms))
         flags = Flags([flag.message for flag in summary.flags])
         blocks: list[Block] = [Lead(action(summary)), picture, *advice(summary), arms_table(summary)]
-        return to_html([Section("", "", [*blocks, flags])])
+        title = Aside(f"The experiment {summary.name}, with {summary.settings['booster']}.")
+        return to_html([Section("", "", [title, *blocks, *winners(summary), flags, link_to(self.report)])])
 
 
 def load_results(name: str | Path, out: str | Path | None = None) -> Results:

@@ -4,7 +4,9 @@ import json
 import shlex
 import sys
 import webbrowser
-from contextlib import suppress
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from functools import partial
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -88,6 +90,48 @@ def run(
 ) -> None:
     """Tune the loss and weigh it against BCE. The same command again resumes."""
     _run_all(sources, {key: value for key, value in locals().items() if key != "sources"})
+
+
+@app.command()
+def sweep(
+    data: Annotated[str, Argument(metavar="DATA", help="A table, or an experiment file with [ranges].")],
+    target: o.Target = None,
+    bad: o.Bad = None,
+    good: o.Good = None,
+    drop: o.Drop = None,
+    keep: o.Keep = None,
+    categorical: o.Categorical = None,
+    time: o.Time = None,
+    group: o.Group = None,
+    weight: o.Weight = None,
+    incumbent: o.Incumbent = None,
+    test: o.Test = None,
+    loss: o.Loss = None,
+    booster: o.Booster = None,
+    holdout: o.Holdout = None,
+    jobs: o.Jobs = None,
+    seed: o.Seed = None,
+    name: o.Name = None,
+    out: o.Out = None,
+    missing: o.Missing = None,
+    encoding: o.Encoding = None,
+    decimal: o.Decimal = None,
+    date_order: o.DateOrder = None,
+    sheet: o.Sheet = None,
+    scheduler: o.Scheduler = None,
+    tracking_uri: o.TrackingUri = None,
+) -> None:
+    """Show what each weight of the loss does on this data. The same command again resumes."""
+    given = {key: value for key, value in locals().items() if key != "data"}
+    from ..api.sweep import sweep_request
+    from ..config.sources import resolve
+
+    request = resolve(data, given)
+    with _resumable(), output.progress_bar() as advance:
+        result = sweep_request(request, advance, output.notice, partial(output.show_start, searching=False))
+    output.show_lines(["", result.sentences[0]], "bold")
+    report = request.experiment.out / result.report.parent.name / result.report.name
+    output.show_lines([*result.sentences[1:], f"Report: {report}"])
 
 
 @app.command()
@@ -265,13 +309,13 @@ def ui(
     folder, experiment = locate(name, out)
     with suppress(KeyboardInterrupt):
         if optuna:
-            serve_optuna(folder, port or 8080, announce)
+            serve_optuna(folder, experiment, port or 8080, announce)
         else:
             serve_mlflow(folder, experiment, port or 5000, announce)
 
 
 def _run_all(sources: list[str], given: dict[str, Any]) -> None:
-    try:
+    with _resumable():
         from ..api.run import run_request
         from ..config.sources import resolve
 
@@ -285,6 +329,12 @@ def _run_all(sources: list[str], given: dict[str, Any]) -> None:
             with output.progress_bar() as advance:
                 results = run_request(request, advance, output.notice, output.show_start)
             output.show_verdict(results.findings.summary, folder)
+
+
+@contextmanager
+def _resumable() -> Iterator[None]:
+    try:
+        yield
     except KeyboardInterrupt:
         output.notice("Stopped. Finished trials are saved: run the same command again to resume.")
         raise typer.Exit(130) from None

@@ -36,7 +36,7 @@ def notice(message: str) -> None:
     _err.print(_printable(message), soft_wrap=True)
 
 
-def show_start(workspace: "Workspace") -> None:
+def show_start(workspace: "Workspace", searching: bool = True) -> None:
     """What is about to be trained on."""
     from ..scoring.features import code_name
 
@@ -46,7 +46,7 @@ def show_start(workspace: "Workspace") -> None:
         f"{experiment.booster}"
     )
     studies = sum(arm.space is not None for arm in workspace.arms)
-    if (splits := len(workspace.splits)) > 1:
+    if searching and (splits := len(workspace.splits)) > 1:
         notice(f"{studies} studies of up to {counted(experiment.trials, 'trial')} on each of {splits} splits")
     by_reason: dict[str, list[str]] = {}
     for name, reason in dataset.dropped.items():
@@ -95,9 +95,9 @@ def progress_bar() -> Iterator[Callable[["Progress"], None]]:
 
 def show_verdict(summary: "Summary", folder: Path) -> None:
     """What to do, the arms, the flags, and where the rest is."""
-    from ..report.wording import RESTATED, action, advice, arms_table, verdict_lines
+    from ..report.wording import RESTATED, action, advice, arms_table, causes, verdict_lines
 
-    sentences = [*verdict_lines(summary), *advice(summary)]
+    sentences = [*verdict_lines(summary), *causes(summary), *advice(summary)]
     if advice(summary) and summary.advice and summary.advice.action == "cross_fit":
         sentences[-1] += " Give --outer-folds 4 and a new --name."
     if summary.restated:

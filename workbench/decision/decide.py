@@ -1,6 +1,6 @@
 """From an experiment's held-out scores to its Summary."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from functools import cache
 
 import numpy as np
@@ -11,7 +11,7 @@ from ..store.evaluation import Evaluation, details_of
 from ..store.ledger import FORMAT_VERSION
 from ..store.manifest import Manifest
 from .comparisons import Judge
-from .summary import Action, Advice, Summary, Verdict, pair
+from .summary import Action, Advice, Cause, Summary, Verdict, pair
 from .verdicts import Lead, beats_chance, detectable_gain, recommend, verdict_of, what_would_settle
 
 
@@ -58,6 +58,7 @@ def decide(evaluation: Evaluation, shipped_before: str | None = None) -> Summary
         delta_ks=delta_ks,
         detectable_gain=detectable_gain(delta_ks),
         advice=_advice(evaluation, delta_ks) if verdicts[tuned[0]] == "inconclusive" else None,
+        causes=_causes(evaluation, judge, lambda arm: lead(arm, plain)),
         recommended=recommended,
         favoured=favoured,
         best_booster=booster,
@@ -87,6 +88,22 @@ def _verdict(manifest: Manifest, lead: Lead, arm: str, baseline: str) -> Verdict
     if verdict == "better" and over_plain != "better":
         return "inconclusive" if over_plain == "inconclusive" else "no_gain"
     return verdict
+
+
+def _causes(evaluation: Evaluation, judge: Judge, lost: Callable[[str], Interval]) -> dict[str, Cause]:
+    """For each default arm that is worse than BCE, the term whose removal clearly wins back over half of that."""
+    causes, by_fold = {}, evaluation.rows.by_fold
+    for arm in evaluation.manifest.named("default"):
+        regained = {
+            term: judge.delta_ks(by_fold(margin), by_fold(evaluation.scores[arm].margin))
+            for (own, term), margin in evaluation.ablations.items()
+            if own == arm
+        }
+        if regained and lost(arm).high < 0:
+            term = max(regained, key=lambda term: regained[term].estimate)
+            if regained[term].low > 0 and regained[term].estimate > -lost(arm).estimate / 2:
+                causes[arm] = Cause(term=term, regained=regained[term])
+    return causes
 
 
 def _action(manifest: Manifest, lead: Lead, arms: Mapping[str, Mapping[str, float]]) -> Action:

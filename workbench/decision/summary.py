@@ -36,6 +36,14 @@ class Advice(Stored):
     """What the interval would then be, either side of its estimate."""
 
 
+class Cause(Stored):
+    """The term that explains a default arm's loss of KS."""
+
+    term: str
+    regained: Interval
+    """The arm without the term, minus the arm."""
+
+
 class Summary(Stored):
     """`verdict`, `delta_ks`, `best_params` and `advice` concern the first loss.
 
@@ -53,6 +61,8 @@ class Summary(Stored):
     delta_ks: Interval
     detectable_gain: float
     advice: Advice | None = None
+    causes: dict[str, Cause] = {}
+    """By default arm, where the held-out rows show one."""
     recommended: str
     """The arm that is shipped."""
     favoured: str = ""
@@ -63,6 +73,8 @@ class Summary(Stored):
     """Whether an earlier release trained the models and chose the one to ship, and this release measured them again."""
     cutoff: float | None = None
     """The recommended model's KS cut-off, as a PD."""
+    model_uri: str | None = None
+    """The recommended model in MLflow, once it has arrived there."""
     flags: list[Flag] = []
     best_params: dict[str, Any]
     control_params: dict[str, Any]

@@ -3,10 +3,12 @@
 from collections.abc import Callable, Iterable, Iterator
 from datetime import UTC, datetime
 
+from ..decision.comparisons import Judge
 from ..errors import WorkbenchError
 from ..execution.executors import Executor
 from ..learners.training import Trained
 from ..search.search import Search
+from ..store.evaluation import held_out_scores
 from ..store.ledger import EXPERIMENT, Ledger, Outcome
 from ..store.manifest import Look
 from ..store.records import Job, Record
@@ -44,6 +46,8 @@ class Coordinator:
         self._in_training: set[tuple[str, str]] = set()
         self._trained: dict[tuple[str, str], Trained] = {}
         self._running = 0
+        self._finals: dict[tuple[str, str], Record] = {}
+        self._to_explain: dict[str, bool] = {}
         for record in ledger.records():
             self._note(record)
 
@@ -87,7 +91,10 @@ class Coordinator:
         for split in splits or [split.name for split in self.workspace.splits]:
             for arm in self.workspace.arms:
                 if (search := self.searches.get((split, arm.name))) is None:
-                    yield Job(split=split, kind="arm", arm=arm.name, number=0, params=dict(arm.params))
+                    job = Job(split=split, kind="arm", arm=arm.name, number=0, params=dict(arm.params))
+                    yield job
+                    if len(self.workspace.split(split).held_out) and self._needs_explaining(arm):
+                        yield from _ablations(arm, job)
                 elif search.finished:
                     winner = search.winner()
                     job = Job(
@@ -110,12 +117,29 @@ class Coordinator:
             time=datetime.now(UTC).isoformat(timespec="seconds"),
             elsewhere=elsewhere or {},
             importances={
-                search.arm: importances(list(search.records.values()), search.space.ranges, search.pareto)
+                search.arm: importances(search.candidates(), search.space.ranges, search.pareto)
                 for search in self.searches.values()
                 if search.split == self.workspace.splits[-1].name
             },
         )
         self.ledger.put(EXPERIMENT, {"evaluations": [one.model_dump() for one in (*looks, look)]})
+
+    def _needs_explaining(self, arm: Arm) -> bool:
+        """Whether a default arm has turned out worse than BCE. Only then is it trained again without each term."""
+        if arm.role != "default" or not self.ablate:
+            return False
+        if arm.name not in self._to_explain:
+            tested = [split.name for split in self.workspace.splits if len(split.held_out)]
+            pair = arm.name, self.workspace.arms[0].name
+            if any((split, name) not in self._finals for split in tested for name in pair):
+                return False
+            if looks := self.ledger.looks:  # A look that is over gains no model.
+                self._to_explain[arm.name] = any(f"/ablation/{arm.name}/" in key for key in looks[0].finals)
+            else:
+                records = [[self._finals[split, name] for split in tested] for name in pair]
+                rows, (own, bce) = held_out_scores(self.ledger, records)
+                self._to_explain[arm.name] = Judge(rows, {}).delta_ks(own.order, bce.order).high < 0
+        return self._to_explain[arm.name]
 
     def _next_task(self) -> Task | None:
         """The first task whose recipe no worker is training now. It can then reuse that training."""
@@ -155,6 +179,8 @@ class Coordinator:
         self._begun.add(record.key)
         if self._in_training:
             self._in_training.discard(self._recipe(record))
+        if record.kind == "arm":
+            self._finals[record.split, record.arm] = record
         if record.kind != "trial":
             return
         search = self.searches[record.split, record.arm]
@@ -173,7 +199,7 @@ class Coordinator:
 
 
 def _ablations(arm: Arm, winner: Job) -> Iterator[Job]:
-    """The winner without each term. With one term, that would be the baseline, which is there already."""
+    """An arm without each term. With one term, that would be the baseline, which is there already."""
     terms = arm.loss.plain_bce if arm.loss else {}
     for term, off in terms.items() if len(terms) > 1 else ():
         yield winner.model_copy(

@@ -64,8 +64,8 @@ def note_upgrades(ledger: Ledger, stored: Manifest, versions: Mapping[str, str])
 
 def _require_same(stored: Manifest, current: Manifest) -> None:
     name, option = current.settings.name, "name=" if current.own_study else "--name"
-    if stored.own_study != current.own_study:
-        made_by = "a study of your own" if stored.own_study else "`run`"
+    if (stored.own_study, stored.sweep is None) != (current.own_study, current.sweep is None):
+        made_by = "a study of your own" if stored.own_study else "`sweep`" if stored.sweep else "`run`"
         raise WorkbenchError(
             f"The experiment {name!r} exists, and came from {made_by}. Use another {option}."
         )
@@ -112,4 +112,4 @@ def _layout(manifest: Manifest) -> tuple[Any, ...]:
     splits = [
         split.model_dump(exclude={"development_period", "held_out_period"}) for split in manifest.splits
     ]
-    return [arm.name for arm in manifest.arms], splits, manifest.data.special_codes
+    return [arm.name for arm in manifest.arms], manifest.sweep, splits, manifest.data.special_codes

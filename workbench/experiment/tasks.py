@@ -32,6 +32,8 @@ class Step(NamedTuple):
     export_above: float = -np.inf
     trained: Trained | None = None
     """The same recipe, if another job has trained it on this split."""
+    keep_margin: bool = False
+    """Whether a trial's out-of-fold margins are wanted."""
 
 
 def perform(workspace: Workspace, steps: Sequence[Step]) -> list[tuple[Outcome, Trained | None]]:
@@ -56,10 +58,12 @@ def perform(workspace: Workspace, steps: Sequence[Step]) -> list[tuple[Outcome, 
         ):
             results[split.name] = result
     done: list[tuple[Outcome, Trained | None]] = []
-    for job in (step.job for step in steps):
+    for step in steps:
+        job = step.job
         try:
             trained = require_usable(results[job.split])
             ending, items = _assess(workspace, arm, prepare, job, trained)
+            items |= {"margin": trained.margin} if step.keep_margin else {}
         except TrainingFailure as failure:
             trained, ending, items = None, {"state": "failed", "reason": str(failure)}, {}
         record = Record(**dict(job), started=started, finished=time.time(), **ending)
@@ -77,6 +81,8 @@ def _assess(
     assert best.ks is not None and best.auc is not None
     rows = OutOfFold.of(prepare, split.folds, trained)
     metrics = {"ks": best.ks, "auc": best.auc, "gini": 2 * best.auc - 1}
+    if workspace.experiment.metric == "smoothed_ks":
+        metrics["smoothed_ks"] = best.score
     metrics |= calibration_metrics(rows.y, rows.margin, rows.pd, rows.weight)
     # Always at the default parameters: values under different weights would not be comparable.
     if (

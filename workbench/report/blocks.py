@@ -1,9 +1,12 @@
 """A document as a list of blocks. Text in a block is always plain text."""
 
+import os
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
+from pathlib import Path
 from typing import TYPE_CHECKING
+from urllib.parse import quote
 
 from .cells import Row
 
@@ -91,7 +94,21 @@ class Code:
     text: str
 
 
-Block = Heading | Lead | Aside | Facts | Flags | Table | Picture | Code | str
+@dataclass
+class Link:
+    """A link to a file, for a notebook."""
+
+    text: str
+    address: str
+
+
+def link_to(report: Path) -> Link:
+    """A link to a report. Jupyter serves files only by a path from the notebook's own folder."""
+    path = Path(os.path.relpath(report)) if report.anchor == Path.cwd().anchor else report
+    return Link(f"The full report: {path}", quote(path.as_posix()))
+
+
+Block = Heading | Link | Lead | Aside | Facts | Flags | Table | Picture | Code | str
 
 
 @dataclass

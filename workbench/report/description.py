@@ -4,23 +4,30 @@ from collections.abc import Sequence
 
 from ..decision.summary import BacktestSummary, Flag, Summary
 from .blocks import Table
-from .cells import markdown_table, markdown_text, short
-from .wording import action, advice, arms_table, backtest_action, backtest_table, verdict_lines
+from .cells import markdown_table, markdown_text
+from .wording import (
+    action,
+    advice,
+    arms_table,
+    backtest_action,
+    backtest_table,
+    causes,
+    verdict_lines,
+    winners,
+)
 
 
 def description(summary: Summary) -> str:
     """The action, the arms' table, the winners and the flags."""
-    winners = [
-        f"{arm} has "
-        + ", ".join(f"{name} = {short(value)}" for name, value in summary.winners[arm].items())
-        + "."
-        for arm in summary.verdicts
-    ]
-    scope = f"The metrics and plots of this run are those of the recommended arm, {summary.recommended}."
+    scope = (
+        f"This run's plots and its val_ and heldout_ metrics are those of the recommended arm, {summary.recommended}. "
+        f"Its delta_ks_ metrics are {next(iter(summary.verdicts))} minus {summary.baseline}, and its best_ metrics are "
+        f"the weights of {next(iter(summary.verdicts))}."
+    )
     return _markdown(
         action(summary),
         arms_table(summary),
-        [*verdict_lines(summary), *winners, *advice(summary), scope],
+        [*verdict_lines(summary), *winners(summary), *causes(summary), *advice(summary), scope],
         summary.flags,
     )
 

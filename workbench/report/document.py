@@ -8,7 +8,7 @@ from jinja2 import Environment, PackageLoader
 
 from ..scoring.files import replacing
 from ..store.files import write_text
-from .blocks import Aside, Block, Code, Facts, Flags, Heading, Lead, Picture, Section, Table
+from .blocks import Aside, Block, Code, Facts, Flags, Heading, Lead, Link, Picture, Section, Table
 from .cells import NONE, TOO_FEW, Number, Row, Span, markdown_table, markdown_text
 from .workbook import write_workbook
 
@@ -99,6 +99,8 @@ def _markdown(block: Block) -> str:
             return f"*{markdown_text(caption)}*\n\n{markdown_table(rows)}"
         case Picture(name, _, description):
             return f"![{markdown_text(description)}](figures/{name}.png)"
+        case Link(text, address):
+            return f"[{markdown_text(text)}]({address})"
         case Code(text):
             return "\n".join(f"    {line}".rstrip() for line in text.splitlines())
         case _:

@@ -40,6 +40,7 @@ def first_screen(findings: Findings, lines: Lines) -> Iterator[Block]:
     yield wording.arms_table(summary, {arm.name: arm.description for arm in findings.manifest.arms})
     yield Aside(_COLUMNS)
     yield interval_picture(findings, lines)
+    yield from wording.causes(summary)
     yield from wording.advice(summary)
     if summary.restated:
         yield wording.RESTATED

@@ -33,7 +33,7 @@ def search(findings: Findings, lines: Lines) -> Iterator[Block]:
     if any((trials.state == "pruned").any() for trials in studies.values()):
         yield (
             "A pruned trial was stopped once it was unlikely to catch up with the best, and shows the score that it "
-            "had by then. To map the whole space, set pruning = false."
+            "had by then. To see what each weight does, run `workbench sweep`."
         )
     if any((trials.state == "reference").any() for trials in studies.values()):
         yield "A cross marks a reference trial, such as plain BCE. It is there for comparison, and cannot win."
@@ -82,7 +82,7 @@ def _study(findings: Findings, arm: ArmInfo, trials: Any, lines: Lines, suffix: 
     if importances:
         yield (
             "Importance is Optuna's PED-ANOVA over the "
-            f"{trials.state.isin(['complete', 'reference']).sum()} trials that ran to "
+            f"{(trials.state == 'complete').sum()} trials that ran to "
             "their end."
         )
     for reason, times in Counter(trials.reason.dropna()).most_common(3):
@@ -122,7 +122,7 @@ def _ablation(findings: Findings) -> Iterator[Block]:
     if ablations[0].held_out:
         yield (
             "Each term is turned off in the winner in turn, and the result is tested on the held-out rows, "
-            "which had no say in the winner."
+            "which had no say in the winner. So it is at the default weights, if those rank worse than BCE."
         )
     else:
         yield (

@@ -41,4 +41,9 @@ def write_report(findings: Findings, summary: dict[str, object], folder: Path) -
     )
     with replacing(folder / "scores.parquet") as draft:
         findings.evaluation.table().to_parquet(draft, index=False)
+    write_summary(summary, folder)
+
+
+def write_summary(summary: dict[str, object], folder: Path) -> None:
+    """Write summary.json."""
     write_text(folder / "summary.json", json.dumps(summary, indent=1, allow_nan=False) + "\n")

@@ -4,7 +4,7 @@ from ..decision.summary import BacktestSummary, Summary
 from ..errors import counted
 from ..metrics.intervals import Interval
 from .blocks import Table
-from .cells import Cell, bounded, count, fixed, percent, signed
+from .cells import Cell, bounded, count, fixed, percent, short, signed
 
 TERMS = (
     "KS measures how well a score separates bad loans from good ones, from 0 to 1, and ΔKS is one model's lead in it "
@@ -56,6 +56,26 @@ def verdict_lines(summary: Summary) -> list[str]:
     return [
         f"Verdict: {verdict}, for {_lead(summary, arm, summary.baseline)}."
         for arm, verdict in summary.verdicts.items()
+    ]
+
+
+def winners(summary: Summary) -> list[str]:
+    """Each loss's best weights."""
+    weights = {
+        arm: [f"{name} = {short(own)}" for name, own in summary.winners[arm].items()]
+        for arm in summary.verdicts
+    }
+    return [f"{arm} has {', '.join(own)}." for arm, own in weights.items()]
+
+
+def causes(summary: Summary) -> list[str]:
+    """Which term explains a loss's harm at its default weights, where the held-out rows show one."""
+    return [
+        "Why: at its default weights the proxy loses "
+        f"{-summary.difference(arm, summary.named('baseline')[0]).estimate:.4f} "
+        f"KS ({arm}), and turning off its {cause.term} term wins back {cause.regained.estimate:.4f} (95% interval "
+        f"{cause.regained.low:.4f} to {cause.regained.high:.4f})."
+        for arm, cause in summary.causes.items()
     ]
 
 

@@ -1,5 +1,6 @@
 """An experiment whose held-out rows have been scored, read back from its ledger."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -65,7 +66,7 @@ class Evaluation:
     rows: HeldOut
     scores: dict[str, Scores]
     ablations: dict[tuple[str, str], Array]
-    """The held-out margins of each tuned arm without each of its terms."""
+    """The held-out margins of an arm without each of its terms."""
 
     @classmethod
     def read(cls, ledger: Ledger) -> "Evaluation":
@@ -131,6 +132,12 @@ class Evaluation:
         )
         parts = [shared.assign(arm=arm, margin=own.margin, pd=own.pd) for arm, own in self.scores.items()]
         return pd.concat(parts, ignore_index=True)[["row", "split", "arm", "y", "margin", "pd", *optional]]
+
+
+def held_out_scores(ledger: Ledger, arms: Sequence[Sequence[Record]]) -> tuple[HeldOut, list[Scores]]:
+    """The held-out rows and some boosted arms' scores, before a look is recorded. Each arm has a record a split."""
+    rows = _held_out(ledger, [record.split for record in arms[0]])
+    return rows, [_scores([(one, ledger.require(one.key, "margin")) for one in arm], False) for arm in arms]
 
 
 def details_of(record: Record) -> ArmDetails:

@@ -71,13 +71,15 @@ def disk_errors(place: Path) -> Iterator[None]:
 
 
 def evaluations_elsewhere(folder: Path, manifest: "Manifest") -> dict[str, int]:
-    """How often other experiments in the same output folder have looked at the same loans."""
+    """How often other experiments and sweeps in the same output folder have looked at the same loans."""
     own = {split.digest for split in manifest.tested}
     looks = {}
     for file in sorted(folder.parent.glob("*/summary.json")):
         with suppress(OSError, ValueError, KeyError, TypeError):  # Not every neighbour is an experiment.
             summary = json.loads(file.read_bytes())
             same_file = manifest.outcomes and summary.get("outcomes") == manifest.outcomes
+            if own <= set(summary.get("unseen", ())):  # A sweep of the development rows alone.
+                continue
             if file.parent != folder and (
                 same_file or own & {split["digest"] for split in summary["splits"]}
             ):

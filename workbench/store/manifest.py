@@ -83,6 +83,23 @@ class SplitInfo(Stored):
     held_out_period: str | None = None
 
 
+class SweepPlan(Stored):
+    """Where a sweep maps its loss. A point goes by its place in `points`, and plain BCE by None."""
+
+    points: list[dict[str, Any]]
+    """The first has the defaults."""
+    values: dict[str, list[float]]
+    lines: dict[str, list[int | None]]
+    """The values that each parameter takes, and the point at each."""
+    terms: list[str]
+    """The parameters that turn a term on."""
+    grid_of: tuple[str, str] | None
+    grid: list[list[int | None]]
+    """A row for each value of the second parameter, with a point for each value of the first."""
+    without: dict[str, int | None]
+    """The defaults with each term off."""
+
+
 class Manifest(Stored):
     """The data, the settings and the plan."""
 
@@ -100,6 +117,8 @@ class Manifest(Stored):
     """Marks what this experiment has written to Optuna and MLflow."""
     own_study: bool = False
     """The loss's trials came from the user's own study."""
+    sweep: SweepPlan | None = None
+    """It is a sweep, whose points are kept as trials."""
 
     def arm(self, name: str) -> ArmInfo:
         """The arm of that name."""

@@ -1,0 +1,163 @@
+"""A sweep's page: what was found, and then the plots and the points behind it."""
+
+import json
+from collections.abc import Iterator
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+from ..decision.sweep import Effect, SweepFindings
+from ..metrics.intervals import Interval
+from ..plots import sweep as plots
+from ..store.files import write_text
+from .blocks import Aside, Block, Lead, Picture, Section, Table
+from .cells import NONE, Cell, difference, fixed, parameter, percent, short, signed
+from .document import write
+
+
+def headline(findings: SweepFindings) -> str:
+    """Whether the loss is worth searching."""
+    points, least = findings.table[1:].dropna(subset="ks"), findings.manifest.settings.min_gain
+    if points.empty:
+        return "No point of this loss could be trained. Narrow its ranges."
+    clear = findings.clear(points)
+    if clear.max() > 0:
+        best = points.loc[points.delta_ks[clear > 0].idxmax()]
+        where = ", ".join(f"{name} = {short(best[name])}" for name in findings.plan.values)
+        return f"The loss ranks better than BCE at {where} ({_delta(best)}). A run will test it on held-out rows."
+    harm = f", and {(clear < 0).sum()} rank clearly worse" if clear.min() < 0 else ""
+    if points.delta_ks_high.max() < least:
+        return f"No range is worth searching: none of the {len(points)} points can gain {least:g} KS over BCE{harm}."
+    return f"None of the {len(points)} points ranks clearly better than BCE{harm}."
+
+
+def sentences(findings: SweepFindings) -> list[str]:
+    """What each parameter does, what the defaults do, and where to search."""
+    return [
+        *(_what_it_does(findings, effect) for effect in findings.effects),
+        *_on_the_defaults(findings),
+        *_where_to_search(findings),
+    ]
+
+
+def sections(findings: SweepFindings) -> list[Section]:
+    """The findings and plots, and every point."""
+    rows = [_cells(findings, row) for _, row in findings.table.iterrows()]
+    return [
+        Section("Findings", "Sweep", [*_first_screen(findings)]),
+        Section("Every point", "Sweep", [Table(rows, "Each point, out of fold, with 95% intervals")]),
+    ]
+
+
+def write_sweep(findings: SweepFindings, folder: Path) -> None:
+    """Write the documents, sweep.csv and, last, summary.json."""
+    manifest = findings.manifest
+    title = f"{manifest.settings.name}: what does each weight of {manifest.losses[0].class_name} do?"
+    write(sections(findings), title, folder)
+    write_text(folder / "sweep.csv", findings.table.to_csv(index=False))
+    write_text(folder / "summary.json", json.dumps(findings.summary(), indent=1) + "\n")
+
+
+def _first_screen(findings: SweepFindings) -> Iterator[Block]:
+    plan, manifest = findings.plan, findings.manifest
+    yield Lead(headline(findings))
+    yield from sentences(findings)
+    lines = {name: findings.line(name) for name in plan.lines}
+    on_log_scale = [name for name, bounds in manifest.studied[0].ranges.items() if bounds.log]
+    draw = partial(
+        plots.along_ranges, lines, findings.table.iloc[0], manifest.settings.min_gain, on_log_scale
+    )
+    yield Picture("weights", draw, "ΔKS and calibration along each range")
+    split, alone = (
+        manifest.splits[0],
+        "Each term is swept with the other terms off. " if len(plan.terms) > 1 else "",
+    )
+    yield Aside(
+        f"{alone}Bars are 95% intervals, and the dotted line is the smallest worthwhile gain. Every point is trained "
+        f"to its end on the same {split.inner_folds} folds of {split.development:,} development rows, "
+        f"{split.development_bad:,} of them bad, and scored out of fold. Those rows also stop the boosters, so this is "
+        "a map and no verdict. “Clearly” allows for the number of points."
+    )
+    if plan.grid_of:
+        grid = [findings.rows(numbers) for numbers in plan.grid]
+        values = {name: plan.values[name] for name in plan.grid_of}
+        draw = partial(plots.heat_maps, grid, [findings.clear(row) for row in grid], values)
+        yield Picture("heat_map", draw, "{} against {}".format(*plan.grid_of))
+    curves = {
+        name: {
+            f"{value:g}": findings.curves[number]
+            for value, number in zip(plan.values[name], plan.lines[name], strict=True)
+            if number is not None and number in findings.curves
+        }
+        for name in plan.terms or plan.lines
+    }
+    yield Picture(
+        "scales", partial(plots.scales, curves, findings.curves[None]), "Raw scores against calibrated PDs"
+    )
+    yield Aside(
+        "A raw score on the diagonal is already a PD. The further from it, the more the calibrator must undo."
+    )
+
+
+def _what_it_does(findings: SweepFindings, effect: Effect) -> str:
+    name, row, distorted = effect.name, effect.telling, effect.most_distorted
+    at = f"at {short(row[name])}, {_delta(row)}"
+    reach = max(-row.delta_ks_low, row.delta_ks_high)
+    only = "only distorts the scale" if distorted is not None else "changes little"
+    text = {
+        "raises": f"{name} changes the ranking for the better: {at}.",
+        "lowers": f"{name} changes the ranking for the worse: {at}.",
+        "little": f"{name} {only}: along its range, KS stays within {reach:.3f} of BCE's.",
+        "unknown": f"The data cannot tell whether {name} changes the ranking: {at}.",
+    }[effect.ranking]
+    if distorted is None:
+        return text
+    return (
+        f"{text} At {short(distorted[name])} its raw probabilities are off by {distorted.raw_calibration_error:.1%}, "
+        f"against {findings.table.raw_calibration_error[0]:.1%} for BCE, and {distorted.calibration_error:.1%} once "
+        "calibrated."
+    )
+
+
+def _on_the_defaults(findings: SweepFindings) -> Iterator[str]:
+    defaults, without = findings.rows([0]).iloc[0], findings.plan.without
+    if defaults.reason or not without:
+        return
+    text = f"With every term at its default, {_delta(defaults)}."
+    rest = findings.rows(list(without.values())).set_axis(list(without)).dropna(subset="ks")
+    if defaults.delta_ks_high < 0 and len(rest) and rest.delta_ks.max() > defaults.delta_ks / 2:
+        term = rest.delta_ks.idxmax()
+        text += f" Turning off {term} wins back most of that: {_delta(rest.loc[term])}."
+    yield text
+
+
+def _where_to_search(findings: SweepFindings) -> Iterator[str]:
+    least = findings.manifest.settings.min_gain
+    ranges = [
+        f"{effect.name} {_span(effect.open_values)}" for effect in findings.effects if effect.open_values
+    ]
+    if ranges:
+        yield f"A gain of {least:g} is not ruled out, so a search is best kept to: {'; '.join(ranges)}."
+    if closed := [effect.name for effect in findings.effects if not effect.open_values]:
+        yield f"Not worth searching, as no value tried can gain {least:g}: {', '.join(closed)}."
+
+
+def _span(values: list[float]) -> str:
+    return f"at {short(values[0])}" if len(values) == 1 else f"from {short(values[0])} to {short(values[-1])}"
+
+
+def _delta(row: Any) -> str:
+    return f"ΔKS {signed(row.delta_ks)} [{signed(row.delta_ks_low)}, {signed(row.delta_ks_high)}]"
+
+
+def _cells(findings: SweepFindings, row: Any) -> dict[str, Cell]:
+    cells: dict[str, Cell] = {"Point": row.point}
+    cells |= {
+        name: NONE if row.point == "bce" else parameter(float(row[name])) for name in findings.plan.values
+    }
+    titles = ("KS", "ΔKS", "Raw calibration error", "Calibration error")
+    if row.isna().ks:
+        return cells | dict.fromkeys(titles, NONE) | {"Point": f"{row.point} (failed: {row.reason})"}
+    delta = difference(Interval(row.delta_ks, row.delta_ks_low, row.delta_ks_high, 0.0))
+    figures = fixed(row.ks), delta, percent(row.raw_calibration_error, 2), percent(row.calibration_error, 2)
+    return cells | dict(zip(titles, figures, strict=True))
