@@ -489,3 +489,40 @@ def test_a_stray_nul_is_not_blamed_on_the_encoding(tmp_path):
     for encoding in ("utf-16-le", "utf-16-be"):
         with pytest.raises(WorkbenchError, match="not UTF-8"):
             read(saved(tmp_path, "home,bad\nown,0\nrent,1\n", encoding), time=None)
+
+
+STATUSES = CLEAN.assign(bad=np.where(CLEAN.bad, "default", "paid"))
+
+
+def test_a_test_files_other_status_is_never_taken_for_bad():
+    test = STATUSES[200:].replace({"bad": {"default": "current"}})
+    with pytest.raises(WorkbenchError, match=r"--test.*one class only"):
+        load_dataset(STATUSES[:200], Reading.of(target="bad", good="paid"), test)
+
+
+@pytest.mark.parametrize("role", ["weight", "group"])
+@pytest.mark.parametrize("in_test_file", [False, True])
+def test_a_message_counts_rows_as_the_file_does(role, in_test_file):
+    frame = STATUSES.assign(own=np.arange(300.0) + 1)
+    faulty, clean = frame[:150].copy(), frame[150:]
+    faulty.loc[:1, "bad"], faulty.loc[6, "own"] = "current", np.nan
+    data, test = (clean, faulty) if in_test_file else (faulty, clean)
+    with pytest.raises(WorkbenchError, match=r"in data row 7\."):
+        load_dataset(data, Reading.of(target="bad", good="paid", bad="default", **{role: "own"}), test)
+
+
+def test_odd_but_sound_files_keep_their_rows(tmp_path):
+    sparse = CLEAN.copy()
+    sparse.insert(0, "loan", [f"LN {1000 + row}" for row in range(300)])
+    sparse.loc[299, ["opened", "loan amount", "rate", "ratio", "région"]] = None
+    assert len(read(saved(tmp_path, text(sparse)), time=None).y) == 300
+    addresses = CLEAN[["rate", "bad"]].assign(address="Flat 2\n1 High St, Leeds, UK")
+    assert len(read(saved(tmp_path, text(addresses)), time=None).y) == 300
+    late = CLEAN.assign(**{"dpd>=30": CLEAN.rate.astype(str).mask(CLEAN.index == 3, "refused")})
+    assert read(late, missing="dpd>=30=refused").describe().missing["dpd>=30"] == 1
+
+
+def test_rows_with_a_blank_borrower_key_stand_alone():
+    frame = CLEAN.assign(rate=CLEAN.rate.mask(CLEAN.ratio.isna()))
+    group = read(frame, borrower=[["rate", "ratio"]]).group
+    assert group is None or len(set(group[frame.ratio.isna()])) == frame.ratio.isna().sum()

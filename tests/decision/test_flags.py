@@ -74,3 +74,11 @@ def test_the_review_marks_a_bend_and_gives_each_features_figures():
     assert [one.observed for one in first.curve] == pytest.approx(
         [one.predicted for one in first.curve], abs=0.05
     )
+
+
+def test_a_weighted_sample_has_the_bad_rate_of_its_portfolio():
+    frame = loans(9000, bad_rate=0.1)
+    sampled = frame[:6000].query("bad == 1 or index % 5 == 0").assign(w=lambda rows: 5 - 4 * rows.bad)
+    assert "bad_rate" not in {
+        flag.kind for flag in findings_of(sampled, weight="w", test=frame[6000:]).summary.flags
+    }

@@ -143,10 +143,11 @@ class _Evidence:
             return 0.0
         products = standard[1:] * standard[:-1]
         excess = products[same].mean() - max(0.0, products[differ].mean())
+        # About 5 standard errors of the first mean, and 2.5 of the second.
         return float(excess) if excess > max(5 / np.sqrt(same.sum()), 2.5 / np.sqrt(differ.sum())) else 0.0
 
     def _alike(self, values: Array, distinct: int, but: str = "") -> bool:
-        """Whether rows with one value keep facts that strangers seldom share, or never fall on one date."""
+        """Whether rows with one value look like one borrower's: they share unusual amounts, or avoid sharing a date."""
         order = self._shuffle[values[self._shuffle].argsort(kind="stable")]
         same = np.flatnonzero(values[order[1:]] == values[order[:-1]])
         if len(same) < FEWEST_DISTINCT:
@@ -177,9 +178,14 @@ def _fixed_facts(features: Mapping[str, Array], evidence: _Evidence) -> list[str
         key = key_of(row_hashes(np.column_stack([features[name] for name in names[:count]])))
         if (together := evidence.shared_outcomes(key.astype(np.float64))) > to_beat:
             best, to_beat = count, together + 0.05
-    # Hashes have no order, so a strong feature would pass alone. It must stand out from its own neighbours too.
+    # Hashes have no neighbouring values to subtract, so a merely predictive feature could pass as one. The columns
+    # must therefore score unhashed too.
     return names[:best] if sum(alone[name] for name in names[:best]) > 0.15 else []
 
 
 def _key_of_columns(columns: Sequence[Array]) -> Array:
-    return key_of(columns[0] if len(columns) == 1 else row_hashes(np.column_stack(columns)))
+    if len(columns) == 1:
+        return key_of(columns[0])
+    matrix = np.column_stack(columns)
+    numbered = np.unique(row_hashes(matrix), return_inverse=True)[1]
+    return key_of(np.where(np.isnan(matrix).all(axis=1), np.nan, numbered))

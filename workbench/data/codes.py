@@ -28,7 +28,7 @@ def find_codes(values: Array, y: Array | None) -> list[float]:
     if len(distinct) - len(below) - len(above) < _FEWEST_AMOUNTS:
         return []
     adjoins = bool(below) and below[-1] == -1
-    if len(above) + (0 if adjoins else len(below)) > 1 and not adjoins:
+    if not adjoins and len(below) + len(above) > 1:
         return below + above
     amounts = ~np.isnan(values) & ~np.isin(values, below + above)
     if not (below and _set_apart(values, y, below, amounts, side=1)):
@@ -70,6 +70,7 @@ def _set_apart(values: Array, y: Array | None, codes: list[float], amounts: Arra
         odds, variances = np.array(
             [_log_odds(part) for part in (own, *np.split(nearest_first[: 2 * size], 2))]
         ).T
+        # How far the code's log-odds are from the nearest band's, and from the line through the two nearest bands.
         step, bend = odds[0] - odds[1], odds[0] - 2 * odds[1] + odds[2]
         if abs(step) > _CLEAR * np.sqrt(variances[:2].sum()) and (
             np.sign(step) * bend > max(_LEAST_BEND, _LIKELY * np.sqrt(variances @ [1, 4, 1]))
@@ -89,4 +90,5 @@ def _is_whole(value: float) -> bool:
 
 
 def _is_nines(value: float) -> bool:
+    """Whether it is nines and then any digit, as 99, 98 and 9997 are."""
     return _is_whole(value) and bool(re.fullmatch(r"9+[0-9]", f"{value:.0f}"))

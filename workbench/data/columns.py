@@ -39,7 +39,7 @@ class Column(NamedTuple):
     cells: Any
     codebook: Codebook = Codebook()
     missing: Sequence[str] = ()
-    """Values that mean missing. If the column holds several, they are told apart."""
+    """Values that mean missing. If the column holds several, each stays a code or a label of its own."""
     categorical: bool | None = None
     """Whether it holds labels. None lets the cells decide."""
     codes: Sequence[float | str] | None = None

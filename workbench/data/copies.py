@@ -11,14 +11,16 @@ _ODDS_AGAINST = 1000
 
 def find_copies(matrix: Array, y: Array) -> Array | None:
     """A key that is equal for a row and its copies, or None if there are none."""
-    _, first, member, sizes = np.unique(row_hashes(matrix), True, True, True)
+    _, first, member, sizes = np.unique(
+        row_hashes(matrix), return_index=True, return_inverse=True, return_counts=True
+    )
     repeated = np.flatnonzero(sizes > 1)
     if not len(repeated):
         return None
     kind = np.unique(2 * member + y, return_inverse=True)[1]
     times = int(np.gcd.reduce(np.bincount(kind)))
     if times > 1 and kind.max() >= _FEWEST_KINDS:  # The whole table is there several times.
-        if len(y) <= 5 * times * len(sizes):
+        if len(y) <= 5 * times * len(sizes):  # Within one copy, few rows coincide.
             return key_of(member)
         # Many borrowers coincide too, so equal rows are dealt into sets of `times`.
         return key_of(np.argsort(np.argsort(kind, kind="stable")) // times)

@@ -29,7 +29,7 @@ class Marks(NamedTuple):
             return cls(dialect.mark, declared=True)
         shown: set[str | None] = set()
         for sample in (column.slice(0, _SAMPLE) for column in columns if is_text(column)):
-            # A plain column can only speak for the point, so one that does is enough.
+            # Plain numbers can only be evidence for a decimal point, so they are skipped once one has shown it.
             if plain_numbers(sample) is None or ("." not in shown and any_match(sample, r"\.")):
                 shown.add(_mark_shown(sample, parse(sample)))
             if dialect.mark == "." and "." in shown:
@@ -52,8 +52,10 @@ class Marks(NamedTuple):
         if own is not None:
             return own
         in_doubt = parsed.ambiguous
-        if self.mark == "," or (self.plain and (self.mark or not any_match(text, ","))):
-            in_doubt = in_doubt & parsed.dotted & (self.mark != ",")
+        if self.mark == ",":
+            return ","
+        if self.plain and (self.mark or not any_match(text, ",")):
+            in_doubt = in_doubt & parsed.dotted
         if in_doubt.any():
             row = int(in_doubt.argmax())
             raise Question(

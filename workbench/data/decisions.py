@@ -23,7 +23,9 @@ def experiment_file(
     ]
     lines += [_comment(f"OPEN QUESTION: {question.message}") for question in questions]
     settings = experiment.stored()
-    settings = {key: value for key, value in settings.items() if key != "name" and value != _default(key)}
+    settings = {key: value for key, value in settings.items() if value != _default(key)}
+    for key in ("name", "drop"):  # The file has a name of its own, and lists the features.
+        settings.pop(key, None)
     for key in ("data", "test"):
         if key in settings and not settings[key].startswith(PACKAGED):
             settings[key] = Path(

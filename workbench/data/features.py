@@ -141,6 +141,8 @@ def _missing_by_column(columns: Columns, reading: Reading) -> list[tuple[str, ..
     else:
         for entry in reading.missing:
             name, _, value = entry.partition("=")
+            if columns.find(name) is None:  # The header may have the sign in it, as dpd>=30 has.
+                name, _, value = entry.rpartition("=")
             if name and value:
                 own.setdefault(columns.require(name, "--missing"), []).append(value)
             else:

@@ -5,7 +5,7 @@ import numpy as np
 from ..arrays import Array
 
 MOST_ROWS = 400
-"""No borrower has more rows than this. A value that more rows share is a placeholder, or a label."""
+"""A value that more rows share than this, and over 2% of the table, is a placeholder or a label, and no borrower."""
 
 
 def row_hashes(matrix: Array) -> Array:

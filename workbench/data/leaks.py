@@ -74,6 +74,7 @@ class LeakScreen:
         counts = np.bincount(4 * bins + self._cell, minlength=4 * bins.max() + 4).reshape(-1, 2, 2)
         shares = counts / counts.sum(axis=0)
         gaps = shares[:, 1] - shares[:, 0]  # Bad minus good, in each bin and half.
+        # Each half picks the bins with an excess of bad rows, and their gaps are summed in the other half.
         crossed = ((gaps[:, ::-1] > 0) * gaps).sum() / 2
         if categorical:
             return max(0.0, float(crossed))
@@ -122,6 +123,7 @@ def _held_by_one_class(own: Array, others: Array, categorical: bool, bad: bool) 
         # A strong feature's riskiest values may all be bad too, but then so are most of their neighbours.
         rate = min(_others_beside(own, others, found), len(others) / (len(own) + len(others)))
     rows = found.own + found.others
+    # Exceptions are allowed only if the other class is 20 times rarer in the stretch than beside it.
     abrupt = not found.others or rate > 20 * (found.others + 2) / rows
     return found if found.own >= enough and abrupt and bdtr(found.others, rows, rate) < _BY_CHANCE else None
 

@@ -25,7 +25,7 @@ from .keys import row_hashes
 from .leaks import leak_questions
 from .profiles import FEWEST_BORROWERS
 from .questions import Questions
-from .roles import Labelled, read_groups, read_labels, read_time, read_weight
+from .roles import Labelled, read_groups, read_labels, read_time, read_weight, require_groups
 
 RARE_SEGMENTS = "(other)"
 
@@ -54,12 +54,17 @@ def inspect_table(data: Any, reading: Reading, test: Any = None) -> tuple[Datase
     source.check_format_applies(test_source)
     questions = Questions()
     training = Labelled.read(source, reading, questions)
-    settings = ColumnSettings(training, reading)
+    questions.reword, settings = training.in_file_terms, ColumnSettings(training, reading)
     chosen, parts, notes = choose_features(training, settings, questions), [training], training.notes
     if test is not None and not questions:
         with _about_test_file():
             parts.append(Labelled.read(test_source, reading, questions, training.target))
             questions.require_none()
+        with _about_test_file(parts[1]):
+            if reading.group:
+                require_groups(parts[1].role("group"), reading.group)
+            if reading.time:
+                read_time([parts[1].role("time")], reading.time, reading.date_order)
             encoded = Encoder(chosen.features, parts[1].dialect).encode(parts[1].table)
             _require_new_rows(chosen.matrix, encoded)
         chosen.matrix = np.concatenate([chosen.matrix, encoded])
@@ -130,7 +135,7 @@ def _weights(parts: Sequence[Labelled], settings: ColumnSettings, chosen: Chosen
     feature, _ = decide(column, chosen.marks)
     weights = [read_weight(column.cells, feature)]
     for part in parts[1:]:
-        with _about_test_file():
+        with _about_test_file(part):
             has_weights = "weight" in part.roles
             weights.append(
                 read_weight(part.role("weight"), feature, part.dialect)
@@ -142,6 +147,7 @@ def _weights(parts: Sequence[Labelled], settings: ColumnSettings, chosen: Chosen
 
 def _grouping(dataset: Dataset, chosen: Chosen, parts: Sequence[Labelled], reading: Reading) -> Grouping:
     if reading.group:
+        require_groups(parts[0].role("group"), reading.group)
         given = read_groups([part.role("group") for part in parts], reading.group)
         return find_groups(dataset.matrix, dataset.y, Clues({}, {}, {}), given)
     if reading.borrower or not reading.guess:
@@ -209,7 +215,7 @@ def _with_incumbent(
     if feature.levels is not None:
         feature, values = in_order_of_grades(feature, values, column.cells)
     for part in parts[1:]:
-        with _about_test_file():
+        with _about_test_file(part):
             values = np.r_[values, Encoder([feature], part.dialect).encode(part.table)[:, 0]]
     blank = np.isnan(values)
     ranked = (
@@ -258,8 +264,8 @@ def _require_new_rows(training: Array, test: Array) -> None:
 
 
 @contextmanager
-def _about_test_file() -> Iterator[None]:
+def _about_test_file(part: Labelled | None = None) -> Iterator[None]:
     try:
         yield
     except WorkbenchError as error:
-        raise WorkbenchError(f"--test: {error}") from None
+        raise WorkbenchError(f"--test: {part.in_file_terms(str(error)) if part else error}") from None

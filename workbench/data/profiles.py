@@ -37,8 +37,8 @@ def shared_levels(column: Array, group: Array | None, telling: Iterable[Array] =
     Args:
         column: each row's label, as a position.
         group: the rows that are known to belong together.
-        telling: if the borrowers are not known, the `telling_columns`. The rows of a small label then count as no more
-            borrowers than they have values in the `FIXED_SHARE` of those columns that vary least among them.
+        telling: if the borrowers are not known, the `telling_columns`. A borrower keeps one value in several of those,
+            so a small label's distinct values are counted in each, and the lower quartile caps its borrowers.
     """
     rows = np.flatnonzero(column >= 0)
     labels = column[rows].astype(np.int64)
@@ -87,11 +87,11 @@ def profile_of(feature: Feature, column: Array, y: Array) -> Profile:
     else:
         counts = np.bincount(filled.astype(np.intp), minlength=len(feature.levels))
         usual = [float(counts.argmax())]
-    stand_ins = [] if _blanks_teach(gaps, y) else usual
+    stand_ins = [] if _blanks_are_informative(gaps, y) else usual
     return replace(profile, shares=(counts / rows).round(8).tolist(), stand_ins=stand_ins)
 
 
-def _blanks_teach(gaps: Array, y: Array) -> bool:
+def _blanks_are_informative(gaps: Array, y: Array) -> bool:
     """Whether the blanks are many, or else their outcomes differ from the other rows' beyond chance."""
     count, bad = int(gaps.sum()), int(y[gaps].sum())
     if count >= np.clip(len(gaps) / 100, *_ENOUGH_BLANKS):

@@ -1,6 +1,6 @@
 """What a table leaves open. All of it is gathered, so that the user can answer in one go."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 
 from pydantic import BaseModel
@@ -19,9 +19,14 @@ class OpenQuestion(BaseModel, frozen=True, defer_build=True):
 class Questions(list[OpenQuestion]):
     """The questions so far."""
 
+    reword: Callable[[str], str] = staticmethod(str)
+    """Applied to each message from now on."""
+
     def ask(self, question: Question) -> None:
         """Add one."""
-        self.append(OpenQuestion(column=question.column, message=str(question), flags=question.flags))
+        self.append(
+            OpenQuestion(column=question.column, message=self.reword(str(question)), flags=question.flags)
+        )
 
     @contextmanager
     def about(self, column: str | None) -> Iterator[None]:

@@ -1,5 +1,6 @@
 """The columns that play a role: the target, time, group, weight, segment and incumbent."""
 
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -63,6 +64,17 @@ class Labelled:
         """Whether each row is bad, if that is known."""
         return None if self.target is None else self.target.y
 
+    def in_file_terms(self, message: str) -> str:
+        """A message about these rows, with its row numbers counted as in the file, where none is left out."""
+        if self.target is None or not self.target.left_out or message.startswith("--test"):
+            return message
+        rows = self.target.rows
+        return re.sub(
+            r"(?<=in data row )\d+(,\d{3})*",
+            lambda at: f"{rows[int(at[0].replace(',', '')) - 1] + 1:,}",
+            message,
+        )
+
     def role(self, name: str) -> Any:
         """The Arrow column that plays a role."""
         return self.table.column(self.roles[name])
@@ -76,7 +88,8 @@ class Labelled:
             raise Question("Name the column that holds the outcome with --target.", flags=["--target COL"])
         (column, codebook), name = self.labels("target"), self.columns.names[self.roles["target"]]
         value_labels = codebook.labels or (like.value_labels if like else {})
-        target = read_target(column, name, reading.bad, reading.good, value_labels, known=like is not None)
+        bad = reading.bad or (like.bad if like and reading.good else ())
+        target = read_target(column, name, bad, reading.good, value_labels, known=like is not None)
         if like and not reading.good and (target.good != like.good or set(target.bad) != set(like.bad)):
             raise WorkbenchError(
                 f"the target has the values {[*target.good, *target.bad]}, and the training data has "
@@ -109,14 +122,18 @@ def read_labels(parts: Sequence[tuple[Any, Codebook]], name: str) -> Array:
     )
 
 
-def read_groups(parts: Sequence[Any], name: str) -> Array:
-    """A number for each row's group, in order of appearance."""
-    labels = read_labels([(column, Codebook()) for column in parts], name)
-    if (blank := labels == "").any():
+def require_groups(column: Any, name: str) -> None:
+    """Refuse a row that has no group."""
+    if (blank := to_labels(column, name)[0] < 0).any():
         raise WorkbenchError(
             f"The group {name!r} is missing in {counted(blank.sum(), 'row')}, first in data row "
             f"{blank.argmax() + 1:,}. Give every row a group."
         )
+
+
+def read_groups(parts: Sequence[Any], name: str) -> Array:
+    """A number for each row's group, in order of appearance."""
+    labels = read_labels([(column, Codebook()) for column in parts], name)
     return np.asarray(pd.factorize(labels)[0])
 
 

@@ -65,14 +65,13 @@ def reason_to_drop(name: str, values: Array, categorical: bool) -> str | None:
 def _are_serial_numbers(name: str, filled: Array, distinct: Array) -> bool:
     spacing, steps = np.median(np.diff(distinct)), np.diff(filled)
     even = distinct[-1] - distinct[0] < 3 * spacing * distinct.size  # Amounts have a long tail instead.
-    rising = min((steps < 0).sum(), (steps > 0).sum()) <= 1  # In two runs, if the file is sorted by class.
-    if even and rising and distinct.size > 0.9 * filled.size:
+    in_order = min((steps < 0).sum(), (steps > 0).sum()) <= 1  # In two runs, if the file is sorted by class.
+    if even and in_order and distinct.size > 0.9 * filled.size:
         return True
     repeats = filled.size - distinct.size
     if repeats > 0.01 * filled.size:
         return False
-    too_dense = (
-        filled.size / spacing > 30 + 10 * repeats
-    )  # Measured values this close would have repeated often.
+    # Measured values this close together would repeat about size / spacing times. Assigned numbers do not.
+    too_dense = filled.size / spacing > 30 + 10 * repeats
     long_and_even = even and distinct[0] >= 1e8
     return bool(too_dense or long_and_even or _WEAK_NAME.search(name) or is_named_as_borrower(name))

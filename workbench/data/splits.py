@@ -13,7 +13,7 @@ from .dataset import Dataset
 Parts = tuple[Array, Array]
 SHIPPING = "all"
 """After outer folds, the split that trains on every row and holds nothing out."""
-_OUTER_FOLDS, _INNER_FOLDS, _MOST_SHARED = 4, 3, 5
+_OUTER_FOLDS, _INNER_FOLDS, _MOST_FOLDS_TO_SHARE = 4, 3, 5
 # With so many held out, an interval is about as wide as the smallest worthwhile gain.
 _RARE_ROWS_TO_DECIDE = 2500
 _MOST_ROWS_TO_CROSS_FIT = 200_000
@@ -28,9 +28,10 @@ class Fit:
     """The rows of one member model. Two splits may share it, each validating on its own part of `watched`."""
 
     number: int
-    """It picks the member's random draws, which are the same for every arm. Odd and even ones take turns."""
+    """It picks the member's random draws, the same for every arm. LightGBM's odd members have random split points."""
     training: Array
     watched: Array
+    """The validation rows of every fold that uses this fit."""
 
 
 @dataclass(frozen=True)
@@ -67,7 +68,9 @@ def with_split_settings(experiment: Experiment, dataset: Dataset) -> Experiment:
         rare = min(dataset.y.sum(), (~dataset.y).sum())
         enough = USUAL_HOLDOUT * rare >= _RARE_ROWS_TO_DECIDE or len(dataset.y) > _MOST_ROWS_TO_CROSS_FIT
         outer, holdout = (None, USUAL_HOLDOUT) if enough or dataset.time else (_OUTER_FOLDS, None)
-    inner = experiment.inner_folds or (outer - 1 if outer and 3 < outer <= _MOST_SHARED else _INNER_FOLDS)
+    inner = experiment.inner_folds or (
+        outer - 1 if outer and 3 < outer <= _MOST_FOLDS_TO_SHARE else _INNER_FOLDS
+    )
     return experiment.model_copy(update={"outer_folds": outer, "holdout": holdout, "inner_folds": inner})
 
 
@@ -142,6 +145,7 @@ def _shared_folds(parts: Sequence[Array]) -> list[list[Fold]]:
         sides = ([part for at, part in enumerate(parts) if (at in left_out) == out] for out in (False, True))
         return Fit(number, *(np.sort(np.concatenate(side)) for side in sides))
 
+    # With four parts, i XOR j gives each outer fold the numbers 1, 2 and 3: some odd members, and some even.
     positions = range(len(parts))
     fits = {(i, j): without((i ^ j) + (i + 1) * _DRAWS_APART, i, j) for j in positions for i in range(j)}
     outer = [[Fold(fits[min(i, j), max(i, j)], parts[j]) for j in positions if j != i] for i in positions]
@@ -156,7 +160,7 @@ def _folds(dataset: Dataset, rows: Array, count: int, rng: np.random.Generator) 
 
 
 def _dealing_order(dataset: Dataset, rows: Array, rng: np.random.Generator) -> Array:
-    """Each row's place when groups are shuffled, then lined up by bad rows and size. Dealing then stratifies."""
+    """The rank of each row's group by bad rows, size and lot. Dealing the ranks out in turn gives stratified folds."""
     unit = np.arange(len(rows))
     if dataset.group is not None:
         unit = np.unique(dataset.group[rows], return_inverse=True)[1]

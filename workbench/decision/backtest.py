@@ -65,7 +65,10 @@ class BacktestFindings:
             if self.model.cutoff is None:
                 del metrics["ks_at_cutoff"]
             if before:
-                counts = (int(before["bad"]), int(before["rows"])), (int(y.sum()), len(y))
+                counts = (
+                    (before["bad"], before.get("bad_rate", before["bad"] / before["rows"])),
+                    (int(y.sum()), metrics["bad_rate"]),
+                )
                 found += flags.changed_ranking(before, metrics)
                 found += flags.bad_rate(*counts, ("the held-out test", _ROWS))
             found += flags.calibration(y, pd, weight, metrics, _ROWS)

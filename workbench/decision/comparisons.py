@@ -21,7 +21,7 @@ class Judge:
     def __init__(self, rows: HeldOut, scores: dict[str, Scores]) -> None:
         self.rows, self.scores = rows, scores
         self.group = None if rows.group is None else np.unique(rows.group, return_inverse=True)[1]
-        self._one_row = 1 / min(rows.y.sum(), (~rows.y).sum())
+        self._rare_row_share = 1 / min(rows.y.sum(), (~rows.y).sum())
         self._estimates = cache(self._estimate)
 
     def metrics(self, arm: str, has_raw_scores: bool = True) -> dict[str, float]:
@@ -37,6 +37,7 @@ class Judge:
             "ks_smoothed": known["ks"].value,
             "auc": known["auc"].value,
             "gini": bounded["gini"].value,
+            "bad_rate": float(np.average(rows.y, weights=rows.weight)),
         }
         if has_raw_scores:
             metrics |= calibration_metrics(rows.y, own.margin, own.pd, rows.weight)
@@ -52,9 +53,12 @@ class Judge:
         """One arm minus another: in KS, AUC, log loss, Brier score, and TPR − FPR at each arm's own cut-off."""
         own, theirs = self._estimates(arm), self._estimates(other)
         differences = {"ks": ks_difference(self.rows.y, own["ks"], theirs["ks"], self.group)}
-        # The floors keep an interval from having no width, where two arms agree on every row.
+        # The floors keep an interval from having no width, where two arms agree on every row. Each is the part of one
+        # more rare row that could differ: much for a step at a cut-off, and little for a smooth measure.
         for name, floor in (("auc", 0.005), ("log_loss", 0.005), ("brier", 0.005), ("ks_at_cutoff", 0.25)):
-            differences[name] = interval_of(own[name].minus(theirs[name]), self.group, floor * self._one_row)
+            differences[name] = interval_of(
+                own[name].minus(theirs[name]), self.group, floor * self._rare_row_share
+            )
         return differences
 
     def delta_ks(self, score: Array, against: Array) -> Interval:

@@ -26,6 +26,7 @@ class Drift(NamedTuple):
     def between(cls, expected: Array, actual: Array, expected_rows: float, actual_rows: float) -> "Drift":
         """From two sets of bin shares, and the independent rows behind each."""
         psi, freedom = population_stability(expected, actual), int(np.count_nonzero(expected + actual)) - 1
+        # Without drift, PSI is about χ² × (1/n + 1/m). This is its mean plus five standard deviations.
         chance = (freedom + 5 * np.sqrt(2 * max(1, freedom))) * (1 / expected_rows + 1 / actual_rows)
         return cls(psi, bool(psi > chance))
 
@@ -125,6 +126,7 @@ class FeatureDrift:
             for at in range(2, bins.ordered - 2):  # An inner tenth has two ends.
                 words[at] = f"{bins.labels[at - 1][2:]} to {bins.labels[at][2:]}"
             then, now = np.array(sets) @ bins.training_shares, np.array(sets) @ counts
+            # The most that the training share could be: two standard errors up, and 3/n for an empty bin.
             highest = then + 2 * np.sqrt(then * np.abs(1 - then) / trained_on) + 3 / trained_on
             chance = bdtrc(now - 1, self.rows, highest.clip(max=1))
             chance[now / self.rows - then < _WORTH_NAMING] = 1

@@ -231,7 +231,7 @@ class Findings:
 
 
 def summary_of(ledger: Ledger, evaluation: Evaluation | None = None) -> dict[str, Any]:
-    """Decide on the latest look by today's method and settings. A model that an earlier release shipped stays."""
+    """Decide on the latest look by this release's rules. A model that an earlier release shipped stays."""
     evaluation, before = evaluation or Evaluation.read(ledger), published(ledger)
     earlier = before and (before["format_version"] < FORMAT_VERSION or before["restated"])
     summary = decide(evaluation, before["recommended"] if before and earlier else None)

@@ -26,7 +26,8 @@ def flags_of(evaluation: Evaluation, summary: Summary, review: Review | None) ->
         stability_of(evaluation, arm),
         review or Review(ks=0, features=[], moved={}, time_proxies={}),
     )
-    counts = (last.development_bad, last.development), (last.held_out_bad, last.held_out)
+    rates = last.bad_rates or (last.development_bad / last.development, last.held_out_bad / last.held_out)
+    counts = (last.development_bad, rates[0]), (last.held_out_bad, rates[1])
     metrics, rows_per_borrower = summary.arms[arm], rows.rows_per_borrower
     settings, where = evaluation.manifest.settings, "the held-out rows"
     moves = [
@@ -63,16 +64,20 @@ def shift(score: Drift | None, moved: Mapping[str, float], rows: str) -> Iterato
 
 
 def bad_rate(
-    before: tuple[int, int], after: tuple[int, int], sides: tuple[str, str], rows_per_borrower: float = 1
+    before: tuple[float, float],
+    after: tuple[float, float],
+    sides: tuple[str, str],
+    rows_per_borrower: float = 1,
 ) -> Iterator[Flag]:
     """A flag if the bad rate has moved by a quarter, beyond chance.
 
-    Each side is its bad rows and all its rows, and `sides` names them. A borrower's rows count as one piece of
-    evidence.
+    Each side is its number of bad rows and its weighted bad rate, and `sides` names them. A borrower's rows count as
+    one piece of evidence.
     """
-    (old, new) = (bad / count for bad, count in (before, after))
-    both = (before[0] + after[0]) / (before[1] + after[1])
-    error = np.sqrt(rows_per_borrower * both * (1 - both) * (1 / before[1] + 1 / after[1]))
+    (old_bad, old), (new_bad, new) = before, after
+    old_rows, new_rows = old_bad / old, new_bad / new
+    pooled = (old_bad + new_bad) / (old_rows + new_rows)
+    error = np.sqrt(rows_per_borrower * pooled * (1 - pooled) * (1 / old_rows + 1 / new_rows))
     if abs(new - old) > 3 * error and max(new, old) > _RATE_MOVED * min(new, old):
         yield Flag(
             kind="bad_rate",
@@ -177,7 +182,7 @@ def _rivals(evaluation: Evaluation, summary: Summary) -> Iterator[Flag]:
     settings, arm = evaluation.manifest.settings, summary.recommended
     for rival in summary.named("challenger", "incumbent"):
         today = summary.roles[rival] == "incumbent"
-        # The headline then says all that there is to say.
+        # The headline already says so if no model beats chance, or if the shipped arm is not the favoured one.
         settled = summary.action == "no_signal" or (not today and arm != summary.favoured)
         if (
             rival == arm

@@ -41,7 +41,7 @@ class Grade(NamedTuple):
     """The 95% Jeffreys interval of `observed`."""
     predicted: float
     p_value: float
-    """Of "the predicted rate is not too low"."""
+    """One-sided, by Jeffreys. A small one says that the grade's PD is too low."""
     lift: float
     bads_caught: float
     goods_lost: float

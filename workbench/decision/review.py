@@ -174,6 +174,7 @@ def _reversals(rates: Array, rows: Array) -> Array:
     trend = np.sign(np.sum(rows * (rates - mean) * np.arange(len(rates)))) or 1
     both = (rates * rows)[:, None] + rates * rows
     both = (both + 0.5) / (rows[:, None] + rows + 1)
+    # A two-proportion z for each pair of bins, negative against the trend.
     z = trend * (rates[:, None] - rates) / np.sqrt(both * (1 - both) * (1 / rows[:, None] + 1 / rows))
     return np.asarray((np.tril(z) < -3).any(axis=1))
 

@@ -79,7 +79,7 @@ def what_would_settle(
         untested: the further rows that cross-fitting would test, and how many are bad. (0, 0) if it cannot be used.
     """
     half = delta_ks.half_width
-    if delta_ks.high < 2 * min_gain:
+    if delta_ks.high < 2 * min_gain:  # Even the best case is barely worthwhile.
         return Advice(action="stop", rows=tested[0], bad=tested[1], half_width=half)
     if untested[0]:
         rows, bad = tested[0] + untested[0], tested[1] + untested[1]

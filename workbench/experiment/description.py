@@ -116,7 +116,15 @@ def _describe_split(dataset: Dataset, split: Split) -> SplitInfo:
         and len(held_out)
         and time.values[held_out].min() > time.values[split.development].max()
     )
+    rates = None
+    if dataset.weight is not None and len(held_out):
+        before, after = (
+            np.average(dataset.y[rows], weights=dataset.weight[rows])
+            for rows in (split.development, held_out)
+        )
+        rates = float(before), float(after)
     return SplitInfo(
+        bad_rates=rates,
         name=split.name,
         development=len(split.development),
         development_bad=int(dataset.y[split.development].sum()),

@@ -110,6 +110,7 @@ def _require_same(stored: Manifest, current: Manifest) -> None:
 def _layout(manifest: Manifest) -> tuple[Any, ...]:
     """What a release makes of the data and the settings. Another release may make something else of them."""
     splits = [
-        split.model_dump(exclude={"development_period", "held_out_period"}) for split in manifest.splits
+        split.model_dump(exclude={"bad_rates", "development_period", "held_out_period"})
+        for split in manifest.splits
     ]
     return [arm.name for arm in manifest.arms], manifest.sweep, splits, manifest.data.special_codes

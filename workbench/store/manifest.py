@@ -79,6 +79,8 @@ class SplitInfo(Stored):
     untested: int = 0
     left_out_of_folds: int = 0
     """With `purged`, the rows that were left out so that no borrower is on both sides."""
+    bad_rates: tuple[float, float] | None = None
+    """Of the development and the held-out rows, if those have weights."""
     development_period: str | None = None
     held_out_period: str | None = None
 

@@ -198,7 +198,12 @@ def _require_closed_quotes(batch: Any, path: Path, delimiter: str) -> None:
         for cell in column.filter(pc.match_substring(column, "\n")).to_pylist():
             lines = [line for line in cell.split("\n") if line.strip()][:2]
             counts = [line.count(delimiter) for line in lines]
-            if len(lines) == 2 and counts[0] >= last - position and counts[1] in (position, last):
+            # The first line could finish this row. The second could be a whole row, or one up to this column.
+            if len(lines) < 2 or counts[0] < last - position or counts[1] not in (position, last):
+                continue
+            # An address may have as many commas, but does not start as the rows do.
+            spaced = pc.any(pc.match_substring(pc.utf8_trim_whitespace(batch.column(0)), " ")).as_py()
+            if spaced or " " not in lines[1].partition(delimiter)[0].strip():
                 raise WorkbenchError(
                     f"{path}: the quote before {lines[0][:40]!r} is not closed, and takes in the rows after it. "
                     "Close or remove it."

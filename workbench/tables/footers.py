@@ -14,6 +14,7 @@ _TOTAL = re.compile(
     r"\W*(?:(?:grand|sub)[ -]?)?(?:totals?|sum|summe|gesamt|somme|totale?|average|mean|count|合计|总计|合計|итого)\W*",
     re.IGNORECASE,
 )
+# Words with a space or a colon among them, or an end marker.
 _PHRASE = re.compile(
     r"[^\W\d]{2}.*[ :]|[ :].*[^\W\d]{2}|^\W*(?:end|eof|trailer|confidential|-{3,})\W*$", re.IGNORECASE
 )
@@ -65,7 +66,8 @@ class Footer:
         if not (is_total or _PHRASE.search(first)) or first.casefold() in self._labels:
             return False
         column = above.column(at)
-        if not is_text(column) or any_match(column, rf"(?i)^\s*{re.escape(first)}\s*$"):
+        but_for_digits = re.sub(r"\d+", r"\\d+", re.escape(first))  # As one identifier is like another.
+        if not is_text(column) or any_match(column, rf"(?i)^\s*{but_for_digits}\s*$"):
             return False
         if is_total:
             among_numbers = any_match(column, r"\d") and not any_match(column, r"^\D*\pL\D*$")
