@@ -66,7 +66,7 @@ def test_each_try_is_drawn_and_tracked_and_knows_nothing_of_the_held_out_rows(ta
         "bce",
         "this try",
     ]
-    controls, _, image = objective.explore().children
+    controls, caption, image = objective.explore().children
     assert [slider.description for slider in controls.children] == [
         "ks_weight",
         "var_weight",
@@ -74,12 +74,14 @@ def test_each_try_is_drawn_and_tracked_and_knows_nothing_of_the_held_out_rows(ta
         "bandwidth",
     ]
     before, controls.children[2].value = image.value, 4.0
-    assert image.value != before
+    assert image.value != before and "focus_weight = 4" in caption.value
     client, runs = runs_in(tmp_path / "0", "study")
     tries = sorted((one for one in runs if " try " in one.info.run_name), key=lambda one: one.info.run_name)
     assert [one.data.params["focus_weight"] for one in tries] == ["2", "2", "4"] and plots_of(
         client, tries[2]
     ) == sorted(FILES)
+    controls.children[0].min, controls.children[0].value = -1, -1
+    assert image.layout.visibility == "hidden" and "No plot for ks_weight = -1" in caption.value
     with pytest.raises(WorkbenchError, match="Did you mean 'ks_weight'"):
         objective.evaluate(ks_wieght=1)
 

@@ -9,6 +9,7 @@ from workbench import run
 from workbench.plots.run_plots import FILES
 
 from ..support import HOLDOUT, MARKUP, WORKBENCH, free_port, serving
+from ..tracking.test_tracking import runs_in
 from .mlflow_ui import CHROMIUM, compare, laptop_page, printed_address, run_row, show_plot
 
 pytestmark = pytest.mark.skipif(not CHROMIUM, reason="Chromium is not on PATH, so the pages are not checked")
@@ -69,6 +70,15 @@ def test_the_mlflow_ui_lands_on_the_winner_and_compares_plots_in_a_moved_folder(
         for file in FILES:
             assert all(natural >= 700 and shown >= 300 for natural, shown in show_plot(page, file, 3))
         page.goto(address)
+        for way_back in (0, 1):  # The sidebar, and the breadcrumb.
+            run_row(page, 1).get_by_role("link", name="loans").click()
+            expect(page.get_by_text("About this run")).to_be_visible(timeout=60_000)
+            page.get_by_role("link", name="Runs", exact=True).nth(way_back).click()
+            expect(run_row(page, 0).get_by_text("(winner)")).to_be_visible(timeout=60_000)
+        page.goto(f"{address}&compareRunsMode=CHART")
+        for chart in ("Parallel Coordinates", "val_ks_by_round"):
+            expect(page.get_by_role("heading", name=chart).first).to_be_in_viewport(timeout=60_000)
+        page.goto(address)
         run_row(page, 1).get_by_role("link", name="loans").click()
         expect(page.get_by_text("Keep BCE").first).to_be_visible(timeout=60_000)
         page.get_by_role("tab", name="Artifacts").click()
@@ -90,7 +100,18 @@ def test_optuna_dashboard_lists_both_studies_and_agrees_on_importances(page, tab
             ours = results.findings.evaluation.looks[-1].importances[
                 "ks_tuned" if study["study_name"] == "loans" else "bce_tuned"
             ]
+            arm = "ks_tuned" if study["study_name"] == "loans" else "bce_tuned"
+            detail = page.request.get(f"http://127.0.0.1:{port}/api/studies/{study['study_id']}").json()
+            assert detail["best_trials"][0]["number"] == results.findings.evaluation.final(arm).number
+            assert "cannot win" in detail["note"]["body"]
             assert {one["name"]: one["importance"] for one in shown} == pytest.approx(ours)
+
+
+def test_the_dashboard_opens_on_the_named_study(page, copy):
+    with printed_address("loans", "--out", copy, "--optuna") as address:
+        page.goto(address)
+        expect(page.get_by_text("Best Trial")).to_be_visible(timeout=60_000)
+        expect(page.get_by_text("ks_weight").first).to_be_visible()
 
 
 def test_a_slider_redraws_in_jupyterlab(page, tmp_path):
@@ -122,4 +143,12 @@ def test_a_slider_redraws_in_jupyterlab(page, tmp_path):
         before = page.locator("img.widget-image").get_attribute("src")
         page.locator(".noUi-base").first.click(position={"x": 5, "y": 2})
         expect(page.locator("img.widget-image")).not_to_have_attribute("src", before, timeout=30_000)
-        expect(page.get_by_text("Validation KS")).to_be_visible()
+        expect(page.get_by_text(re.compile(r"With ks_weight = 0.*Validation KS"))).to_be_visible()
+        page.locator(".noUi-handle").first.focus()
+        for _ in range(8):
+            page.keyboard.press("ArrowRight")
+        expect(page.get_by_text(re.compile(r"With ks_weight = (0.[89]|1),.*Validation KS"))).to_be_visible(
+            timeout=30_000
+        )
+        page.wait_for_timeout(1000)
+    assert len([one for one in runs_in(tmp_path / "runs", "study")[1] if " try " in one.info.run_name]) <= 5

@@ -1,14 +1,17 @@
+import json
 import shutil
+import sys
 from pathlib import Path
 
+import optuna
 import pytest
 from mlflow import MlflowClient
 
-from workbench import KSFocusedLoss, WorkbenchError, run
+from workbench import KSFocusedLoss, WorkbenchError, backtest, run, tracked_objective
 from workbench.plots.run_plots import FILES
 from workbench.store.files import sqlite_url
 
-from ..support import FINISHED, cli, free_port
+from ..support import FINISHED, cli, free_port, serving
 from ..support import HOLDOUT as QUICK
 
 SHARED_METRICS = ("ks", "auc", "gini", "log_loss", "brier", "calibration_error")
@@ -133,3 +136,51 @@ def test_a_password_that_would_break_its_url_is_refused_unseen(table, tmp_path, 
     with pytest.raises(WorkbenchError, match="Percent-encode") as refusal:
         run(table, **QUICK, out=tmp_path, **{setting: f"http://u:{password}@127.0.0.1:{free_port()}"})
     assert "Secret" not in str(refusal.value)
+
+
+def test_the_recommended_model_has_an_address_and_replaced_arms_say_so(table, finished, copy):
+    client, _ = runs_in(copy, "loans")
+    summary = json.loads((copy / "loans/summary.json").read_text())
+    shipped = client.get_run(summary["model_uri"].split("/")[1])
+    assert shipped.info.run_name == f"{finished.recommended} (recommended)" and summary == finished.summary
+    shutil.rmtree(copy / "loans")
+    again = run(table, **FINISHED | {"trials": 1, "ship": "logistic"}, out=copy)
+    names = {
+        one.info.run_id: one.info.run_name
+        for one in runs_in(copy, "loans")[1]
+        if one.data.tags["kind"] == "arm"
+    }
+    assert names[again.summary["model_uri"].split("/")[1]] == "logistic (recommended)"
+    assert (
+        "ks_tuned (superseded)" in names.values()
+        and sum("recommended" in name for name in names.values()) == 1
+    )
+
+
+def test_a_backtests_run_names_and_links_its_model_and_data(table, finished, copy, tmp_path):
+    table.to_csv(tmp_path / "later.csv", index=False)
+    backtest(copy / "loans/model", tmp_path / "later.csv", target="bad", out=copy)
+    client, runs = runs_in(copy, "loans")
+    (logged,) = (client.get_run(one.info.run_id) for one in runs if one.data.tags["kind"] == "backtest")
+    assert logged.data.params == {"model": f"{finished.recommended} of loans", "data": "later.csv"}
+    assert logged.data.tags["model_uri"] == finished.summary["model_uri"]
+    assert client.get_logged_model(logged.inputs.model_inputs[0].model_id).name == finished.recommended
+    assert logged.inputs.dataset_inputs[0].dataset.name == "later.csv"
+
+
+def test_trials_reach_a_server_that_went_down_and_came_back(table, tmp_path):
+    port, study = free_port(), optuna.create_study(direction="maximize")
+    server = [sys.executable, "-m", "mlflow", "server", "--port", port, "--workers", 1]
+    server += ["--backend-store-uri", sqlite_url(tmp_path / "mlflow.db")]
+    uri = f"http://127.0.0.1:{port}"
+    objective = tracked_objective(table, target="bad", out=tmp_path / "runs", tracking_uri=uri)
+    with serving(server, port, cwd=tmp_path):
+        study.optimize(objective, n_trials=1)
+    with pytest.warns(UserWarning, match="not taking runs"):
+        study.optimize(objective, n_trials=1)
+    with serving(server, port, cwd=tmp_path):
+        study.optimize(objective, n_trials=1)
+        client = MlflowClient(uri)
+        runs = client.search_runs([client.get_experiment_by_name("study").experiment_id])
+        assert len(runs) == 4 and all(plots_of(client, logged) == sorted(FILES) for logged in runs)
+        assert sum(logged.data.tags.get("winner") == "true" for logged in runs) == 1

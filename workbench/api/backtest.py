@@ -1,5 +1,6 @@
 """Judging a shipped model on later loans, with no training."""
 
+import hashlib
 import warnings
 from collections.abc import Callable
 from contextlib import closing
@@ -11,7 +12,7 @@ import pyarrow as pa
 from pydantic import Field
 
 from ..config.settings import FileFormat, Text, Texts, check_address, check_name
-from ..config.sources import name_from
+from ..config.sources import DATA_FRAME, name_from
 from ..data.columns import Column, decide
 from ..data.decimals import Marks
 from ..data.roles import read_labels, read_weight
@@ -27,6 +28,7 @@ from ..scoring.names import Columns
 from ..scoring.text import Codebook
 from ..store.folder import locked
 from ..tables.dates import period_names, read_times
+from ..tracking.publication import LaterRun
 from ..tracking.sender import NotSent, Sender, tracking_address
 from .predict import Batches
 from .reports import require_own_kind
@@ -98,7 +100,8 @@ def backtest(
     folder = options.out / name
     require_own_kind(folder, "feature_psi", "a back-test")
     with closing(Sender()) as sender:
-        findings = BacktestFindings(name, model, _score(model, data, options))
+        loans = _score(model, data, options)
+        findings = BacktestFindings(name, model, loans)
         summary = findings.summary
         with locked(folder):
             earlier = [file.read_bytes() for file in folder.glob("summary.json")]
@@ -108,20 +111,29 @@ def backtest(
             }
         if earlier and earlier != [files["summary.json"]]:
             on_notice(f"This replaced another back-test in {folder}. MLflow keeps each, and so would --name.")
+        figures = summary.metrics | {"rows": summary.rows, "bad": summary.bad, "score_psi": summary.score_psi}
+        run = LaterRun(
+            "backtest",
+            name,
+            model.about,
+            identify(data, loans),
+            {f"backtest_{key}": value for key, value in figures.items() if value is not None},
+            {"flags": ", ".join(dict.fromkeys(flag.kind for flag in summary.flags)) or "none"},
+            backtest_description(summary),
+            findings.curves,
+            files,
+        )
         try:
-            experiment = model.about.get("experiment", "backtests")
-            sender.send_backtest(
-                options.out.resolve(),
-                uri,
-                experiment,
-                summary,
-                findings.curves,
-                backtest_description(summary),
-                files,
-            )
+            sender.call_alone("send_later_run", options.out.resolve(), uri, run)
         except NotSent as error:
             on_notice(f"The back-test is saved, but has not reached MLflow: {error}")
     return Backtest(findings, folder)
+
+
+def identify(data: Any, loans: LaterLoans) -> tuple[str, str]:
+    """The loans' name, without a folder, and a fingerprint of their scores and outcomes."""
+    digest = hashlib.sha256(loans.margin.tobytes() + (b"" if loans.y is None else loans.y.tobytes()))
+    return Path(data).name if isinstance(data, str | Path) else DATA_FRAME, digest.hexdigest()[:16]
 
 
 def _score(model: Model, data: Any, options: _Options) -> LaterLoans:

@@ -1,5 +1,6 @@
 """One try at a loss's weights as a notebook shows it, and sliders that make tries."""
 
+import asyncio
 import html
 import math
 from collections.abc import Callable, Mapping, Sequence
@@ -8,8 +9,9 @@ from typing import TYPE_CHECKING, Any
 
 import pandas as pd
 
-from ..errors import WorkbenchError, import_extra
+from ..errors import import_extra
 from ..report.blocks import Picture
+from ..report.cells import short
 from ..store.ledger import Outcome
 from ..store.manifest import ArmInfo, Range
 
@@ -17,7 +19,7 @@ if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
 _SHOWN = ("val_ks", "val_auc", "val_raw_log_loss", "val_log_loss", "val_raw_calibration_error", "rounds")
-_THIS = "this try"
+_THIS, _PAUSE_SECONDS = "this try", 0.25
 
 
 class Attempt:
@@ -48,7 +50,7 @@ class Attempt:
     def __repr__(self) -> str:
         bce, own = (outcome.record.metrics for outcome in self._outcomes.values())
         figures = (("KS", "val_ks"), ("AUC", "val_auc"), ("raw log loss", "val_raw_log_loss"))
-        return "Validation " + ", ".join(
+        return f"With {_weights(self.params)}. Validation " + ", ".join(
             f"{title} {own[name]:.4f} (BCE {bce[name]:.4f})" for title, name in figures
         )
 
@@ -61,7 +63,9 @@ class Attempt:
         from ..plots.style import lines_of
 
         curves = {name: outcome.items["curves"] for name, outcome in self._outcomes.items()}
-        return Picture(_THIS, lambda: beside_baseline(curves, lines_of(self._arms)), "")
+        return Picture(
+            _THIS, lambda: beside_baseline(curves, lines_of(self._arms), _weights(self.params)), ""
+        )
 
 
 def sliders(
@@ -77,25 +81,55 @@ def sliders(
         for name, bounds in ranges.items()
         if bounds.low != bounds.high
     }
-    caption, image = (
-        widgets.HTML(),
-        widgets.Image(format="png", layout={"max_width": "100%", "height": "auto"}),
-    )
+    caption = widgets.HTML()
+    image = widgets.Image(format="png", layout={"max_width": "100%", "height": "auto"})
 
-    def redraw(_change: Any = None) -> None:
+    def position() -> dict[str, Any]:
+        return dict(start) | {name: control.value for name, control in controls.items()}
+
+    def redraw() -> None:
+        params = position()
+        image.layout.visibility, caption.value = "hidden", html.escape(f"Training {_weights(params)} …")
         try:
-            result = attempt(dict(start) | {name: control.value for name, control in controls.items()})
+            result = attempt(params)
             image.value, caption.value = result._repr_png_(), html.escape(repr(result))
-        except WorkbenchError as error:
-            caption.value = html.escape(str(error))
+            image.layout.visibility = "visible"
+        except Exception as error:  # A widget has no cell to show a traceback in.
+            caption.value = html.escape(f"No plot for {_weights(params)}. {error}")
         track()
 
+    pause = _AfterAPause(redraw)
     for control in controls.values():
-        control.observe(redraw, "value")
+        control.observe(pause.restart, "value")
     redraw()
     return widgets.VBox(
         [widgets.HBox(list(controls.values()), layout={"flex_flow": "row wrap"}), caption, image]
     )
+
+
+class _AfterAPause:
+    """Calls a function once the changes have stopped coming.
+
+    Moves that were made during a fit wait in the kernel's queue. Each restarts the pause, so only the last is trained.
+    """
+
+    def __init__(self, function: Callable[[], None]) -> None:
+        self._function = function
+        self._timer: asyncio.TimerHandle | None = None
+
+    def restart(self, _change: Any) -> None:
+        if self._timer is not None:
+            self._timer.cancel()
+        try:
+            loop = asyncio.get_running_loop()
+        except RuntimeError:  # A script has no queue.
+            self._function()
+        else:
+            self._timer = loop.call_later(_PAUSE_SECONDS, self._function)
+
+
+def _weights(params: Mapping[str, Any]) -> str:
+    return ", ".join(f"{name} = {short(value)}" for name, value in params.items())
 
 
 def _slider(widgets: Any, name: str, bounds: Range, value: Any) -> Any:

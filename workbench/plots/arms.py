@@ -47,7 +47,7 @@ def roc_overlay(arms: Runs, lines: Lines) -> Plot:
     figure, (ax,) = panels(size=(3.4, 3.0), above=0.15, right=_LEGEND)
     ax.plot([0, 1], [0, 1], color=FAINT, linewidth=1)
     for arm, curves in arms.items():
-        ax.plot(1 - np.array(curves.good), 1 - np.array(curves.bad), linewidth=1.2, **lines[arm])
+        ax.plot(1 - np.array(curves.good), 1 - np.array(curves.bad), **lines[arm])
     share_axis(ax, "xy")
     label(ax, "Good rows rejected (FPR)", "Bad rows rejected (TPR)")
     legend_beside(ax)
@@ -100,16 +100,17 @@ def learning_curves(
     figure, (ax,) = panels(size=(5.2, 2.6), above=0.15, left=0.9, right=_LEGEND)
     for arm, history in histories.items():
         rounds, scores = np.array([check[:2] for check in history]).T
-        ax.plot(rounds, scores, linewidth=1.2, **lines[arm])
+        ax.plot(rounds, scores, **lines[arm])
         ax.plot(chosen[arm], scores[rounds == chosen[arm]], "o", color=lines[arm]["color"], markersize=5)
     label(ax, "Round; the dot is where the arm stopped", f"Validation {metric}", y_at=0.65)
     legend_beside(ax)
     return figure
 
 
-def beside_baseline(arms: Runs, lines: Lines) -> Plot:
+def beside_baseline(arms: Runs, lines: Lines, title: str) -> Plot:
     """KS, raw calibration and the score distribution of two runs, for a notebook."""
-    figure, (gap, calibration, *densities) = panels(4, size=(2.35, 2.35), left=0.72)
+    figure, (gap, calibration, *densities) = panels(4, size=(2.35, 2.35), left=0.72, above=0.62)
+    figure.suptitle(drawable(title, "", 140), y=0.985, parse_math=False)
     _gaps(gap, arms, lines)
     gap.legend(
         [*gap.lines[::2]],
@@ -131,7 +132,7 @@ def beside_baseline(arms: Runs, lines: Lines) -> Plot:
 def _gaps(ax: Axes, arms: Runs, lines: Lines) -> None:
     for arm, curves in arms.items():
         at, bad, good = curves.peak
-        ax.plot(ROW_SHARES, np.subtract(curves.good, curves.bad), linewidth=1.2, **lines[arm])
+        ax.plot(ROW_SHARES, np.subtract(curves.good, curves.bad), **lines[arm])
         ax.plot(at, good - bad, "o", color=lines[arm]["color"], markersize=4)
     share_axis(ax, "x")
     ax.set_ylim(bottom=0)
@@ -142,7 +143,7 @@ def _reliability(ax: Axes, arms: Runs, lines: Lines, stage: str) -> None:
     calibration_axes(ax, Frame.around(arms.values()).top)
     label(ax, *CALIBRATION_LABELS, f"{stage.capitalize()} probabilities", y_at=0.5)
     for arm, curves in arms.items():
-        ax.plot(*np.sqrt(getattr(curves, stage)), marker="o", markersize=2.5, linewidth=1.2, **lines[arm])
+        ax.plot(*np.sqrt(getattr(curves, stage)), marker="o", markersize=2.5, **lines[arm])
 
 
 def _densities(ax: Axes, curves: Curves, frame: Frame, legend: bool) -> None:

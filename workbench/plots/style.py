@@ -18,6 +18,7 @@ GOOD, BAD, INK, FAINT = "#009E73", "#CC79A7", "#222222", "#999999"
 BCE, PROXY = "#0072B2", "#D55E00"
 _BY_ROLE = {"baseline": BCE, "control": "#56B4E9", "challenger": "#8a8a8a", "incumbent": INK}
 _BY_LOSS = (PROXY, "#009E73", "#CC79A7", "#E69F00", "#7B52AB", "#8C6D31")
+_WIDTHS = {"baseline": 4.0, "control": 2.4}
 _DASHED = ("default", "challenger", "incumbent")
 _ROOT_TICKS = (0, 0.01, 0.05, 0.1, 0.2, 0.4, 0.7, 1)
 _ODDS_TICKS = (0.001, 0.003, 0.01, 0.03, 0.1, 0.25, 0.5, 0.75, 0.9, 0.97, 0.99)
@@ -34,12 +35,16 @@ class Plot(Figure):
 
 
 def lines_of(arms: Sequence[ArmInfo]) -> Lines:
-    """A colour for each loss and for each other role. A loss is dashed at its default weights."""
+    """A colour for each loss and for each other role. A loss is dashed at its default weights.
+
+    Arms are drawn in order, and the BCE arms wider, so that a curve which lies on theirs does not hide them.
+    """
     losses = list(dict.fromkeys(arm.loss for arm in arms if arm.loss))
     return {
         arm.name: {
             "color": _BY_LOSS[losses.index(arm.loss) % len(_BY_LOSS)] if arm.loss else _BY_ROLE[arm.role],
             "linestyle": "--" if arm.role in _DASHED else "-",
+            "linewidth": _WIDTHS.get(arm.role, 1.1),
             "label": arm.name,
         }
         for arm in arms

@@ -153,7 +153,7 @@ def backtest_table(summary: BacktestSummary) -> Table:
         {
             "Rows of": side,
             "Rows": count(own["rows"]),
-            "Bad rate": percent(own["bad"] / own["rows"] if "bad" in own else None),
+            "Bad rate": percent(own.get("bad_rate", own["bad"] / own["rows"]) if "bad" in own else None),
         }
         | {title: bounded(own, name) for name, title in titles.items()}
         | {"Score PSI": fixed(summary.score_psi if own is now else None, 3)}

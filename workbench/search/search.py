@@ -81,10 +81,14 @@ class Search:
             return Proposal(job)
         return Proposal(job, pruner if self.experiment.pruning else None, pruner.bar)
 
+    def candidates(self) -> list[Record]:
+        """The finished trials that can win, in order."""
+        finished = (self.records[number] for number in sorted(self.records) if number < self.trials)
+        return list(filter(self._can_win, finished))
+
     def leader(self) -> Record | None:
         """The best finished trial so far that can win, the earliest on a tie."""
-        rivals = (self.records[number] for number in sorted(self.records) if number < self.trials)
-        return max(filter(self._can_win, rivals), key=lambda record: record.score or 0.0, default=None)
+        return max(self.candidates(), key=lambda record: record.score or 0.0, default=None)
 
     def winner(self) -> Record:
         """The trial whose parameters the arm takes. It is inside the ranges, and never plain BCE for a loss."""

@@ -11,7 +11,7 @@ import optuna
 from optuna.distributions import BaseDistribution, CategoricalDistribution, FloatDistribution, IntDistribution
 from optuna.trial import FrozenTrial, TrialState
 
-from ..store.manifest import Range
+from ..store.manifest import Manifest, Range
 from ..store.records import Record
 from .space import CALIBRATION_OBJECTIVE
 
@@ -86,6 +86,13 @@ def as_trial(record: Record, ranges: Mapping[str, Range], pareto: bool) -> Froze
     return trial
 
 
+def as_shown(record: Record, manifest: Manifest) -> Record:
+    """A trial for people to see. Optuna's best trial is its best complete one, so a reference shows as pruned."""
+    if record.state == "complete" and (why := manifest.why_it_cannot_win(record)):
+        return record.model_copy(update={"state": "pruned", "reason": f"a reference that cannot win: {why}"})
+    return record
+
+
 def study_in_memory(
     records: Iterable[Record], ranges: Mapping[str, Range], pareto: bool, **options: Any
 ) -> optuna.Study:
@@ -99,7 +106,7 @@ def study_in_memory(
 def importances(records: Sequence[Record], ranges: Mapping[str, Range], pareto: bool) -> dict[str, float]:
     """Each parameter's share of what sets the best trials apart, as optuna-dashboard shows it.
 
-    Only trials that ran to their end count, and the result is empty if they are too few.
+    Give only the trials that can win. The result is empty if too few of them ran to their end.
     """
     complete = sorted(
         (record for record in records if record.state == "complete"), key=lambda record: record.number

@@ -13,6 +13,7 @@ from ..store.ledger import EXPERIMENT, FORMAT_VERSION, Ledger
 from ..store.portable import save_mlflow_model
 from ..tracking.publication import Publication, publication_of
 
+_MODELS = "mlflow models"
 _ATTACHED = ("report.html", "report.xlsx", "summary.json")
 _OUTPUTS = (*_ATTACHED, "report.md", "scores.parquet", "figures", "model/MLmodel")
 
@@ -49,11 +50,29 @@ def publish(
     if write:
         from ..report.single import write_report
 
+        summary = _with_model_uri(ledger, summary, publication)
         write_report(findings, summary, folder)
         with replacing(folder / "model") as draft:
             save_mlflow_model(models[findings.summary.recommended], draft)
         ledger.put(EXPERIMENT, {"published": summary})
     return publication
+
+
+def note_models(ledger: Ledger, folder: Path, publication: Publication, addresses: Mapping[str, str]) -> None:
+    """Keep the arms' addresses in MLflow, and put the recommended one's into summary.json."""
+    from ..report.single import write_summary
+
+    assert ledger.manifest is not None
+    ledger.put(_MODELS, {ledger.manifest.identity: addresses})
+    if (before := published(ledger)) and (summary := _with_model_uri(ledger, before, publication)) != before:
+        write_summary(summary, folder)
+        ledger.put(EXPERIMENT, {"published": summary})
+
+
+def _with_model_uri(ledger: Ledger, summary: dict[str, Any], publication: Publication) -> dict[str, Any]:
+    assert ledger.manifest is not None
+    (key,) = (arm.key for arm in publication.arms if arm.record.arm == summary["recommended"])
+    return summary | {"model_uri": (ledger.get(_MODELS, ledger.manifest.identity) or {}).get(key)}
 
 
 def set_policy(ledger: Ledger, given: Mapping[str, Any]) -> None:

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from contextlib import ExitStack, closing
+from functools import partial
 from importlib import import_module
 from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple
@@ -23,7 +24,7 @@ from ..store.records import Record
 from ..tracking.receipt import has_receipt, write_receipt
 from ..tracking.schema import set_aside_in
 from .helpers import Helpers, Progress
-from .publishing import current_summary, has_outputs, publish, set_policy
+from .publishing import current_summary, has_outputs, note_models, publish, set_policy
 
 if TYPE_CHECKING:
     from ..tracking.optuna_store import StudyMirror
@@ -144,7 +145,8 @@ def _work(
             if summary is None:
                 summary = summary_of(ledger) if published(ledger) else conclude(ledger, executor)
             helpers.stop_workers()
-            return tracker.finish(publish(ledger, folder, summary, write, tracker.begin_arms))
+            publication = publish(ledger, folder, summary, write, tracker.begin_arms)
+            return tracker.finish(publication, partial(note_models, ledger, folder, publication))
         except BaseException as error:
             helpers.stop_workers()
             tracker.abandon("KILLED" if isinstance(error, KeyboardInterrupt) else "FAILED")

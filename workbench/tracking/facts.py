@@ -10,7 +10,7 @@ from ..store.manifest import Manifest
 from ..store.records import Record
 from ..version import __version__
 
-IDENTITY, KEY = "workbench.identity", "workbench.key"
+IDENTITY, KEY, FRAME = "workbench.identity", "workbench.key", "workbench.axes"
 
 
 def common_tags(manifest: Manifest) -> dict[str, str]:
@@ -48,7 +48,11 @@ def title(manifest: Manifest, record: Record, word: str = "trial") -> str:
         return record.arm
     arm = manifest.arm(record.arm)
     name = f"{arm.loss or manifest.named('baseline')[0]} {word} {record.number}"
-    if word == "trial" and (reason := manifest.why_it_cannot_win(record)):
+    if manifest.sweep:
+        off = manifest.losses[0].plain_bce
+        weights = [f"{key} {value:g}" for key, value in record.params.items() if value != off.get(key)]
+        name = ", ".join(weights) or arm.name
+    elif word == "trial" and (reason := manifest.why_it_cannot_win(record)):
         name += f" ({reason})"
     if record.state != "complete":
         name += f" ({record.state})"

@@ -18,7 +18,7 @@ from sqlalchemy.exc import SQLAlchemyError
 from ..errors import WorkbenchError, import_extra, redact
 from ..scoring.files import replacing
 from ..search.search import Search
-from ..search.studies import OURS, as_trial, directions, name_objectives, quiet
+from ..search.studies import OURS, as_shown, as_trial, directions, name_objectives, quiet
 from ..store.files import remove_drafts, sqlite_url, store_lock
 from ..store.manifest import Manifest
 from . import OPTUNA_FILE_NAME
@@ -31,6 +31,15 @@ _WAIT_FOR_LOCK = {
     "postgresql": "SELECT pg_advisory_lock(:key) IS NOT NULL",
     "mysql": "SELECT GET_LOCK(:key, 60)",
 }
+_NOTE_VERSION, _NOTE_TEXT = "dashboard:note_ver", "dashboard:note_str:0"  # Where optuna-dashboard looks.
+_NOTE = """\
+**The best trial here is the report's winner.** A reference trial, such as plain BCE, cannot win. It ran to its end, and
+is stored as pruned, with a `reason` that says so.
+
+Every other pruned trial shows the score that it had when it was stopped, and might have ended higher.
+
+**The contour plot misplaces pruned trials.** To see what each weight does, run `workbench sweep`, which prunes nothing.
+"""
 
 
 def open_storage(out: Path, url: str | None) -> RDBStorage:
@@ -66,7 +75,7 @@ class StudyMirror:
 
     def __init__(self, out: Path, url: str | None, manifest: Manifest, searches: Sequence[Search]) -> None:
         self._storage, self._where = open_storage(out, url), url or str(out / OPTUNA_FILE_NAME)
-        self._stack = ExitStack()
+        self._manifest, self._stack = manifest, ExitStack()
         self._stack.callback(self._storage.engine.dispose)
         self._stack.callback(self._storage.remove_session)
         self._ids: dict[Search, int] = {}
@@ -88,7 +97,12 @@ class StudyMirror:
             for number in range(self._written[search], search.unbroken):
                 with _explained(self._where):
                     self._storage.create_new_trial(
-                        study, as_trial(search.records[number], search.space.ranges, search.pareto)
+                        study,
+                        as_trial(
+                            as_shown(search.records[number], self._manifest),
+                            search.space.ranges,
+                            search.pareto,
+                        ),
                     )
                 self._written[search] += 1
 
@@ -111,6 +125,9 @@ class StudyMirror:
             name_objectives(study, manifest.settings.metric)
             study.set_user_attr("identity", manifest.identity)
         self._ids[search] = self._storage.get_study_id_from_name(title)
+        if _NOTE_VERSION not in self._storage.get_study_system_attrs(self._ids[search]):
+            self._storage.set_study_system_attr(self._ids[search], _NOTE_TEXT, _NOTE)
+            self._storage.set_study_system_attr(self._ids[search], _NOTE_VERSION, 1)
         self._written[search] = sum(OURS in trial.user_attrs for trial in trials)
 
 

@@ -1,24 +1,21 @@
 """Sends to MLflow whatever a ledger holds and MLflow lacks. All of this runs in the tracking process."""
 
 import sqlite3
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import cached_property
 from itertools import islice
 from pathlib import Path
 
-from mlflow.entities import Metric
-
-from ..decision.summary import BacktestSummary
 from ..errors import WorkbenchError, redact
 from ..metrics.curves import Curves
-from ..plots.run_plots import Frame, RunPlots
+from ..plots.run_plots import Frame
 from ..store.ledger import EXPERIMENT, Ledger
 from ..store.manifest import Manifest
-from ..version import __version__
 from . import FILE_NAME
 from .connection import Connection
-from .publication import OwnRuns, Publication
+from .later_runs import log_later_run
+from .publication import LaterRun, Note, OwnRuns, Publication
 from .relocation import damaged
 from .runs import RunLog
 from .sender import NotSent
@@ -55,16 +52,22 @@ class Outbox:
             self.position += len(records)
             return len(records) == _AT_A_TIME
 
-    def send_arms(self, publication: Publication) -> None:
-        """The arms' runs and models."""
+    def send_arms(self, publication: Publication) -> dict[str, str]:
+        """The arms' runs and models. Returns the models' addresses, by their runs' keys."""
         with self._connected() as log:
-            log.send_arms(publication, self._shared_frame() or _WIDE)
+            return log.send_arms(publication, self._shared_frame() or _WIDE)
 
     def send_verdict(self, publication: Publication) -> None:
         """The parent's results and report, after the trials and the arms."""
         with self._connected() as log:
             if log.evaluation_sent != publication.stamp:
                 log.send_verdict(publication, self._shared_frame() or _WIDE)
+            log.set_status("FINISHED")
+
+    def send_note(self, note: Note) -> None:
+        """A sweep's findings, after its points."""
+        with self._connected() as log:
+            log.send_note(note)
             log.set_status("FINISHED")
 
     def send_own(self, own: OwnRuns) -> None:
@@ -93,7 +96,7 @@ class Outbox:
         if self._frame is None:
             split = self.manifest.splits[0].name
             firsts = [r for r in self.ledger.records() if (r.kind, r.split, r.number) == ("trial", split, 0)]
-            if len(firsts) < len(self.manifest.studied):
+            if len(firsts) < len(self.manifest.arms if self.manifest.sweep else self.manifest.studied):
                 return None
             drawn = [
                 Curves(**own) for own in self.ledger.get(EXPERIMENT, "references") or []
@@ -113,36 +116,12 @@ class Outbox:
             raise
 
 
-def send_backtest(
-    out: Path,
-    uri: str | None,
-    experiment: str,
-    summary: BacktestSummary,
-    curves: Curves | None,
-    note: str,
-    files: Mapping[str, bytes],
-) -> None:
-    """A run of its own, in the experiment that the model came from."""
+def send_later_run(out: Path, uri: str | None, run: LaterRun) -> str:
+    """Log a run about a shipped model. Returns its id."""
     with _explained(out, uri):
-        store = Connection(out, uri, experiment, "backtests")
-        flags = ", ".join(dict.fromkeys(flag.kind for flag in summary.flags)) or "none"
-        tags = {
-            "kind": "backtest",
-            "flags": flags,
-            "version": __version__,
-            "mlflow.note.content": note[:7900],
-        }
-        info = store.client.create_run(store.experiment, tags=tags, run_name=summary.name).info
-        figures = summary.metrics | {"rows": summary.rows, "bad": summary.bad, "score_psi": summary.score_psi}
-        metrics = [
-            Metric(f"backtest_{name}", value, info.start_time, 0)
-            for name, value in figures.items()
-            if value is not None
-        ]
-        store.client.log_batch(info.run_id, metrics)
-        plots = RunPlots(Frame.around([curves])).files(curves, summary.name) if curves else {}
-        store.log_files(info.artifact_uri, {**files, **plots})
-        store.client.set_terminated(info.run_id)
+        return log_later_run(
+            Connection(out, uri, run.origin.get("experiment", "backtests"), "backtests"), run
+        )
 
 
 @contextmanager

@@ -3,7 +3,7 @@
 import hashlib
 from collections.abc import Mapping, Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 from ..config.settings import POLICY
 from ..decision.summary import Summary
@@ -34,6 +34,29 @@ class OwnRuns(NamedTuple):
     references: Sequence[Curves]
     """What sets the axes of their plots."""
     word: str = "trial"
+
+
+class LaterRun(NamedTuple):
+    """A run about a shipped model, such as a back-test."""
+
+    kind: str
+    name: str
+    origin: Mapping[str, Any]
+    """The model's `about`, by which its arm's run is found."""
+    data: tuple[str, str]
+    """The name and the fingerprint of the loans."""
+    metrics: Mapping[str, float]
+    tags: Mapping[str, str]
+    description: str
+    curves: Curves | None
+    files: Mapping[str, bytes]
+
+
+class Note(NamedTuple):
+    """What a sweep's parent run shows."""
+
+    description: str
+    attachments: list[Path]
 
 
 class Publication(NamedTuple):

@@ -1,5 +1,6 @@
 """One parent run and its children. Sending anything twice, or again after a kill, duplicates nothing."""
 
+import json
 import tempfile
 import time
 from collections.abc import Iterable, Mapping, Sequence
@@ -16,8 +17,8 @@ from ..store.portable import save_mlflow_model
 from ..store.records import Record
 from . import facts
 from .connection import Connection
-from .facts import IDENTITY, KEY
-from .publication import ArmRun, Publication
+from .facts import FRAME, IDENTITY, KEY
+from .publication import ArmRun, Note, Publication
 from .view import FORMER_WINNER_ORDER, ORDER_TAG, PARENT_ORDER, VIEW_TAG, order_of, saved_view
 
 _EVALUATION, _STEP = "workbench.evaluation", "workbench.step"
@@ -55,8 +56,8 @@ class RunLog:
                 }
                 self._create(_PARENT, settings.name, facts.common_tags(manifest) | tags, time.time())
             self._log_data(self.runs[_PARENT])
-            self.client.set_experiment_tag(self.experiment, VIEW_TAG, saved_view(manifest))
             self._log(self.runs[_PARENT], {}, 0, facts.parent_params(manifest))
+        self.client.set_experiment_tag(self.experiment, VIEW_TAG, saved_view(manifest))
 
     def send_trial(self, record: Record, curves: Curves | None, frame: Frame, word: str = "trial") -> None:
         """A child run with a trial's metrics, its learning curves and, unless it failed, its plots."""
@@ -73,17 +74,23 @@ class RunLog:
             self._end(key, record)
             self.runs[key] = run._replace(name=name, state=record.state, winner=False)
 
-    def send_arms(self, publication: Publication, frame: Frame) -> None:
-        """A child run and a logged model for each arm."""
+    def send_arms(self, publication: Publication, frame: Frame) -> dict[str, str]:
+        """A child run and a logged model for each arm. Returns the models' addresses, by their runs' keys."""
         for arm in publication.arms:
             if arm.key not in self.sent:
                 repairing = arm.key in self.runs
                 run = self._begin(arm.key, arm.record, arm.metrics, arm.record.arm)
                 self._log_data(run)
+                self._tag(run, {FRAME: json.dumps(frame)})
                 model = self._begin_model(run, arm, repairing)
                 self._log_plots(run, arm.curves, frame, f"{run.name}, held out")
                 self._log_model(run, arm, model, repairing)
                 self._end(arm.key, arm.record)
+        return {
+            arm.key: f"runs:/{self.runs[arm.key].id}/model"
+            for arm in publication.arms
+            if arm.key in self.runs
+        }
 
     def send_verdict(self, publication: Publication, frame: Frame) -> None:
         """The parent shows the recommended arm, and each new look adds a step. The winners are marked."""
@@ -112,11 +119,19 @@ class RunLog:
         tags = {
             "verdict": summary.verdict,
             "recommended": summary.recommended,
+            "metrics_of": summary.recommended,
+            "delta_ks_of": f"{next(iter(summary.verdicts))} - {summary.baseline}",
             "flags": ", ".join(dict.fromkeys(flag.kind for flag in summary.flags)) or "none",
             "mlflow.note.content": publication.description[:7900],
         }
         self._tag(parent, tags | {_EVALUATION: publication.stamp, _STEP: str(step)})
         self.evaluation_sent, self._next_step = publication.stamp, step + 1
+
+    def send_note(self, note: Note) -> None:
+        """Give the parent a description and files."""
+        parent = self.runs[_PARENT]
+        self.store.log_files(parent.artifacts, {file.name: file.read_bytes() for file in note.attachments})
+        self._tag(parent, {"mlflow.note.content": note.description[:7900]})
 
     def send_best(self, record: Record, curves: Curves | None, frame: Frame) -> None:
         """For a study with no verdict yet, the parent shows the best trial so far."""
@@ -212,10 +227,17 @@ class RunLog:
                     "recommended": str(key == shipped.key).lower(),
                     "superseded": str(key not in current).lower(),
                 }
+                name = run.name.removesuffix(" (recommended)").removesuffix(" (superseded)")
+                name += "".join(f" ({mark})" for mark, holds in tags.items() if holds == "true")
                 verdict = publication.summary.verdicts.get(current.get(key, ""))
-                self._tag(run, tags | ({"verdict": verdict} if verdict else {}))
-                if run.id in models:
-                    self.client.set_logged_model_tags(models[run.id], tags)
+                self._tag(run, tags | {"mlflow.runName": name} | ({"verdict": verdict} if verdict else {}))
+                self.runs[key] = run._replace(name=name)
+                if (
+                    run.id in models
+                ):  # MLflow cannot rename a logged model, but shows its run's name and its note.
+                    self.client.set_logged_model_tags(
+                        models[run.id], tags | {"mlflow.note.content": f"**{name}**"}
+                    )
 
     def _log(
         self,

@@ -63,9 +63,9 @@ class Sender:
         except WorkerDied:
             raise NotSent("the process that sends them was killed") from None
 
-    def send_backtest(self, *arguments: Any) -> None:
-        """Log a back-test, and wait."""
-        self._worker.submit(_from_outbox, "send_backtest", *arguments).result()
+    def call_alone(self, function: str, *arguments: Any) -> Any:
+        """Call one of the outbox's functions that need no experiment, and wait."""
+        return self._worker.submit(_from_outbox, function, *arguments).result()
 
     def close(self) -> None:
         """End the process."""

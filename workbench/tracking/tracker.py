@@ -7,7 +7,7 @@ from pathlib import Path
 
 from ..execution.processes import WorkerDied
 from ..store.manifest import Manifest
-from .publication import Publication
+from .publication import Note, Publication
 from .sender import NotSent, Sender
 
 _IDLE_SECONDS, _RETRY_SECONDS, _STOP_SECONDS = 0.2, 2.0, 2.5
@@ -35,16 +35,26 @@ class Tracker:
         """Start on the arms' runs, while the caller writes the report. `finish` makes sure of them."""
         self._sender.submit("send_arms", publication)
 
-    def finish(self, publication: Publication | None) -> bool:
-        """Send all that is left, or say that it has to wait. Returns whether it was sent."""
+    def finish(
+        self,
+        publication: Publication | Note,
+        on_models: Callable[[dict[str, str]], None] = lambda addresses: None,
+    ) -> bool:
+        """Send all that is left, or say that it has to wait. Returns whether it was sent.
+
+        `on_models` gets the logged models' addresses, before the parent is given its files.
+        """
         self._stopping.set()
         self._thread.join()
         for last_try in (False, True):  # The first may only find that an old connection is gone.
             try:
                 while self._sender.call("send_some", False):
                     pass
-                for method in ("send_arms", "send_verdict") if publication else ():
-                    self._sender.call(method, publication)
+                if isinstance(publication, Note):
+                    self._sender.call("send_note", publication)
+                else:
+                    on_models(self._sender.call("send_arms", publication))
+                    self._sender.call("send_verdict", publication)
                 return True
             except NotSent as error:
                 if last_try and error.cure_known:

@@ -79,14 +79,20 @@ def _serve(out: Path, port: int, announce: Callable[[], None]) -> str:
                     process.kill()
 
 
-def serve_optuna(out: Path, port: int, on_ready: Callable[[str], None]) -> None:
-    """Serve optuna-dashboard until stopped."""
+def serve_optuna(out: Path, name: str | None, port: int, on_ready: Callable[[str], None]) -> None:
+    """Serve optuna-dashboard until stopped. `on_ready` gets the address of the named study, or of the list."""
     from .optuna_store import open_storage
 
     dashboard = import_extra("optuna_dashboard", "dashboard")
     _require(out / OPTUNA_FILE_NAME, port)
     storage = open_storage(out, None)
-    on_ready(f"http://{_HOST}:{port}")
+    studies, landing = [study.study_name for study in storage.get_all_studies()], ""
+    if name is not None:
+        # A user's own study is in their own storage, and only its control is here.
+        if not (own := [title for title in studies if title.partition("/")[0] == name]):
+            raise WorkbenchError(f"{out / OPTUNA_FILE_NAME} has no study {name!r}. {suggest(name, studies)}")
+        landing = f"/dashboard/studies/{storage.get_study_id_from_name(min(own, key=len))}"
+    on_ready(f"http://{_HOST}:{port}{landing}")
     dashboard.run_server(storage, host=_HOST, port=port)
 
 

@@ -1,7 +1,8 @@
 """The address that lands on an experiment's runs, with the winners and their weights in view."""
 
 import json
-from typing import TYPE_CHECKING
+import time
+from typing import TYPE_CHECKING, Any
 from urllib.parse import quote, urlencode
 
 if TYPE_CHECKING:
@@ -11,31 +12,81 @@ if TYPE_CHECKING:
 VIEW_TAG = "mlflow.sharedViewState.workbench"
 ORDER_TAG = "order"
 """The view lists runs by this tag, from the highest down. MLflow can sort by only one thing, and cannot share pins."""
-PARENT_ORDER, FORMER_WINNER_ORDER = "8", "5 1"
+PARENT_ORDER, LATER_RUN_ORDER, FORMER_WINNER_ORDER = "8", "7 9", "5 1"
 
 
 def order_of(manifest: "Manifest", record: "Record", winner: bool = False) -> str:
-    """A loss's winner, the parent, the arms, the control's winner, and then each study's trials by their KS."""
+    """A loss's winner, the parent, later runs, the arms, the control's winner, and each study's trials, best first."""
     of_loss = manifest.arm(record.arm).loss is not None
     if winner:
         return "9" if of_loss else "6"
-    return f"{7 if record.kind == 'arm' else 5 if of_loss else 4} {record.metrics.get('val_ks', 0):.4f}"
+    rank = 7 if record.kind == "arm" else 1 if record.state != "complete" else 5 if of_loss else 4
+    return f"{rank} {record.score or 0:.4f}"
 
 
 def saved_view(manifest: "Manifest") -> str:
-    """The UI's own state, as it keeps it in an experiment's tag: the shipping split's runs, and their columns."""
-    weights = [name for name in manifest.studied[0].ranges if name in manifest.losses[0].params]
-    columns = [
-        *(f"metrics.`{name}`" for name in ("val_ks", "heldout_ks")),
-        *(f"params.`{name}`" for name in weights),
+    """The UI's own state, as it keeps it in an experiment's tag: the shipping split's runs, columns and charts."""
+    weights = {
+        loss.name: [name for name in manifest.arm(arm).ranges if name in loss.params]
+        for arm, loss in zip(manifest.named("tuned"), manifest.losses, strict=True)
+    }
+    metrics = ["val_ks", "delta_ks", "val_raw_calibration_error"]
+    if not manifest.sweep:
+        chosen_by = [] if manifest.settings.metric == "ks" else [f"val_{manifest.settings.metric}"]
+        metrics = [*chosen_by, "val_ks", "heldout_ks", "backtest_ks"]
+    columns = [f"metrics.`{name}`" for name in metrics]
+    columns += dict.fromkeys(f"params.`{name}`" for own in weights.values() for name in own)
+    charts: list[dict[str, Any]] = [
+        {"type": "PARALLEL", "selectedParams": own, "selectedMetrics": ["val_ks"], "showAllRuns": False}
+        for own in weights.values()
     ]
+    charts += [
+        {
+            "type": "LINE",
+            "metricKey": name,
+            "selectedMetricKeys": [name],
+            "xAxisKey": "step",
+            "lineSmoothness": 0,
+        }
+        | {"scaleType": "linear", "xAxisScaleType": "linear", "yAxisKey": "metric", "yAxisExpressions": []}
+        for name in ("val_ks_by_round", "val_auc_by_round")
+    ]
+    made_by_hand = {"deleted": False, "isGenerated": False}
     view = {
         "searchFilter": f"tags.split = '{manifest.shipping}'",
         "orderByKey": f"tags.`{ORDER_TAG}`",
         "orderByAsc": False,
         "selectedColumns": columns,
+        "columnWidths": {name: max(72, 8 * len(name.partition("`")[2]) + 12) for name in columns},
+        "runsHiddenMode": "SHOW_ALL",
+        "compareRunSections": [
+            {
+                "uuid": "study",
+                "name": "The study",
+                "display": True,
+                "isReordered": True,
+                "columns": 2,
+                "cardHeight": 400,
+            }
+            | made_by_hand,
+            *(
+                {
+                    "uuid": name,
+                    "name": name,
+                    "display": False,
+                    "isReordered": False,
+                    "deleted": False,
+                    "isGenerated": True,
+                }
+                for name in ("Model metrics", "System metrics")
+            ),
+        ],
+        "compareRunCharts": [
+            chart | made_by_hand | {"uuid": f"chart-{number}", "metricSectionId": "study"}
+            for number, chart in enumerate(charts)
+        ],
     }
-    return json.dumps(view)
+    return json.dumps({"name": "Workbench", "createdAt": int(1000 * time.time()), "state": json.dumps(view)})
 
 
 def runs_address(experiment: str, has_view: bool) -> str:
