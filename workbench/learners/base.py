@@ -10,13 +10,23 @@ import numpy as np
 
 from ..arrays import Array
 from ..config.settings import Boosting, Settings
+from ..data.dataset import Dataset
 from ..errors import WorkbenchError
 from ..losses.base import Loss
 from ..scoring.features import Feature
+from ..scoring.model import Model
 
 
 class TrainingFailure(WorkbenchError):
     """The recipe gave no usable model."""
+
+
+class Constraints(NamedTuple):
+    """What each fit must choose from its own training rows."""
+
+    max_features: int | None = None
+    find_directions: bool = False
+    """Whether every number must be monotone, in the direction that the data shows unless the user gives one."""
 
 
 @dataclass(frozen=True)
@@ -30,6 +40,7 @@ class Recipe:
     """The built-in BCE's weight on bad rows."""
     options: Settings = field(default_factory=Settings.of)
     """The learner's own settings, an instance of its `Options`."""
+    constraints: Constraints = field(default_factory=Constraints)
 
 
 class Rows(NamedTuple):
@@ -38,6 +49,7 @@ class Rows(NamedTuple):
     matrix: Array
     y: Array
     weight: Array | None
+    group: Array | None = None
 
 
 class Setup(NamedTuple):
@@ -116,6 +128,10 @@ class Learner(ABC):
     """The settings that the control searches, if it is chosen with --booster."""
     ignored: ClassVar[Sequence[str]] = ()
     """The settings of [boosting] that a booster does not have."""
+    constraints: ClassVar[Constraints] = Constraints()
+    """Those that hold unless the user gives others."""
+    is_table: ClassVar[bool] = False
+    """Whether it ships as one table, which groups its own labels and has a straight calibrator."""
 
     @abstractmethod
     def __init__(self, training: Rows, validation: Rows | None, setup: Setup) -> None: ...
@@ -133,6 +149,11 @@ class Learner(ABC):
     def defaults(boosting: Boosting) -> dict[str, Any]:
         """The values that a booster uses for the settings that are None."""
         return {}
+
+    @staticmethod
+    def shipped(model: Model, dataset: Dataset, rows: Array, recipe: Recipe) -> Model:
+        """The calibrated model in the form that is tested and shipped. `rows` are those that it learnt from."""
+        return model
 
 
 TREE_RANGES: Mapping[str, Any] = {

@@ -1,6 +1,6 @@
 """A member after its training, and members put together as a model."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -23,6 +23,8 @@ class Exported(NamedTuple):
     levels: dict[str, Sequence[str]]
     """The labels that it knows, of each category."""
     rates: dict[str, list[float]]
+    directions: dict[str, int]
+    """The constraint on each feature that it reads, or 0 for none."""
 
     @classmethod
     def of(cls, prepared: Prepared, member: Growing, checkpoint: Any) -> "Exported":
@@ -35,6 +37,7 @@ class Exported(NamedTuple):
             {feature.name: own for feature, own in zip(features, by_feature, strict=True)},
             {feature.name: feature.levels for feature in features if feature.levels is not None},
             prepared.rates,
+            {feature.name: way for feature, way in zip(features, prepared.setup.monotone, strict=False)},
         )
 
     def member_for(self, features: Sequence[Feature]) -> Member:
@@ -59,9 +62,9 @@ def assemble(
     return Model(format, [member.member_for(used) for member in members], start_margin, used, calibrator)
 
 
-def importance_of(members: Sequence[Exported]) -> dict[str, float]:
-    """The shares of the features that the members use, largest first."""
-    totals = {name: sum(member.importance[name] for member in members) for name in members[0].importance}
+def importance_of(members: Sequence[Exported], names: Iterable[str]) -> dict[str, float]:
+    """The shares of those of these features that the members use, largest first."""
+    totals = {name: sum(member.importance[name] for member in members) for name in names}
     whole = sum(totals.values())
     return {
         name: total / whole for name, total in sorted(totals.items(), key=lambda item: -item[1]) if total > 0

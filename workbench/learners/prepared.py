@@ -16,6 +16,7 @@ from ..scoring.members import Inputs
 from ..scoring.names import Columns
 from .base import Learner, Recipe, Rows, Setup
 from .encoding import encode_by_rate
+from .stumps.bins import FineBins
 
 
 class Prepared(NamedTuple):
@@ -75,19 +76,22 @@ class Preparer:
         """The fit, prepared for one use."""
         # Each member draws its own columns, which makes their average steadier.
         seed, features = (self._seed + 7919 * fit.number) % 2**31, self._features_of(fit)
+        monotone = monotone_directions(features, self.shared.boosting.monotone)
+        if any(self.shared.constraints):
+            features, monotone = self._chosen(fit, features, monotone, seed)
         inputs = Inputs(features)
         training, level_counts, rates = self._rows(fit.training, inputs), inputs.level_counts, {}
+        by_rate = self.learner.role == "booster" and not self.learner.is_table
         for at, feature in enumerate(features):
-            if self.learner.role == "booster" and len(feature.levels or ()) > self.shared.boosting.max_levels:
-                group, levels = take(self.dataset.group, fit.training), len(feature.levels or ())
+            if by_rate and len(feature.levels or ()) > self.shared.boosting.max_levels:
+                levels = len(feature.levels or ())
                 training.matrix[:, at], values = encode_by_rate(
-                    training.matrix[:, at], levels, training.y, training.weight, group, seed
+                    training.matrix[:, at], levels, training.y, training.weight, training.group, seed
                 )
                 level_counts[at], rates[feature.name] = (
                     None,
                     [float(f"{value:.9g}") for value in values.tolist()],
                 )
-        monotone = monotone_directions(features, self.shared.boosting.monotone)
         setup = Setup(
             features=features,
             names=inputs.names,
@@ -105,6 +109,17 @@ class Preparer:
             watched = watched._replace(matrix=inputs.with_rates(watched.matrix, rates))
         return Prepared(self.learner(training, watched, setup), setup, rates)
 
+    def _chosen(
+        self, fit: Fit, features: list[Feature], given: list[int], seed: int
+    ) -> tuple[list[Feature], list[int]]:
+        """The features that the constraints allow, in the table's order, and their directions."""
+        from .stumps.selection import choose
+
+        inputs = Inputs(features)
+        rows = self._rows(fit.training, inputs)
+        chosen = choose(FineBins.of(rows, inputs, seed), rows, given, self.shared.constraints)
+        return [features[at] for at in sorted(chosen)], [chosen[at] for at in sorted(chosen)]
+
     def _features_of(self, fit: Fit) -> list[Feature]:
         """The features with only the labels that the fit's own rows share. Today's grades stay as they are."""
         features = list(self.features)
@@ -119,4 +134,9 @@ class Preparer:
         weight = take(self.dataset.weight, rows)
         # With a mean of 1, the regularisation does not depend on the weights' unit.
         scaled = None if weight is None else weight / weight.mean()
-        return Rows(inputs.shared(self.dataset.encoded(rows, inputs.features)), self.dataset.y[rows], scaled)
+        return Rows(
+            inputs.shared(self.dataset.encoded(rows, inputs.features)),
+            self.dataset.y[rows],
+            scaled,
+            take(self.dataset.group, rows),
+        )
