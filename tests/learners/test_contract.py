@@ -29,6 +29,7 @@ SETTINGS = HOLDOUT | {
 @pytest.fixture(params=LEARNERS, scope="module")
 def case(request):
     booster = {"booster": request.param} if LEARNERS[request.param].role == "booster" else {}
+    booster |= {"boosting": {}} if LEARNERS[request.param].is_table else {}
     workspace = prepare(FRAME, **SETTINGS | booster)
     return workspace, next(arm for arm in workspace.arms if arm.learner == request.param), booster
 

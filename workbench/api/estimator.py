@@ -57,7 +57,7 @@ class KSFocusedClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
     Args:
         ks_weight, bce_weight, var_weight, focus_weight, bandwidth: the parameters of `KSFocusedLoss`.
         loss: another loss in its place: a built-in loss's name, or a `Loss`.
-        booster: "lightgbm" or "xgboost".
+        booster: "lightgbm", "xgboost" or "scorecard".
         learning_rate: the booster's step size.
         num_leaves: the size of its trees.
         max_rounds: the most trees that a fold's booster may have.
@@ -142,14 +142,17 @@ class KSFocusedClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
             rows = np.arange(len(dataset.y))
             folds = [Fold(Fit(0, rows, rows), rows)]
             boosting = boosting.model_copy(update={"min_data_in_leaf": 1, "min_child_weight": 1e-3})
-        recipe = Recipe(boosting, loss, options=learner.Options.of())
+        recipe = Recipe(boosting, loss, options=learner.Options.of(), constraints=learner.constraints)
         prepare = Preparer(dataset, dataset.features_learnt_on(rows), learner, recipe, settings.seed)
         (trained,) = train(prepare, [SplitToTrain(folds)], recipe, settings.metric)
         if enough or isinstance(trained, TrainingFailure):
             trained = require_usable(trained)
-        model, importance = finish(
-            prepare, folds, recipe, trained, OutOfFold.of(prepare, folds, trained), None
+        refit = rows if any(recipe.constraints) else None
+        model, importance, _ = finish(
+            prepare, folds, recipe, trained, OutOfFold.of(prepare, folds, trained), refit
         )
+        # Whether each column is a number. The model may read only some of them.
+        self._columns = {feature.name: feature.levels is None for feature in dataset.features}
         model = with_neutral_blanks(model, dataset, rows, importance)
         self.feature_importances_ = np.array(
             [importance.get(feature.name, 0.0) for feature in dataset.features]
@@ -161,12 +164,12 @@ class KSFocusedClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
     def decision_function(self, X: Any) -> Array:
         """The calibrated log-odds of the later class. It warns if a column is mostly unlike those in training."""
         check_is_fitted(self)
-        names = [feature.name for feature in self.model_.features]
+        names = list(self._columns)
         if is_frame(X):
             validate_data(self, X, reset=False, skip_check_array=True)
             table = table_from_frame(X).rename_columns(names)
         else:
-            numeric = all(feature.levels is None for feature in self.model_.features)
+            numeric = all(self._columns.values())
             X = validate_data(self, X, reset=False, **_ARRAY_RULES | ({} if numeric else {"dtype": None}))
             table = pd.DataFrame(_dense(X), columns=names)
         matrix, findings = self.model_.read(table)

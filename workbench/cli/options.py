@@ -71,7 +71,8 @@ Loss = Annotated[
     ),
 ]
 Booster = Annotated[
-    str | None, Option(metavar="NAME", help="lightgbm (default) or xgboost.", rich_help_panel=_STUDY)
+    str | None,
+    Option(metavar="NAME", help="lightgbm (default), xgboost or scorecard.", rich_help_panel=_STUDY),
 ]
 Trials = Annotated[
     int | None, Option(metavar="N", help="Trials for each loss, and as many for BCE.", rich_help_panel=_STUDY)
@@ -106,6 +107,17 @@ Name = Annotated[
 Out = Annotated[Path | None, Option(metavar="DIR", help="The output folder. Default: runs.")]
 Json = Annotated[bool, Option("--json", help="Print JSON.")]
 
+MaxFeatures = Annotated[
+    int | None, Option(metavar="N", help="Choose at most this many features.", rich_help_panel=_POLICY)
+]
+Monotone = Annotated[
+    str | None,
+    Option(
+        metavar="auto|off",
+        help="auto makes risk only rise or only fall with each number.",
+        rich_help_panel=_POLICY,
+    ),
+]
 Ship = Annotated[
     str | None,
     Option(

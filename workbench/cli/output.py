@@ -95,9 +95,9 @@ def progress_bar() -> Iterator[Callable[["Progress"], None]]:
 
 def show_verdict(summary: "Summary", folder: Path) -> None:
     """What to do, the arms, the flags, and where the rest is."""
-    from ..report.wording import RESTATED, action, advice, arms_table, causes, verdict_lines
+    from ..report.wording import RESTATED, action, advice, arms_table, causes, price_of_policy, verdict_lines
 
-    sentences = [*verdict_lines(summary), *causes(summary), *advice(summary)]
+    sentences = [*verdict_lines(summary), *causes(summary), *price_of_policy(summary), *advice(summary)]
     if advice(summary) and summary.advice and summary.advice.action == "cross_fit":
         sentences[-1] += " Give --outer-folds 4 and a new --name."
     if summary.restated:

@@ -128,6 +128,8 @@ class Experiment(Reading):
     metric: MetricName = "auc"
     pruning: bool = True
     refit: bool = False
+    max_features: Whole | None = Field(None, ge=1)
+    monotone: Literal["auto", "off"] | None = None
     joint: bool = False
     pareto: bool = False
     min_gain: Real = Field(0.005, ge=0, lt=1)
@@ -240,5 +242,7 @@ def _explain(model: type[Settings], problem: Mapping[str, Any]) -> str:
     if not where:
         return f"{message}."
     given = "" if where in RUNTIME or problem["type"] == "value_error" else f", not {problem['input']!r}"
+    if where == "monotone" and "{" in given:
+        return "monotone takes auto or off. Directions by column go in the table [boosting.monotone]."
     hint = " Booster settings go in the table [boosting]." if where == "booster" and "{" in given else ""
     return f"{where}: {message[0].lower()}{message[1:]}{given}.{hint}"

@@ -43,7 +43,7 @@ def decide(evaluation: Evaluation, shipped_before: str | None = None) -> Summary
 
     pairs = [(arm, base) for arm in (*tuned, *manifest.named("default")) for base in (plain, control)]
     pairs += [(control, plain), *((booster, rival) for rival in manifest.named("challenger"))]
-    for other in (favoured, *manifest.named("challenger", "incumbent")):
+    for other in (favoured, *manifest.named("challenger", "incumbent", "yardstick")):
         if other != recommended and {(recommended, other), (other, recommended)}.isdisjoint(pairs):
             pairs.append((recommended, other))
     arms = {arm.name: judge.metrics(arm.name, arm.role != "incumbent") for arm in manifest.arms}
@@ -107,7 +107,7 @@ def _causes(evaluation: Evaluation, judge: Judge, lost: Callable[[str], Interval
 
 
 def _action(manifest: Manifest, lead: Lead, arms: Mapping[str, Mapping[str, float]]) -> Action:
-    trained = [arm.name for arm in manifest.arms if arm.role != "incumbent"]
+    trained = [arm.name for arm in manifest.arms if arm.role not in ("incumbent", "yardstick")]
     for today in manifest.named("incumbent"):
         if all(lead(today, arm).low > 0 for arm in trained):
             return "keep_incumbent"

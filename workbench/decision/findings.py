@@ -12,6 +12,7 @@ from scipy.special import expit
 from ..metrics.curves import Curves, summarise
 from ..metrics.intervals import Interval
 from ..scoring.model import Model
+from ..scoring.scorecard import Scorecard
 from ..store.evaluation import Evaluation, details_of, published
 from ..store.ledger import FORMAT_VERSION, Ledger
 from ..store.manifest import Manifest
@@ -52,6 +53,8 @@ class Findings:
     summary: Summary
     review: Review | None
     """Of the recommended arm. None if the release that trained it did not review that arm."""
+    scorecard: Scorecard | None = None
+    """The recommended arm's table, if it is one."""
 
     @classmethod
     def read(cls, ledger: Ledger, stored: dict[str, Any]) -> "Findings":
@@ -68,7 +71,9 @@ class Findings:
                 "best_booster": summary.recommended,
             }
             summary = summary.model_copy(update=added)
-        return cls(evaluation, summary, _review(ledger, summary.recommended))
+        is_table = evaluation.manifest.arm(summary.recommended).learner == "scorecard"
+        table = ledger.model(evaluation.final(summary.recommended)).scorecard if is_table else None
+        return cls(evaluation, summary, _review(ledger, summary.recommended), table)
 
     @property
     def manifest(self) -> Manifest:

@@ -7,7 +7,7 @@ from typing import Any
 
 from ..config.settings import Boosting, Experiment
 from ..errors import WorkbenchError, suggest
-from ..learners.base import Recipe
+from ..learners.base import Constraints, Learner, Recipe
 from ..learners.registry import LEARNERS, booster_named, learners_with, require_used
 from ..losses.base import Loss, parameters
 from ..losses.registry import as_loss, name_of
@@ -86,7 +86,11 @@ def make_plan(experiment: Experiment, given: Sequence[Any]) -> list[Arm]:
     if not losses:
         raise WorkbenchError("loss: give at least one, such as ks.")
     require_used(experiment.boosting, booster)
-    shared = Recipe(experiment.boosting, options=booster.Options.of(**experiment.booster_options))
+    shared = Recipe(
+        experiment.boosting,
+        options=booster.Options.of(**experiment.booster_options),
+        constraints=constraints_of(experiment, booster),
+    )
     control = control_space(experiment, booster, shared)
 
     def boosted(name: str, role: Role, on: str, loss: Loss | None = None, **rest: Any) -> Arm:
@@ -99,9 +103,13 @@ def make_plan(experiment: Experiment, given: Sequence[Any]) -> list[Arm]:
         boosted("bce", "baseline", "BCE"),
         boosted("bce_tuned", "control", "BCE, with tuned settings", space=control),
     ]
-    for name in learners_with("challenger"):
-        own = Recipe(experiment.boosting, options=LEARNERS[name].Options.of())
+    for name in (
+        () if booster.is_table else learners_with("challenger")
+    ):  # None could ship in a table's place.
+        own = replace(shared, options=LEARNERS[name].Options.of())
         arms.append(Arm(name, "challenger", name, LEARNERS[name].description, own, experiment.refit))
+    if any(shared.constraints) or experiment.boosting.monotone:
+        arms.append(_yardstick(experiment, booster))
     for name in learners_with("incumbent") if experiment.incumbent else ():
         arms.append(
             Arm(name, "incumbent", name, LEARNERS[name].description, Recipe(Boosting.of()), refit=False)
@@ -129,6 +137,33 @@ def make_plan(experiment: Experiment, given: Sequence[Any]) -> list[Arm]:
         )
     require_arm_to_ship(experiment.ship, [arm.name for arm in arms])
     return arms
+
+
+def constraints_of(experiment: Experiment, booster: type[Learner]) -> Constraints:
+    """Those that the user has given, or else the booster's own."""
+    find_directions = (
+        experiment.monotone == "auto" if experiment.monotone else booster.constraints.find_directions
+    )
+    return Constraints(experiment.max_features or booster.constraints.max_features, find_directions)
+
+
+def _yardstick(experiment: Experiment, booster: type[Learner]) -> Arm:
+    """What `bce` would be with no constraint, to measure the price of the policy."""
+    learner, boosting, refit = experiment.booster, experiment.boosting, experiment.time is not None
+    if booster.is_table:
+        learner, boosting = Experiment.model_fields["booster"].default, Boosting.of()
+    free = boosting.model_copy(update={"monotone": {}, "extra_trees": False if refit else "alternate"})
+    recipe = Recipe(
+        free, options=LEARNERS[learner].Options.of(**{} if booster.is_table else experiment.booster_options)
+    )
+    return Arm(
+        "unconstrained",
+        "yardstick",
+        learner,
+        f"{LEARNERS[learner].kind} on BCE, with no constraint",
+        recipe,
+        refit,
+    )
 
 
 def require_arm_to_ship(name: str | None, arms: Sequence[str]) -> None:

@@ -8,7 +8,7 @@ from ..data.load import load_dataset
 from ..data.splits import make_splits, with_split_settings
 from ..learners.prepared import monotone_directions
 from ..learners.registry import booster_named
-from .plan import make_plan
+from .plan import constraints_of, make_plan
 from .workspace import Workspace
 
 
@@ -30,20 +30,22 @@ def prepare_request(request: Request) -> Workspace:
 
 def _with_dependent_defaults(experiment: Experiment) -> Experiment:
     """Spell out what follows from other settings, so that the stored ones give the same experiment again."""
+    booster = booster_named(experiment.booster)
     usual, boosting = Boosting.of(), experiment.boosting
-    if (
-        experiment.refit
-    ):  # It is one booster, so the folds that choose its rounds and calibrate it must be of its kind.
+    if any(
+        constraints_of(experiment, booster)
+    ):  # Each fold chooses for itself, so their average would break them.
+        experiment = experiment.model_copy(update={"refit": True})
+    # A refit is one booster, so the folds that choose its rounds and calibrate it must be of its kind.
+    if experiment.refit:
         usual = Boosting.of(extra_trees=False)
         if boosting.extra_trees == "alternate":
             boosting = boosting.model_copy(update={"extra_trees": False})
     given = experiment.boosting.model_fields_set
-    if (
-        given >= usual.model_dump(exclude_none=True).keys()
-    ):  # Stored settings list every default, and fix none.
+    # Stored settings list every default, and fix none.
+    if given >= usual.model_dump(exclude_none=True).keys():
         given = {name for name in given if getattr(boosting, name) != getattr(usual, name)}
-    searched = booster_named(experiment.booster).ranges
-    fixed = {name: getattr(boosting, name) for name in searched if name in given}
+    fixed = {name: getattr(boosting, name) for name in booster.ranges if name in given}
     return experiment.model_copy(
         update={"boosting": boosting, "control_ranges": fixed | experiment.control_ranges}
     )

@@ -108,7 +108,7 @@ def _assess(
         }
 
     refit = split.development if arm.refit else None
-    model, importance = finish(
+    model, importance, directions = finish(
         prepare, split.folds, arm.recipe(job.params), trained, rows, refit, workspace.features_of(arm, split)
     )
     held_out = prepare.dataset.encoded(split.held_out, model.features)
@@ -120,7 +120,7 @@ def _assess(
     margin = model.margin_of(held_out, workspace.threads)
     if job.kind == "ablation":
         return ending | {"metrics": metrics}, {"margin": margin}
-    model = replace(model, about={"arm": job.arm, "params": job.params})
+    model = replace(model, about={**model.about, "arm": job.arm, "params": job.params})
     sample = _TRAINING_SAMPLE // (len(workspace.splits) if len(split.held_out) else 1)
     model, train_ks = with_development_rows(model, prepare.dataset, split.development, sample)
     bins, weight = model.about["score_bins"], take(prepare.dataset.weight, split.held_out)
@@ -134,6 +134,9 @@ def _assess(
         if len(margin)
         else [],
         approvals=_approvals(rows),
+        choices=[directions, *(member.directions for member in trained.members or ())]
+        if any(arm.shared.constraints)
+        else [],
     )
     metrics |= {} if train_ks is None else {"train_ks": train_ks}
     return ending | {"metrics": metrics, "details": details}, {"margin": margin, "model": model.to_files()}

@@ -13,10 +13,13 @@ _CELLS = 256
 _VARIANCE_LEFT = (0.4, 1.3)  # Beyond these, the model has learnt next to nothing and the estimate is noise.
 
 
-def fit_calibrator(y: Array, margin: Array, weight: Array | None = None) -> Calibrator:
+def fit_calibrator(
+    y: Array, margin: Array, weight: Array | None = None, straight: bool = False
+) -> Calibrator:
     """Logistic regression on a broken line of the margin, with every slope positive.
 
-    Bends are penalised by a fixed amount, so few rows give Platt scaling and many rows a free curve.
+    Bends are penalised by a fixed amount, so few rows give Platt scaling and many rows a free curve. A `straight` one
+    has no bend.
     """
     w = or_ones(weight, len(y))
     w = w * w.sum() / np.sum(w**2)  # The total is now the effective number of rows.
@@ -25,7 +28,7 @@ def fit_calibrator(y: Array, margin: Array, weight: Array | None = None) -> Cali
         return Calibrator([float(margin[0]), float(margin[0]) + 1], [prior, prior + 1])
     knots = np.unique(np.quantile(margin, _KNOT_SHARES))
     knots = knots[np.r_[True, np.diff(knots) > 1e-3 * spread]]
-    if len(knots) < 2:
+    if len(knots) < 2 or straight:
         knots = np.array([margin.min(), margin.max()])
 
     cell = ((margin - margin.min()) / np.ptp(margin) * _CELLS).astype(np.int64)

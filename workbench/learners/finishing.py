@@ -3,6 +3,7 @@
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
 
@@ -40,12 +41,22 @@ class OutOfFold:
         """Gather the rows, and fit their calibrator."""
         rows, margin = np.concatenate([fold.validation for fold in folds]), trained.margin
         y, weight = prepare.dataset.y[rows], take(prepare.dataset.weight, rows)
-        return cls(y, weight, margin, fit_calibrator(y, margin, weight))
+        return cls(y, weight, margin, fit_calibrator(y, margin, weight, prepare.learner.is_table))
 
     @cached_property
     def pd(self) -> Array:
         """The calibrated probabilities."""
         return self.calibrator(self.margin)
+
+
+class Finished(NamedTuple):
+    """A calibrated model, and what went into it."""
+
+    model: Model
+    importance: dict[str, float]
+    """Its features' shares, largest first."""
+    directions: dict[str, int]
+    """The constraint on each of its features, or 0 for none."""
 
 
 def finish(
@@ -56,7 +67,7 @@ def finish(
     out_of_fold: OutOfFold,
     refit: Array | None = None,
     features: Sequence[Feature] | None = None,
-) -> tuple[Model, dict[str, float]]:
+) -> Finished:
     """Build the calibrated model.
 
     Args:
@@ -64,9 +75,6 @@ def finish(
         trained, out_of_fold: the result.
         refit: the rows to train one more member on, which then scores alone. Without them, the folds' are averaged.
         features: as the split's development rows define them, if they are not the preparer's.
-
-    Returns:
-        The model, and its features' shares of the importance, largest first.
     """
     assert trained.members is not None
     dataset, features, calibrator = prepare.dataset, features or prepare.features, out_of_fold.calibrator
@@ -75,23 +83,39 @@ def finish(
     model = assemble(prepare.learner.format, members, features, calibrator)
     model = replace(model, cutoff=float(calibrator(np.array([cutoff]))[0]))
     if refit is not None and dataset.time is not None:
-        return _levelled(model, dataset, folds, refit), importance_of(members)
+        model = _levelled(model, dataset, folds, refit)
+    else:
+        variance_left = _variance_left(model, dataset, features, folds, trained, refit is not None)
+        steadier = for_steadier_margins(calibrator, out_of_fold.margin, out_of_fold.weight, variance_left)
+        model = replace(model, calibrator=steadier)
+    if refit is not None:
+        model = prepare.learner.shipped(model, dataset, refit, recipe)
+    kept = {feature.name: members[0].directions[feature.name] for feature in model.features}
+    return Finished(model, importance_of(members, kept), kept)
 
-    # The calibrator is that of single members, which are noisier than the model. A sample shows by how much.
+
+def _variance_left(
+    model: Model,
+    dataset: Dataset,
+    features: Sequence[Feature],
+    folds: Sequence[Fold],
+    trained: Trained,
+    refitted: bool,
+) -> float:
+    """The model's variance as a share of a single member's, for which the calibrator was fitted."""
+    assert trained.members is not None
     learnt_from = np.unique(np.concatenate([fold.fit.training for fold in folds]))
     rows = np.random.default_rng(0).permutation(learnt_from)[:_SAMPLE]
-    singles = (assemble(model.format, [member], features, calibrator) for member in trained.members)
+    singles = (assemble(model.format, [member], features, model.calibrator) for member in trained.members)
     margins = np.array([own.margin_of(dataset.encoded(rows, own.features), 1) for own in singles])
     seen = np.array([np.isin(rows, fold.fit.training) for fold in folds])
-    if refit is None:
+    if not refitted:
         averaged_out = _disagreement(margins, seen) * (1 - 1 / len(folds))
-        variance_left = 1 - averaged_out / max(out_of_fold.margin.var(), 1e-12)
-    else:  # Each member is set beside the refit on rows that both trained on.
-        whole = model.margin_of(dataset.encoded(rows, model.features), 1)
-        of_members = sum(own[both].var() for own, both in zip(margins, seen, strict=True))
-        variance_left = sum(whole[both].var() for both in seen) / max(of_members, 1e-12)
-    calibrator = for_steadier_margins(calibrator, out_of_fold.margin, out_of_fold.weight, variance_left)
-    return replace(model, calibrator=calibrator), importance_of(members)
+        return float(1 - averaged_out / max(trained.margin.var(), 1e-12))
+    whole = model.margin_of(dataset.encoded(rows, model.features), 1)
+    # Each member is set beside the refit on rows that both trained on.
+    of_members = sum(own[both].var() for own, both in zip(margins, seen, strict=True))
+    return float(sum(whole[both].var() for both in seen) / max(of_members, 1e-12))
 
 
 def with_neutral_blanks(model: Model, dataset: Dataset, rows: Array, wanted: Collection[str]) -> Model:

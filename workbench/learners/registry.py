@@ -6,11 +6,13 @@ from .base import Learner
 from .incumbent import Incumbent
 from .lightgbm import LightGBM
 from .logistic import Logistic
+from .scorecard import Scorecard
 from .xgboost import XGBoost
 
 LEARNERS: dict[str, type[Learner]] = {
     "lightgbm": LightGBM,
     "xgboost": XGBoost,
+    "scorecard": Scorecard,
     "logistic": Logistic,
     "incumbent": Incumbent,
 }

@@ -16,10 +16,16 @@ from ..store.manifest import ArmInfo
 
 GOOD, BAD, INK, FAINT = "#009E73", "#CC79A7", "#222222", "#999999"
 BCE, PROXY = "#0072B2", "#D55E00"
-_BY_ROLE = {"baseline": BCE, "control": "#56B4E9", "challenger": "#8a8a8a", "incumbent": INK}
+_BY_ROLE = {
+    "baseline": BCE,
+    "control": "#56B4E9",
+    "challenger": "#8a8a8a",
+    "incumbent": INK,
+    "yardstick": "#5D3A9B",
+}
 _BY_LOSS = (PROXY, "#009E73", "#CC79A7", "#E69F00", "#7B52AB", "#8C6D31")
 _WIDTHS = {"baseline": 4.0, "control": 2.4}
-_DASHED = ("default", "challenger", "incumbent")
+_DASHED = ("default", "challenger", "incumbent", "yardstick")
 _ROOT_TICKS = (0, 0.01, 0.05, 0.1, 0.2, 0.4, 0.7, 1)
 _ODDS_TICKS = (0.001, 0.003, 0.01, 0.03, 0.1, 0.25, 0.5, 0.75, 0.9, 0.97, 0.99)
 

@@ -12,6 +12,7 @@ from .wording import (
     backtest_action,
     backtest_table,
     causes,
+    price_of_policy,
     verdict_lines,
     winners,
 )
@@ -27,7 +28,14 @@ def description(summary: Summary) -> str:
     return _markdown(
         action(summary),
         arms_table(summary),
-        [*verdict_lines(summary), *winners(summary), *causes(summary), *advice(summary), scope],
+        [
+            *verdict_lines(summary),
+            *winners(summary),
+            *causes(summary),
+            *price_of_policy(summary),
+            *advice(summary),
+            scope,
+        ],
         summary.flags,
     )
 

@@ -35,11 +35,6 @@ def features(findings: Findings) -> Iterator[Block]:
             yield Table([_row(one) for one in others], f"The other features: {len(others):,}", folded=True)
         if bins := _bins(review.features):
             yield Table(bins, "The risk curves' figures", folded=True)
-    if monotone := findings.manifest.settings.boosting.monotone:
-        rows = [
-            {"Feature": name, "Risk must": "rise" if way > 0 else "fall"} for name, way in monotone.items()
-        ]
-        yield Table(rows, "Monotone constraints on every trained arm, as the feature rises")
 
 
 def _row(feature: FeatureFacts) -> dict[str, Cell]:

@@ -30,6 +30,7 @@ def first_screen(findings: Findings, lines: Lines) -> Iterator[Block]:
     cards = [
         _model(summary),
         _against_today(summary),
+        _price_of_policy(summary),
         _proxy(summary),
         _calibration(summary),
         _test(findings),
@@ -53,7 +54,7 @@ def interval_picture(findings: Findings, lines: Lines) -> Picture:
     pairs = [(arm, summary.baseline) for arm in manifest.named("tuned")]
     pairs += [(arm, plain) for arm in manifest.named("control") if arm not in findings.copies_of_baseline]
     pairs += [(summary.best_booster, rival) for rival in manifest.named("challenger")]
-    pairs += [(summary.recommended, rival) for rival in manifest.named("incumbent")]
+    pairs += [(summary.recommended, rival) for rival in manifest.named("incumbent", "yardstick")]
     rows = []
     for arm, other in pairs:
         if pair(arm, other) in summary.comparisons:
@@ -93,6 +94,18 @@ def _against_today(summary: Summary) -> Card | None:
         else "Neither is clearly ahead."
     )
     return f"{summary.recommended} against today's score", _figure(lead), f"{_interval(lead)} {stands}"
+
+
+def _price_of_policy(summary: Summary) -> Card | None:
+    if not (free := summary.named("yardstick")):
+        return None
+    arm = summary.favoured if summary.recommended in free else summary.recommended
+    lead = summary.difference(arm, free[0])
+    return (
+        "The price of the constraints",
+        _figure(lead),
+        f"{_interval(lead)} This is {arm} against a booster with none.",
+    )
 
 
 def _proxy(summary: Summary) -> Card:

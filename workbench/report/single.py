@@ -7,7 +7,7 @@ from ..decision.findings import Findings
 from ..plots.style import lines_of
 from ..scoring.files import replacing
 from ..store.files import write_text
-from . import audit, comparisons, features, first_screen, performance, portfolio, search
+from . import audit, comparisons, features, first_screen, performance, policy, portfolio, search
 from .blocks import Section
 from .document import write
 
@@ -17,6 +17,8 @@ def sections(findings: Findings) -> list[Section]:
     lines = lines_of(findings.manifest.arms)
     return [
         Section("Decision", "Decision", [*first_screen.first_screen(findings, lines)]),
+        Section("The scorecard", "Scorecard", [*policy.scorecard(findings.scorecard)]),
+        Section("The constraints", "Features", [*policy.choices(findings)]),
         Section("Paired comparisons", "Decision", [*comparisons.comparisons(findings)]),
         Section("Cut-off and approvals", "Cut-off", [*portfolio.cutoff(findings)]),
         Section("Features", "Features", [*features.features(findings)]),

@@ -59,6 +59,12 @@ def verdict_lines(summary: Summary) -> list[str]:
     ]
 
 
+def price_of_policy(summary: Summary) -> list[str]:
+    """What the constraints cost, if there are any."""
+    others = [arm for arm in summary.named("yardstick") if arm != summary.recommended]
+    return [f"The price of the constraints: {_lead(summary, summary.recommended, arm)}." for arm in others]
+
+
 def winners(summary: Summary) -> list[str]:
     """Each loss's best weights."""
     weights = {

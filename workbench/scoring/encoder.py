@@ -205,7 +205,7 @@ def encode_plain_row(row: Mapping[Any, Any], features: Sequence[Feature]) -> Mat
         return None
     matrix = to_float32(np.array([values]))
     for at, feature in enumerate(features):
-        if feature.levels is None and (feature.codes or feature.missing):
+        if feature.levels is None and (feature.codes or feature.missing or feature.boundaries):
             matrix[:, at] = feature.encode(np.array([values[at]]))
     return matrix
 

@@ -51,6 +51,8 @@ class Feature:
     """The label that each stored value stood for in a SAS, Stata or SPSS training file."""
     rounded_codes: bool = False
     """Whether values are rounded to float32 before they are compared with the codes, as format 2 did."""
+    boundaries: Sequence[float] = ()
+    """A scorecard's edges. A value just below one stays below it in float32, as it would when scored by hand."""
 
     def position(self, label: str | None) -> float:
         """A label's position in `levels`, whatever its case; NaN for no label; or `UNSEEN`."""
@@ -64,6 +66,8 @@ class Feature:
         encoded = to_float32(values)
         encoded[values <= TAG_UNIT] = np.nan
         encoded[values == -np.inf] = -LARGEST
+        for edge in () if rounded else self.boundaries:
+            encoded[(encoded == np.float32(edge)) & (values < edge)] = np.nextafter(np.float32(edge), -np.inf)
         for value in code_values(tuple(self.missing)):
             encoded[values == (float(np.float32(value)) if rounded else value)] = np.nan
         for position, value in enumerate(code_values(tuple(self.codes))):

@@ -1,4 +1,4 @@
-"""The members whose margins a model averages, in the three formats that they are stored in."""
+"""The members whose margins a model averages, in the formats that they are stored in."""
 
 import json
 import re
@@ -11,6 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from .features import Feature, Matrix, code_numbers
+from .steps import read_steps
 
 _NODE_PARTS = (
     "left_children",
@@ -64,6 +65,10 @@ class Inputs:
         """Each column's number of levels, or None for a number."""
         own = [None if feature.levels is None else len(feature.levels) for feature in self.features]
         return own + [len(self.features[at].codes) + 1 for at in self._coded]
+
+    def code_column(self, feature: int) -> int | None:
+        """The column that says which code the feature at this position had, if it has codes."""
+        return len(self.features) + self._coded.index(feature) if feature in self._coded else None
 
     def gaps(self, matrix: Matrix) -> NDArray[np.bool_]:
         """Which cells are blank, or hold an unseen label."""
@@ -193,8 +198,31 @@ class AdditiveReader(Reader):
         return parts
 
 
+class ScorecardReader(Reader):
+    """A sum of `Steps`. A feature's contribution is measured from its safest bin."""
+
+    suffix, package = "json", None
+
+    def __init__(self, text: str) -> None:
+        self._terms, self._intercept, self._unit = read_steps(text)
+
+    def margin(self, columns: Matrix, threads: int) -> NDArray[Any]:
+        total = sum(np.take(steps.values, steps.bins(columns)) for steps in self._terms)
+        return np.asarray(self._intercept + self._unit * total)
+
+    def contributions(self, columns: Matrix, threads: int) -> NDArray[Any]:
+        parts = np.zeros((len(columns), columns.shape[1] + 1), order="F")
+        parts[:, -1] = self._intercept
+        for steps in self._terms:
+            safest = max(steps.values) if self._unit < 0 else min(steps.values)
+            parts[:, steps.column] = self._unit * (np.take(steps.values, steps.bins(columns)) - safest)
+            parts[:, -1] += self._unit * safest
+        return parts
+
+
 READERS: dict[str, type[Reader]] = {
     "lightgbm": LightGBMReader,
     "xgboost": XGBoostReader,
     "additive": AdditiveReader,
+    "scorecard": ScorecardReader,
 }

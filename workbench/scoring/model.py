@@ -19,6 +19,8 @@ from .files import replacing
 from .frames import is_frame, table_from_frame
 from .members import READERS, Inputs, Member, Reader
 from .numbers import code_values
+from .scorecard import FILE_NAME as SCORECARD_FILE
+from .scorecard import Scorecard
 from .stored import Description, is_model_file, read_files, read_folder, write_files
 
 _ROWS_WORTH_THREADS = 100
@@ -34,7 +36,7 @@ class Model:
     true, and warn of smaller faults. A few rows always score.
 
     Attributes:
-        format: the members' format: lightgbm, xgboost or additive.
+        format: the members' format: lightgbm, xgboost, additive or scorecard.
         cutoff: the PD at which KS peaked on the development rows. None in a model of format 1.
         about: the arm, its parameters, the target's labels, and how it did in development.
     """
@@ -114,7 +116,8 @@ class Model:
 
     def to_files(self) -> dict[str, str]:
         """The model as the text of its files, by name."""
-        return write_files(Description(*(getattr(self, name) for name in Description._fields)))
+        files = write_files(Description(*(getattr(self, name) for name in Description._fields)))
+        return files | ({SCORECARD_FILE: self.scorecard.to_csv()} if self.scorecard else {})
 
     @classmethod
     def from_files(cls, files: Mapping[str, str]) -> "Model":
@@ -141,6 +144,15 @@ class Model:
         for name, content in reversed(files.items()):
             with replacing(folder / name) as draft:
                 draft.write_bytes(content)
+
+    @cached_property
+    def scorecard(self) -> Scorecard | None:
+        """The table of points, if the model is one."""
+        if "base_odds" not in self.about:
+            return None
+        return Scorecard(
+            self.members[0].text, self.features, self.start_margin, self.calibrator, self.about["base_odds"]
+        )
 
     @cached_property
     def feed(self) -> FeedCheck:
@@ -226,8 +238,10 @@ class Model:
 
     @cached_property
     def _has_inexact_codes(self) -> bool:
-        """Whether a code would be missed in a float32 cell that has been widened, as −999.9 would."""
-        codes = [value for f in self.features for value in code_values((*f.missing, *f.codes))]
+        """Whether a code or a boundary would be missed in a float32 cell that has been widened, as −999.9 would."""
+        codes = [
+            value for f in self.features for value in (*code_values((*f.missing, *f.codes)), *f.boundaries)
+        ]
         return any(abs(value) > 2**24 or value % 1 > 0 for value in codes)
 
 

@@ -11,6 +11,7 @@ from .calibrator import Calibrator
 from .features import Feature
 from .members import READERS, Member
 from .profile import Profile
+from .scorecard import FILE_NAME as SCORECARD_FILE
 
 FORMAT_VERSION = 3
 DESCRIPTION = "model.json"
@@ -32,7 +33,7 @@ class Description(NamedTuple):
 
 def is_model_file(name: str) -> bool:
     """Whether a file of this name is one that a model writes."""
-    return name == DESCRIPTION or name.startswith("booster-")
+    return name in (DESCRIPTION, SCORECARD_FILE) or name.startswith("booster-")
 
 
 def write_files(model: Description) -> dict[str, str]:

@@ -7,7 +7,7 @@ from ..config.settings import Experiment
 from ..data.dataset import DataDescription
 from .records import Job, Stored
 
-Role = Literal["baseline", "control", "challenger", "incumbent", "default", "tuned"]
+Role = Literal["baseline", "control", "challenger", "incumbent", "yardstick", "default", "tuned"]
 
 
 @dataclass(frozen=True)

@@ -14,6 +14,7 @@ import yaml
 
 from ..scoring.members import READERS
 from ..scoring.model import Model
+from ..scoring.scorecard import FILE_NAME as SCORECARD_FILE
 from ..scoring.stored import DATA_FOLDER
 from ..version import installed_version
 
@@ -58,6 +59,7 @@ def save_mlflow_model(model: Model, folder: Path) -> None:
     }
     files = {name: yaml.safe_dump(document, width=2**30) for name, document in documents.items()}
     files |= {f"code/{package}/{name}": text for name, text in (sources | {"__init__.py": ""}).items()}
+    files |= {SCORECARD_FILE: model.scorecard.to_csv()} if model.scorecard else {}
     model.save(folder / DATA_FOLDER)
     for name, text in (files | {"requirements.txt": "\n".join(requirements) + "\n"}).items():
         (folder / name).parent.mkdir(parents=True, exist_ok=True)

@@ -57,6 +57,8 @@ class ArmDetails(Stored):
     held_out_shares: list[float] = []
     """Of the development scores' deciles."""
     approvals: Approvals | None = None
+    choices: list[dict[str, int]] = []
+    """Under constraints, the chosen features and their directions: the model's, and then each inner fold's."""
 
 
 class Record(Job):

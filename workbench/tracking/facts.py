@@ -81,6 +81,8 @@ def params(manifest: Manifest, record: Record) -> dict[str, str]:
     learner = LEARNERS[arm.learner]
     if record.kind == "trial" or learner.role != "booster":
         return _texts(record.params)
+    if arm.role == "yardstick":
+        return {}
     shared = manifest.settings.boosting.model_dump(exclude_none=True, exclude=set(learner.ignored))
     loss = (
         {name: value for name, value in manifest.loss_of(arm.name).params.items() if name != "name"}

@@ -1,0 +1,138 @@
+"""A scorecard as people read it: named bins, whole points, and the scale that turns a total into a PD."""
+
+import csv
+import io
+import json
+import math
+import re
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from typing import Any, Literal, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ..errors import WorkbenchError
+from .calibrator import Calibrator
+from .features import Feature, Matrix, code_name
+from .members import Inputs
+from .steps import Steps, read_steps
+
+FILE_NAME = "scorecard.csv"
+_MOST_LABELS_NAMED = 6
+
+
+@dataclass(frozen=True)
+class Scale:
+    """A scale of points."""
+
+    base_score: float
+    base_odds: float
+    """Good to bad, at the base score."""
+    points_to_double: float
+
+    def __post_init__(self) -> None:
+        if not (
+            math.isfinite(self.base_score)
+            and 0 < self.base_odds < math.inf
+            and 0 < self.points_to_double < math.inf
+        ):
+            raise WorkbenchError("--base-odds and --pdo must be above 0, and all three numbers finite.")
+
+    def points(self, log_odds_of_bad: NDArray[Any]) -> NDArray[np.float64]:
+        """Higher is safer."""
+        doublings = -(log_odds_of_bad + math.log(self.base_odds)) / math.log(2)
+        return np.asarray(self.base_score + self.points_to_double * doublings)
+
+
+class Bin(NamedTuple):
+    """One line of the table."""
+
+    feature: str
+    name: str
+    points: int
+    share: float
+    bad_rate: float | None
+    kind: Literal["range", "labels", "blank", "code"]
+    low: float | None = None
+    high: float | None = None
+    """A range holds its `low` and not its `high`."""
+    labels: Sequence[str] = ()
+
+
+class Scorecard:
+    """A model's table.
+
+    Attributes:
+        bins: each feature's bins, in the model's order.
+        scale: how a total gives the PD.
+    """
+
+    def __init__(
+        self,
+        text: str,
+        features: Sequence[Feature],
+        start_margin: float,
+        calibrator: Calibrator,
+        base_odds: float,
+    ) -> None:
+        self.terms, _, unit = read_steps(text)
+        self._inputs = Inputs(features)
+        self.bins = [list(_bins(feature, steps)) for feature, steps in zip(features, self.terms, strict=True)]
+        at_zero, at_thousand = calibrator.calibrated_log_odds(start_margin + unit * np.array([0, 1000]))
+        per_point = (at_zero - at_thousand) / 1000
+        base_score, to_double = (at_zero + math.log(base_odds)) / per_point, math.log(2) / per_point
+        self.scale = Scale(round(float(base_score), 7), base_odds, round(float(to_double), 8))
+
+    def members(self, matrix: Matrix) -> list[NDArray[np.intp]]:
+        """For each feature, the bin of each encoded row."""
+        columns = self._inputs.shared(matrix)
+        return [steps.bins(columns) for steps in self.terms]
+
+    def points(self, matrix: Matrix) -> NDArray[np.int64]:
+        """Each encoded row's total."""
+        parts = (
+            np.take(steps.values, own) for steps, own in zip(self.terms, self.members(matrix), strict=True)
+        )
+        return np.asarray(sum(parts), np.int64)
+
+    def to_csv(self) -> str:
+        """The table. Every line has the scale too, so that the file alone is enough to score by hand."""
+        text, scale = io.StringIO(), self.scale
+        writer = csv.writer(text, lineterminator="\n")
+        writer.writerow(["feature", "bin", *Bin._fields[2:], "base_score", "base_odds", "pdo"])
+        for one in (one for bins in self.bins for one in bins):
+            feature = re.sub(r"^(?=\s*[=@+-])", "'", one.feature)  # A spreadsheet would run it as a formula.
+            labels = json.dumps(list(one.labels), ensure_ascii=False) if one.labels else ""
+            writer.writerow(
+                [feature, *one[1:-1], labels, scale.base_score, scale.base_odds, scale.points_to_double]
+            )
+        return text.getvalue()
+
+
+def _bins(feature: Feature, steps: Steps) -> Iterator[Bin]:
+    def line(at: int, name: str, *rest: Any) -> Bin:
+        return Bin(feature.name, name, int(steps.values[at]), steps.shares[at], steps.bad_rates[at], *rest)
+
+    if steps.level_bins is not None:
+        for at in range(steps.ordered):
+            labels = [
+                label for label, own in zip(feature.levels or (), steps.level_bins, strict=True) if own == at
+            ]
+            yield line(at, group_name(labels, _MOST_LABELS_NAMED), "labels", None, None, labels)
+        yield line(steps.ordered, "blank or any other label", "blank")
+        return
+    for at, (low, high) in enumerate(zip([None, *steps.edges], [*steps.edges, None], strict=True)):
+        ends = [
+            f"{word} {code_name(end)}" for word, end in (("from", low), ("below", high)) if end is not None
+        ]
+        yield line(at, " to ".join(ends) or "any amount", "range", low, high)
+    yield line(steps.ordered, " or ".join(["blank", *feature.missing]), "blank")
+    for at, code in enumerate(feature.codes, steps.ordered + 1):
+        yield line(at, f"code {code_name(code)}", "code", None, None, [code_name(code)])
+
+
+def group_name(labels: Sequence[str], most: int) -> str:
+    """A group of labels in words, naming up to `most` of them."""
+    named = " or ".join(f"‘{label}’" for label in labels[:most])
+    return f"is {named}" if len(labels) <= most else f"is {named} or one of {len(labels) - most} more"
