@@ -2,7 +2,6 @@
 
 import math
 from collections.abc import Iterator
-from dataclasses import dataclass
 from itertools import chain
 from pathlib import Path
 from typing import Any
@@ -22,39 +21,15 @@ from ..scoring.feed import Finding, describe, require_unbroken
 from ..scoring.files import replacing
 from ..scoring.model import Model, load_model
 from ..scoring.names import Columns
-from ..scoring.text import as_text, is_text, with_plain_text
+from ..scoring.reasons import Reasons, values_behind
+from ..scoring.scorecard import Scale
 from ..store.folder import disk_errors
 from ..tables.delimited import COMPRESSION
 from ..tables.source import Source
+from ..tables.spreadsheets import for_spreadsheets
 
 _ROWS_FOR_DRIFT, _ONE_ROW_IN = 200_000, 20
 _DELIMITERS = {".csv": ",", ".tsv": "\t", ".txt": ","}
-# What a spreadsheet would run. Signed numbers and codes such as -A12 stay as typed.
-_FORMULA = r"^(\s*(?:[=@]|[+-][^\n]*(?:[|!]|[[:alpha:]]\()))"
-
-
-@dataclass(frozen=True)
-class Scorecard:
-    """A scale of points."""
-
-    base_score: float
-    base_odds: float
-    """Good to bad, at the base score."""
-    points_to_double: float
-
-    def __post_init__(self) -> None:
-        if not (
-            math.isfinite(self.base_score)
-            and 0 < self.base_odds < math.inf
-            and 0 < self.points_to_double < math.inf
-        ):
-            raise WorkbenchError("--base-odds and --pdo must be above 0, and all three numbers finite.")
-
-    def points(self, log_odds_of_bad: Array) -> Array:
-        """Higher is safer."""
-        return self.base_score - self.points_to_double * (
-            log_odds_of_bad + math.log(self.base_odds)
-        ) / math.log(2)
 
 
 class Batches:
@@ -89,7 +64,7 @@ def predict_file(
     data: Path,
     output: Path,
     file_format: FileFormat,
-    scorecard: Scorecard | None = None,
+    scale: Scale | None = None,
     reasons: int = 0,
     force: bool = False,
 ) -> tuple[int, list[str]]:
@@ -98,8 +73,8 @@ def predict_file(
     Args:
         model_folder, data, output: the paths.
         file_format: how `data` is read.
-        scorecard: adds `points` on this scale.
-        reasons: adds the names of this many features that raise each row's risk most.
+        scale: adds `points` on this scale. A scorecard always adds its own.
+        reasons: adds this many reasons for each row's risk, with the row's own values.
         force: scores a feed that looks broken, which is otherwise refused.
 
     Returns:
@@ -114,12 +89,14 @@ def predict_file(
     if output.is_dir() or (output.exists() and data.exists() and output.samefile(data)):
         raise WorkbenchError(f"-o: {output} is the input or a folder. Give the output a name of its own.")
     model = load_model(model_folder)
-    if reasons > len(model.features):
+    if scale and model.scorecard:
+        raise WorkbenchError("A scorecard has its own scale. Remove --base-score, --base-odds and --pdo.")
+    if reasons > len(model.features) and not model.scorecard:
         raise WorkbenchError(f"--reasons: the model has only {len(model.features)} features. Ask for fewer.")
     encoded, total_pd = Batches(model, str(data), file_format), 0.0
-    batches = _scored(encoded, scorecard, reasons)
+    batches = _scored(encoded, scale, reasons)
     if suffix != ".parquet":
-        batches = map(_for_spreadsheets, batches)
+        batches = map(for_spreadsheets, batches)
     first = next(batches)
     with disk_errors(output):
         output.parent.mkdir(parents=True, exist_ok=True)
@@ -151,15 +128,24 @@ def _beside_training(batches: Batches, total_pd: float) -> Iterator[str]:
         yield f"Unlike the training data: {describe(findings, 50)}."
 
 
-def _scored(batches: Batches, scorecard: Scorecard | None, reasons: int) -> Iterator[Any]:
-    model, source = batches.model, batches.source
-    features = Columns(feature.name for feature in model.features)
+def _scored(batches: Batches, scale: Scale | None, count: int) -> Iterator[Any]:
+    model, source, reasons = batches.model, batches.source, Reasons(batches.model)
+    names = [feature.name for feature in model.features]
+    features = Columns(names)
     for batch, matrix in batches:
         margin = model.margin_of(matrix)
-        added = {"pd": model.calibrator(margin)}
-        if scorecard is not None:
-            added["points"] = scorecard.points(model.calibrator.calibrated_log_odds(margin))
-        added |= _reasons(model, matrix, reasons) if reasons else {}
+        added = {"pd": pa.array(model.calibrator(margin))}
+        if model.scorecard:
+            added["points"] = pa.array(model.scorecard.points(matrix))
+        elif scale is not None:
+            added["points"] = pa.array(scale.points(model.calibrator.calibrated_log_odds(margin)))
+        ranked = reasons.of(matrix, count) if count else []
+        cells = [batch.column(at) for at in Columns(batch.column_names).require_all(names)]
+        added |= {f"reason_{at}": one.text for at, one in enumerate(ranked, 1)}
+        added |= {
+            f"reason_{at}_value": values_behind(one, model.features, matrix, cells)
+            for at, one in enumerate(ranked, 1)
+        }
         for name, values in added.items():
             if features.find(name) is not None:  # The user cannot rename what the model reads.
                 titles = batch.column_names
@@ -169,33 +155,5 @@ def _scored(batches: Batches, scorecard: Scorecard | None, reasons: int) -> Iter
                 raise WorkbenchError(
                     f"{source.title} already has a column {name!r}. Rename it, so that it is not lost."
                 )
-            batch = batch.append_column(name, pa.array(values))
+            batch = batch.append_column(name, values)
         yield batch
-
-
-def _reasons(model: Model, matrix: Array, count: int) -> dict[str, Any]:
-    """Each row's features in the order that they raise its margin. A reason is blank once no more of them raise it."""
-    parts = model.contributions_of(matrix)[:, :-1]
-    order = np.argsort(-parts, axis=1, kind="stable")[:, :count]
-    names = pa.array([feature.name for feature in model.features])
-    raises = np.take_along_axis(parts, order, 1) > 0
-    return {
-        f"reason_{at + 1}": names.take(pa.array(order[:, at], mask=~raises[:, at])) for at in range(count)
-    }
-
-
-def _for_spreadsheets(batch: Any) -> Any:
-    def guarded(column: Any, name: str = "") -> Any:
-        if pa.types.is_nested(column.type):
-            raise WorkbenchError(
-                f"A column of {column.type} cannot go into a text file. Write .parquet instead."
-            )
-        column = (
-            as_text(column, name) if pa.types.is_dictionary(column.type) else with_plain_text(column, name)
-        )
-        return pc.replace_substring_regex(column, _FORMULA, r"'\1") if is_text(column) else column
-
-    return pa.table(
-        list(map(guarded, batch.columns, batch.column_names)),
-        names=guarded(pa.array(batch.column_names)).to_pylist(),
-    )
