@@ -1,0 +1,1 @@
+"""A model as SQL or PMML, for a production system that has no Python."""
