@@ -244,17 +244,37 @@ def predict(
     sheet: o.Sheet = None,
 ) -> None:
     """Copy a file with the calibrated probability of default added as the column pd."""
-    from ..api.predict import Scorecard, predict_file
+    from ..api.predict import predict_file
     from ..config.settings import FileFormat
+    from ..scoring.scorecard import Scale
 
     scale = [value for value in (base_score, base_odds, pdo) if value is not None]
     if len(scale) in (1, 2):
         raise WorkbenchError("Scorecard points need all of --base-score, --base-odds and --pdo.")
     file_format = FileFormat.of(encoding=encoding or "utf-8", decimal=decimal, sheet=sheet)
     rows, notes = predict_file(
-        model, data, destination, file_format, Scorecard(*scale) if scale else None, reasons, force
+        model, data, destination, file_format, Scale(*scale) if scale else None, reasons, force
     )
     output.show_lines([f"Scored {counted(rows, 'row')} into {destination}", *notes])
+
+
+@app.command()
+def export(
+    model: Annotated[Path, Argument(metavar="MODEL_DIR", help="Such as runs/NAME/model.")],
+    destination: Annotated[Path, Option("--output", "-o", metavar="FILE", help="A .sql or .pmml file.")],
+    dialect: Annotated[
+        str | None,
+        Option(metavar="NAME", help="postgres (default), sqlite, duckdb, or another of sqlglot's."),
+    ] = None,
+    table: Annotated[
+        str | None, Option(metavar="NAME", help="The table to score. Default: applicants.")
+    ] = None,
+) -> None:
+    """Write a model as SQL or PMML, with made-up rows to test it on."""
+    from ..scoring.model import load_model
+
+    written = load_model(model).export(destination, dialect, table)
+    output.show_lines([f"Wrote {written.path}, and its test rows to {written.test_rows}.", written.checked])
 
 
 @app.command()

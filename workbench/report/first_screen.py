@@ -74,7 +74,7 @@ def _model(summary: Summary) -> Card:
     why = {
         "tuned": "It beats BCE, tuned or not.",
         "control": "Tuning BCE raised its KS.",
-        "baseline": "No other arm beat it beyond doubt.",
+        "baseline": "No arm that may ship beat it beyond doubt.",
         "challenger": "It beats the booster.",
     }
     return "The model", arm, f"{why[summary.roles[arm]]} {ks}" if arm == summary.favoured else ks

@@ -4,6 +4,7 @@ import warnings
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property, partial
+from importlib import import_module
 from pathlib import Path
 from typing import Any
 
@@ -144,6 +145,23 @@ class Model:
         for name, content in reversed(files.items()):
             with replacing(folder / name) as draft:
                 draft.write_bytes(content)
+
+    def export(self, path: str | Path, dialect: str | None = None, table: str | None = None) -> Any:
+        """Write the model as SQL or PMML, and beside it a CSV of made-up rows with their expected results.
+
+        Args:
+            path: a file that ends in .sql or .pmml.
+            dialect: "postgres", which is the default, "sqlite", "duckdb", or another of sqlglot's.
+            table: the table that the SQL scores. The default is "applicants".
+
+        Returns:
+            The `path`, that of the `test_rows`, and a sentence on how the export was `checked`.
+
+        Raises:
+            WorkbenchError: if the model cannot be exported exactly.
+        """
+        # By name, since this package also ships inside each model, where the exporter is absent.
+        return import_module("workbench.export.writing").export_model(self, Path(path), dialect, table)
 
     @cached_property
     def scorecard(self) -> Scorecard | None:
