@@ -1,13 +1,9 @@
 """Dask, PostgreSQL and an MLflow server together, all real and all on loopback."""
 
 import os
-import shutil
-import subprocess
 import sys
-import tempfile
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack
 from functools import partial
-from pathlib import Path
 
 import optuna
 import pytest
@@ -16,34 +12,9 @@ from mlflow import MlflowClient
 
 from workbench import WorkbenchError, run
 
+from ..postgres import PASSWORD, POSTGRES, postgres
 from ..support import FINISHED, free_port, kill_tree, serving, wait_for
 from .killing import outcome
-
-PASSWORD = "s3cret-pw"
-POSTGRES = [
-    *sorted(Path("/usr/lib/postgresql").glob("*/bin/initdb")),
-    *filter(None, [shutil.which("initdb")]),
-]
-
-
-@contextmanager
-def postgres():
-    programs, port = Path(POSTGRES[0]).resolve().parent, free_port()
-    owner = {"user": "postgres"} if os.geteuid() == 0 else {}  # It refuses to run as root.
-    with tempfile.TemporaryDirectory() as folder:
-        Path(folder, "password").write_text(PASSWORD)
-        if owner:
-            shutil.chown(folder, **owner)
-
-        def call(program, *arguments):
-            subprocess.run([programs / program, "-D", "data", *arguments], cwd=folder, check=True, **owner)
-
-        call("initdb", "-U", "team", "-A", "scram-sha-256", "--pwfile", "password", "-E", "UTF8", "--no-sync")
-        call("pg_ctl", "start", "-l", "log", "-o", f"-h 127.0.0.1 -p {port} -k {folder}")
-        try:
-            yield f"postgresql://team:{PASSWORD}@127.0.0.1:{port}/postgres"
-        finally:
-            call("pg_ctl", "stop", "-m", "immediate")
 
 
 def test_a_team_set_up_under_faults_gives_the_local_answer(table, finished, tmp_path, capfd):
