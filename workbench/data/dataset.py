@@ -17,6 +17,7 @@ from .profiles import profile_of, shared_levels, telling_columns
 
 if TYPE_CHECKING:
     from ..tables.dates import Times
+    from .prices import Price
 
 
 class DataDescription(BaseModel, frozen=True, defer_build=True):
@@ -36,6 +37,8 @@ class DataDescription(BaseModel, frozen=True, defer_build=True):
     missing: dict[str, int]
     special_codes: dict[str, list[float | str]] = {}
     ks_alone: dict[str, float] = {}
+    stand_ins: dict[str, dict[str, float]] = {}
+    """For each protected column, how well each feature alone tells its groups apart."""
     notes: list[str] = []
     """What reading did to the rows: which it left out, and which it keeps together."""
 
@@ -72,6 +75,11 @@ class Dataset:
     """The columns that were taken for the borrower, as `Grouping` has them."""
     knows_borrowers: bool = False
     """Whether `group` tells the borrowers apart, and not only the copies."""
+    protected: Mapping[str, Array] = field(default_factory=dict)
+    """Each row's group, by column."""
+    stand_ins: Mapping[str, Mapping[str, float]] = field(default_factory=dict)
+    prices: Mapping[str, "Price"] = field(default_factory=dict)
+    """Those that are columns, by setting. They train nothing, and so are no part of the fingerprint."""
 
     @cached_property
     def fingerprint(self) -> str:
@@ -88,6 +96,8 @@ class Dataset:
             )
         if self.segment is not None:
             digest.update("\0".join(self.segment).encode())
+        for name, labels in self.protected.items():
+            digest.update("\0".join([folded(name), *labels]).encode())
         return digest.hexdigest()[:16]
 
     def describe(self) -> DataDescription:
@@ -106,6 +116,7 @@ class Dataset:
             missing={name: count for name, count in zip(names, blanks, strict=True) if count},
             special_codes={feature.name: list(feature.codes) for feature in features if feature.codes},
             ks_alone=dict(self.ks_alone),
+            stand_ins={name: dict(own) for name, own in self.stand_ins.items()},
             notes=list(self.notes),
         )
 

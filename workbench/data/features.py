@@ -15,8 +15,9 @@ from ..tables.dates import looks_like_dates
 from .columns import Column, decide, with_codes
 from .decimals import Marks
 from .leaks import LeakScreen
+from .prices import PRICES
 from .questions import Questions
-from .roles import NO_FEATURES, Labelled
+from .roles import NON_FEATURE_ROLES, Labelled
 from .screening import is_named_as_borrower, reason_to_drop
 
 UNREAD = "not read until its question is answered"
@@ -51,20 +52,25 @@ class ColumnSettings:
 
     def __init__(self, rows: Labelled, reading: Reading) -> None:
         self._rows, self._guess, columns = rows, reading.guess, rows.columns
-        self.drop, self.keep, self.categorical, self.features = (
+        self.drop, self.keep, self.categorical, self.features, self.protected = (
             {columns.require(name, f"--{setting}") for name in getattr(reading, setting)}
-            for setting in ("drop", "keep", "categorical", "features")
+            for setting in ("drop", "keep", "categorical", "features", "protected")
         )
         if self.features:
             self.features |= self.keep
         self._missing = _missing_by_column(columns, reading)
         self._codes = {columns.require(name, "codes"): codes for name, codes in reading.codes.items()}
-        unusable = self.drop | {at for role, at in rows.roles.items() if role in NO_FEATURES}
+        unusable = self.drop | {at for role, at in rows.roles.items() if role in NON_FEATURE_ROLES}
         for setting in ("keep", "categorical", "features"):
             if clash := getattr(self, setting) & unusable:
                 raise WorkbenchError(
                     f"--{setting}: {columns.names[min(clash)]!r} is not a feature. Remove one setting."
                 )
+        if clash := self.protected & {*self.keep, rows.roles.get("target"), rows.roles.get("incumbent")}:
+            raise WorkbenchError(
+                f"--protected: {columns.names[min(clash)]!r} can be neither kept, nor the target or the incumbent. "
+                "Remove one setting."
+            )
         if rows.roles.get("target") in self.drop:
             raise WorkbenchError(f"--drop: {reading.target!r} is the target. Remove it from --drop.")
 
@@ -82,19 +88,23 @@ class ColumnSettings:
 
     def reason_to_skip(self, at: int) -> str | None:
         """Why the settings make a column no feature, if they do."""
+        if at in self.protected:
+            return "protected"
         if at in self.drop:
             return "as asked"
         if at == self._rows.roles.get("incumbent") and at not in self.keep | self.features:
             return "the incumbent score"
+        if at in map(self._rows.roles.get, PRICES) and at not in self.keep:
+            return "a price, which may be known only afterwards (--keep makes it a feature)"
         return "not among the features" if self.features and at not in self.features else None
 
 
 def choose_features(rows: Labelled, settings: ColumnSettings, questions: Questions) -> Chosen:
     """Screen the training table's columns, and decide how each feature is read."""
     table, y = rows.table, rows.y
-    candidates = sorted({*range(table.num_columns)} - {rows.roles.get(role) for role in NO_FEATURES})
+    candidates = sorted({*range(table.num_columns)} - {rows.roles.get(role) for role in NON_FEATURE_ROLES})
     in_use = [at for at in candidates if not settings.reason_to_skip(at) and at not in settings.categorical]
-    in_use += [rows.roles[role] for role in ("weight", "incumbent") if role in rows.roles]
+    in_use += [rows.roles[role] for role in ("weight", "incumbent", *PRICES) if role in rows.roles]
     chosen = Chosen(
         Marks.of(map(table.column, in_use), rows.dialect),
         np.empty((table.num_rows, len(candidates)), np.float32, order="F"),

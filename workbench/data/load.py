@@ -13,21 +13,22 @@ from ..arrays import Array
 from ..config.settings import Reading
 from ..errors import Question, WorkbenchError, counted
 from ..scoring.encoder import Encoder
-from ..scoring.features import Feature, is_code
+from ..scoring.features import is_code
 from ..scoring.numbers import plain_numbers
 from ..scoring.text import Codebook, as_text
 from ..tables.source import Source
 from .borrowers import Clues, Grouping, find_groups
-from .columns import decide, in_order_of_grades, with_codes
+from .columns import Column, decide
 from .dataset import Dataset
 from .features import UNREAD, Chosen, ColumnSettings, choose_features
+from .groups import read_groups_of, stand_ins, without_rare_groups
+from .incumbent import as_probability, read_score
 from .keys import row_hashes
 from .leaks import leak_questions
+from .prices import read_price
 from .profiles import FEWEST_BORROWERS
 from .questions import Questions
 from .roles import Labelled, read_groups, read_labels, read_time, read_weight, require_groups
-
-RARE_SEGMENTS = "(other)"
 
 
 def load_dataset(data: Any, reading: Reading, test: Any = None) -> Dataset:
@@ -94,9 +95,24 @@ def inspect_table(data: Any, reading: Reading, test: Any = None) -> tuple[Datase
         questions.ask(
             Question(f"No feature is left in {source.title} ({why}). Add some, or use --keep NAME.")
         )
-    if reading.segment:
-        labels = read_labels([part.labels("segment") for part in parts], reading.segment)
-        dataset = replace(dataset, segment=_shared_segments(dataset, labels))
+    if reading.segment and not questions:  # If it is a feature too, it may have been asked about already.
+        with questions.about(reading.segment):
+            dataset = replace(
+                dataset, segment=_groups(dataset, parts, settings, chosen, training.roles["segment"])
+            )
+    for at in sorted(settings.protected):
+        with questions.about(name := training.columns.names[at]):
+            labels = _groups(dataset, parts, settings, chosen, at)
+            dataset = replace(
+                dataset,
+                protected={**dataset.protected, name: labels},
+                stand_ins={**dataset.stand_ins, name: stand_ins(dataset, labels)},
+            )
+    for role, name in reading.price_columns.items() if training.y is not None else ():
+        with questions.about(name):
+            at = training.roles[role]
+            price = read_price(role, settings.column(at), chosen.marks, parts, at in settings.keep)
+            dataset = replace(dataset, prices={**dataset.prices, role: price})
     if reading.incumbent:
         with questions.about(reading.incumbent):
             dataset = _with_incumbent(dataset, parts, settings, chosen)
@@ -200,20 +216,25 @@ def _unshared_categories(dataset: Dataset, chosen: Chosen) -> dict[str, str]:
     }
 
 
-def _shared_segments(dataset: Dataset, labels: Array) -> Array:
-    """Segments are stored row by row, so those that could name a borrower are pooled."""
-    positions = pd.factorize(labels)[0]
-    shown = np.isin(positions, dataset.shared_levels(positions)) | (labels == "")
-    return np.where(shown, labels, RARE_SEGMENTS)
+def _groups(
+    dataset: Dataset, parts: Sequence[Labelled], settings: ColumnSettings, chosen: Chosen, at: int
+) -> Array:
+    """Each row's group by the training table's column at this position."""
+    column = settings.column(at)
+    columns = [(column._replace(categorical=column.categorical or None), parts[0].dialect)]
+    for part in parts[1:]:
+        with _about_test_file():
+            own = part.columns.require(column.name, "--segment or --protected")
+        columns.append(
+            (Column(column.name, part.table.column(own), Codebook.of(part.table.field(own))), part.dialect)
+        )
+    return without_rare_groups(dataset, read_groups_of(columns, chosen.marks))
 
 
 def _with_incumbent(
     dataset: Dataset, parts: Sequence[Labelled], settings: ColumnSettings, chosen: Chosen
 ) -> Dataset:
-    column = settings.column(parts[0].roles["incumbent"])
-    feature, values = with_codes(*decide(column, chosen.marks), column, parts[0].y)
-    if feature.levels is not None:
-        feature, values = in_order_of_grades(feature, values, column.cells)
+    feature, values = read_score(settings.column(parts[0].roles["incumbent"]), chosen.marks, parts[0].y)
     for part in parts[1:]:
         with _about_test_file(part):
             values = np.r_[values, Encoder([feature], part.dialect).encode(part.table)[:, 0]]
@@ -236,21 +257,12 @@ def _with_incumbent(
         )
     statuses = {"good": dataset.good, "bad": dataset.bad, "status_labels": dataset.status_labels}
     incumbent = Dataset(values[:, None], [feature], dataset.y, dataset.weight, dataset.group, **statuses)  # type: ignore[arg-type]
-    as_pd = _as_probability(feature, values, dataset.y)
+    as_pd = as_probability(feature, values, dataset.y)
     if as_pd is not None:
         notes.append(
             f"The incumbent {feature.name!r} is taken for a PD, and its calibration is shown as it stands."
         )
     return replace(dataset, incumbent=incumbent, incumbent_pd=as_pd, notes=notes)
-
-
-def _as_probability(feature: Feature, values: Array, y: Array) -> Array | None:
-    """A score as PDs, if it lies between 0 and 1, or 0% and 100%, and is higher for the bad rows."""
-    pds = np.where(is_code(values), np.nan, values.astype(np.float64)) / (100 if feature.percent else 1)
-    bad, good = (pds[side & ~np.isnan(pds)] for side in (y, ~y))
-    if feature.levels is not None or feature.whole or not (len(bad) and len(good)):
-        return None
-    return pds if np.nanmin(pds) >= 0 and np.nanmax(pds) <= 1 and bad.mean() > good.mean() else None
 
 
 def _require_new_rows(training: Array, test: Array) -> None:

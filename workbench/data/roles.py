@@ -1,4 +1,4 @@
-"""The columns that play a role: the target, time, group, weight, segment and incumbent."""
+"""The columns that play a role: the target, time, group, weight, segment, incumbent and prices."""
 
 import re
 from collections.abc import Sequence
@@ -21,8 +21,8 @@ from ..tables.source import Source
 from .questions import Questions
 from .target import Target, read_target
 
-NO_FEATURES = ("target", "time", "group", "weight")
-_ROLES = (*NO_FEATURES, "segment", "incumbent")
+NON_FEATURE_ROLES = ("target", "time", "group", "weight")
+_ROLES = (*NON_FEATURE_ROLES, "segment", "incumbent")
 
 
 @dataclass
@@ -47,7 +47,10 @@ class Labelled:
         names = {role: getattr(reading, role) for role in _ROLES}
         if like is not None and reading.weight and columns.find(reading.weight) is None:
             names["weight"] = None  # A test file is often not sampled, and then its rows weigh 1.
-        roles = {role: columns.require(name, f"--{role}") for role, name in names.items() if name}
+        names |= reading.price_columns
+        roles = {
+            role: columns.require(name, f"--{role.replace('_', '-')}") for role, name in names.items() if name
+        }
         for role, at in roles.items():
             if role != "target" and at == roles.get("target"):
                 raise WorkbenchError(f"--{role}: {columns.names[at]!r} is the target. Choose another column.")

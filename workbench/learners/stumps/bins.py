@@ -1,11 +1,11 @@
 """Each feature cut into fine bins, from which a scorecard's coarse ones are merged."""
 
-import math
 from typing import NamedTuple
 
 import numpy as np
 
 from ...arrays import Array, or_ones
+from ...data.bands import roundest
 from ...scoring.members import Inputs
 from ...scoring.steps import Steps
 from ..base import Rows
@@ -99,20 +99,7 @@ def round_edges(column: Array) -> list[float]:
             windows.append((filled[max(0, first - near)], value))
         if after < len(filled):
             windows.append((value, filled[min(len(filled), after + near) - 1]))
-    return sorted({_roundest(float(str(low)), float(str(high))) for low, high in windows if low < high})
-
-
-def _roundest(low: float, high: float) -> float:
-    """The number with the fewest digits that is above `low` and at most `high`."""
-    for power in range(math.ceil(math.log10(max(abs(low), abs(high)))), -46, -1):
-        for unit in (10, 5, 1):
-            step = unit * 10.0 ** (power - 1)
-            nearest = round((low + high) / 2 / step)
-            for multiple in (nearest, nearest + 1):
-                edge = float(f"{multiple * unit}e{power - 1}")
-                if np.float32(low) < np.float32(edge) <= np.float32(high):
-                    return edge
-    return high
+    return sorted({roundest(low, high) for low, high in windows if low < high})
 
 
 def _cuts(rates: Array) -> Array:
