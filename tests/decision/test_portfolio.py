@@ -3,6 +3,7 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
+from workbench.decision.economics import Economics
 from workbench.decision.portfolio import profit
 
 
@@ -39,11 +40,13 @@ def test_grades_and_approvals_give_their_pd_boundaries(finished):
 
 def test_the_profit_cutoff_is_chosen_without_the_held_out_outcomes(finished):
     evaluation, rows = finished.findings.evaluation, held_out(finished)
-    found = profit(evaluation, finished.recommended, 4, 1)
+    settings = evaluation.manifest.settings.model_copy(update={"loss_on_bad": 4.0, "margin_on_good": 1.0})
+    evaluation = replace(evaluation, manifest=evaluation.manifest.model_copy(update={"settings": settings}))
+    found = profit(Economics(evaluation), finished.recommended)
     assert found.chosen.highest_pd == pytest.approx(found.break_even_pd, abs=0.08)
     assert found.chosen.profit == pytest.approx(
         (np.where(rows.y, -4, 1) * (rows.pd <= found.chosen.highest_pd)).mean()
     )
     assert found.curve[-1].profit == pytest.approx(1 - 5 * rows.y.mean())
     flipped = replace(evaluation, rows=replace(evaluation.rows, y=~evaluation.rows.y))
-    assert profit(flipped, finished.recommended, 4, 1).chosen.highest_pd == found.chosen.highest_pd
+    assert profit(Economics(flipped), finished.recommended).chosen.highest_pd == found.chosen.highest_pd

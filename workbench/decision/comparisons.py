@@ -20,7 +20,7 @@ class Judge:
 
     def __init__(self, rows: HeldOut, scores: dict[str, Scores]) -> None:
         self.rows, self.scores = rows, scores
-        self.group = None if rows.group is None else np.unique(rows.group, return_inverse=True)[1]
+        self.group = rows.borrower
         self._rare_row_share = 1 / min(rows.y.sum(), (~rows.y).sum())
         self._estimates = cache(self._estimate)
 

@@ -7,10 +7,12 @@ import numpy as np
 
 from ..errors import WorkbenchError
 from ..metrics.intervals import Interval
-from ..store.evaluation import Evaluation, details_of
+from ..store.evaluation import Evaluation
 from ..store.ledger import FORMAT_VERSION
 from ..store.manifest import Manifest
 from .comparisons import Judge
+from .economics import Economics
+from .fairness import groups_of, lowest_ratios
 from .summary import Action, Advice, Cause, Summary, Verdict, pair
 from .verdicts import Lead, beats_chance, detectable_gain, recommend, verdict_of, what_would_settle
 
@@ -48,6 +50,8 @@ def decide(evaluation: Evaluation, shipped_before: str | None = None) -> Summary
             pairs.append((recommended, other))
     arms = {arm.name: judge.metrics(arm.name, arm.role != "incumbent") for arm in manifest.arms}
     delta_ks = lead(tuned[0], baseline)
+    economics, rows = Economics(evaluation), evaluation.rows
+    cutoff = economics.cutoff(recommended)
     return Summary(
         format_version=FORMAT_VERSION,
         name=settings.name,
@@ -63,7 +67,20 @@ def decide(evaluation: Evaluation, shipped_before: str | None = None) -> Summary
         favoured=favoured,
         best_booster=booster,
         restated=shipped_before is not None,
-        cutoff=details_of(evaluation.final(recommended)).cutoff,
+        cutoff=cutoff,
+        cutoff_by=economics.rule,
+        bad_rate_approved=economics.bad_rates(recommended),
+        profit=economics.profits(recommended),
+        fairness={
+            name: groups_of(
+                labels, rows.y, evaluation.scores[recommended].pd, rows.weight, rows.borrower, cutoff
+            )
+            for name, labels in evaluation.protected.items()
+        },
+        fairness_by_arm={
+            name: lowest_ratios(evaluation, labels, recommended, cutoff)
+            for name, labels in evaluation.protected.items()
+        },
         best_params=evaluation.final(tuned[0]).params,
         control_params=evaluation.final(control).params,
         winners={arm.name: evaluation.final(arm.name).params for arm in manifest.studied},

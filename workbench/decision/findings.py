@@ -12,6 +12,7 @@ from scipy.special import expit
 from ..metrics.curves import Curves, summarise
 from ..metrics.intervals import Interval
 from ..scoring.model import Model
+from ..scoring.names import Columns
 from ..scoring.scorecard import Scorecard
 from ..store.evaluation import Evaluation, details_of, published
 from ..store.ledger import FORMAT_VERSION, Ledger
@@ -20,6 +21,7 @@ from ..store.review import REVIEWS, Review
 from . import portfolio
 from .comparisons import Judge
 from .decide import decide
+from .economics import Economics
 from .flags import flags_of
 from .grades import Calibration, Grade, grades_of
 from .summary import Summary
@@ -133,16 +135,14 @@ class Findings:
             if today
             else (self.manifest.named("tuned")[0], self.summary.baseline)
         )
-        return *pair, portfolio.swaps(self.evaluation, *pair)
+        own, other = (self.evaluation.scores[arm].order for arm in pair)
+        return *pair, portfolio.swaps(self.evaluation.rows, own, other, self.manifest.settings.approve)
 
     def profit(self) -> portfolio.Profit | None:
         """The recommended arm's profit, if the prices were given."""
-        settings = self.manifest.settings
-        if settings.loss_on_bad is None or settings.margin_on_good is None:
+        if self.manifest.settings.loss_on_bad is None:
             return None
-        return portfolio.profit(
-            self.evaluation, self.summary.recommended, settings.loss_on_bad, settings.margin_on_good
-        )
+        return portfolio.profit(Economics(self.evaluation), self.summary.recommended)
 
     def stability(self, arm: str) -> portfolio.Stability:
         """An arm's score PSI and training KS."""
@@ -226,13 +226,24 @@ class Findings:
     def model(self, ledger: Ledger, arm: str) -> Model:
         """An arm's shipping model, with its held-out results for a later back-test to set its own beside."""
         model, (rows, bad) = ledger.model(self.evaluation.final(arm)), self.summary.tested_rows
-        results = {
+        results: dict[str, Any] = {
             "experiment": self.summary.name,
             "development": self.summary.arms[arm] | {"rows": rows, "bad": bad},
         }
-        return replace(
-            model, cutoff=details_of(self.evaluation.final(arm)).cutoff, about={**model.about, **results}
-        )
+        if (reasons := self.manifest.settings.reasons) is not None:
+            columns = Columns(self.manifest.data.features)
+            spelled = {
+                name: columns.names[columns.require(name, "reasons")]
+                for name in (*reasons.wording, *reasons.exclude)
+            }
+            results["reasons"] = {
+                "wording": {spelled[name]: words for name, words in reasons.wording.items()},
+                "exclude": [spelled[name] for name in reasons.exclude],
+            }
+        cutoff = details_of(self.evaluation.final(arm)).cutoff
+        if self.summary.cutoff_by != "ks":
+            cutoff, results["cutoff_by"] = Economics(self.evaluation).cutoff(arm), self.summary.cutoff_by
+        return replace(model, cutoff=cutoff, about={**model.about, **results})
 
 
 def summary_of(ledger: Ledger, evaluation: Evaluation | None = None) -> dict[str, Any]:

@@ -7,13 +7,15 @@ import numpy as np
 import pandas as pd
 
 from ..arrays import Array, or_ones, take
+from ..data.groups import OTHERS
 from ..data.profiles import FEWEST_BORROWERS
 from ..metrics.diagnostics import approved
 from ..metrics.ranking import rank
-from ..store.evaluation import Evaluation, details_of
+from ..store.evaluation import Evaluation, HeldOut, details_of
 from .drift import Drift
+from .economics import Economics
 
-APPROVAL_RATES = (0.5, 0.6, 0.7, 0.8, 0.9)
+APPROVAL_RATES = (0.3, 0.5, 0.6, 0.7, 0.8, 0.9)
 FEWEST_FOR_KS, MOST_SLICES = 10, 30
 
 
@@ -59,7 +61,8 @@ class Profit(NamedTuple):
 
     curve: list[Policy]
     chosen: Policy
-    break_even_pd: float
+    break_even_pd: float | None
+    """None if the prices are columns."""
 
 
 class Slice(NamedTuple):
@@ -90,7 +93,7 @@ def stability_of(evaluation: Evaluation, arm: str) -> Stability:
 def approvals(evaluation: Evaluation, recommended: str) -> list[Approval]:
     """Each arm's bad rate at equal approval rates."""
     rows, table = evaluation.rows, []
-    for rate in APPROVAL_RATES:
+    for rate in rates_with(evaluation.manifest.settings.approve):
         taken = {arm: approved(own.order, rate, rows.weight) for arm, own in evaluation.scores.items()}
         highest = float(evaluation.scores[recommended].pd[taken[recommended] > 0].max())
         table.append(
@@ -101,39 +104,53 @@ def approvals(evaluation: Evaluation, recommended: str) -> list[Approval]:
     return table
 
 
-def swaps(evaluation: Evaluation, arm: str, other: str) -> list[Swap]:
-    """Whom `arm` would approve in place of those that `other` approves."""
-    rows, table = evaluation.rows, []
-    for rate in APPROVAL_RATES:
-        own, theirs = (approved(evaluation.scores[name].order, rate, rows.weight) for name in (arm, other))
+def rates_with(asked: float | None) -> list[float]:
+    """The approval rates to show."""
+    return sorted({*APPROVAL_RATES, asked or APPROVAL_RATES[0]})
+
+
+def swaps(rows: HeldOut, score: Array, other: Array, asked: float | None) -> list[Swap]:
+    """Whom one score would approve in place of those that another approves."""
+    table = []
+    for rate in rates_with(asked):
+        own, theirs = (approved(one, rate, rows.weight) for one in (score, other))
         gained, lost = np.maximum(own - theirs, 0), np.maximum(theirs - own, 0)
         rates = (_bad_rate(rows.y, rows.weight, part) for part in (gained, lost))
         table.append(Swap(rate, float(np.average(gained, weights=rows.weight)), float(gained.sum()), *rates))
     return table
 
 
-def profit(evaluation: Evaluation, arm: str, loss_on_bad: float, margin_on_good: float) -> Profit:
-    """Each split's cut-off is chosen on its development rows, out of fold, and judged on its held-out rows."""
-    rows, own = evaluation.rows, evaluation.scores[arm].pd
-    earned = np.where(rows.y, -loss_on_bad, margin_on_good)
-    break_even = margin_on_good / (margin_on_good + loss_on_bad)
+def profit(economics: Economics, arm: str) -> Profit:
+    """Each split's cut-off is chosen on its development rows, and judged on its held-out rows."""
+    rows, own, earned = economics.rows, economics.evaluation.scores[arm].pd, economics.earned()
+    loss, margin = economics.settings.loss_on_bad, economics.settings.margin_on_good
+    break_even = margin / (margin + loss) if isinstance(loss, float) and isinstance(margin, float) else None
 
-    def best_cutoff(split: str) -> float:
-        seen = details_of(evaluation.final(arm, split)).approvals
-        # Format 1 kept none. Calibrated on the development rows, the PD itself says where to stop.
-        if seen is None:
-            return break_even
-        gains = np.r_[0, margin_on_good * np.array(seen.good) - loss_on_bad * np.array(seen.bad)]
-        return [0.0, *seen.pd][int(gains.argmax())]
-
-    def policy(highest_pd: float, part: Array) -> Policy:
+    def policy(part: Array, highest_pd: float | None = None) -> Policy:
         rate, gain = (float(np.average(values, weights=rows.weight)) for values in (part, part * earned))
-        return Policy(highest_pd, rate, _bad_rate(rows.y, rows.weight, part), gain)
+        highest = float(own[part > 0].max()) if highest_pd is None else highest_pd
+        return Policy(highest, rate, _bad_rate(rows.y, rows.weight, part), gain)
 
-    parts = [approved(own, rate, rows.weight) for rate in np.arange(1, 21) / 20]
-    cutoffs = np.array([best_cutoff(split.name) for split in evaluation.manifest.tested])
-    chosen = policy(best_cutoff(evaluation.manifest.shipping), own <= cutoffs[rows.fold])
-    return Profit([policy(float(own[part > 0].max()), part) for part in parts], chosen, break_even)
+    shipped = economics.most_profitable(arm, economics.evaluation.manifest.shipping)
+    curve = [policy(approved(own, rate, rows.weight)) for rate in np.arange(1, 21) / 20]
+    return Profit(curve, policy(economics.within_cutoff(arm), shipped), break_even)
+
+
+def grouped(labels: Array, weight: Array | None) -> dict[str, Array]:
+    """The rows of each period, segment or group, in their natural order.
+
+    Beyond the largest `MOST_SLICES` they are pooled, as is any so small that it could name a borrower.
+    """
+    codes, names = pd.factorize(labels, sort=True)
+    counted = or_ones(weight, len(codes)) > 0
+    sizes = np.bincount(codes, counted)
+    largest = [code for code in np.argsort(-sizes, kind="stable")[:MOST_SLICES] if names[code] != OTHERS]
+    shown = sorted(
+        (code for code in largest if sizes[code] >= FEWEST_BORROWERS), key=lambda code: _natural(names[code])
+    )
+    members = {names[code] or "(missing)": np.flatnonzero((codes == code) & counted) for code in shown}
+    rest = np.flatnonzero(~np.isin(codes, shown) & counted)
+    return members | ({OTHERS: rest} if len(rest) >= FEWEST_BORROWERS else {})
 
 
 def slices(
@@ -144,28 +161,24 @@ def slices(
     cutoff: float | None,
     scores: Mapping[str, Array],
 ) -> list[Slice]:
-    """The largest periods or segments, in their natural order.
+    """The figures of each period, segment or group, as `grouped` gives them.
 
     Args:
-        labels: each row's period or segment. One that a handful of rows have could name a borrower, and is left out.
+        labels: each row's period or segment.
         y: the outcomes, if they are known.
         pd_: the probabilities that `cutoff` and observed over expected apply to.
         weight: sample weights.
         cutoff: rows up to this PD are approved.
         scores: each arm's ranking, for its KS.
     """
-    codes, names = pd.factorize(labels, sort=True)
-    largest, table = np.argsort(-np.bincount(codes), kind="stable")[:MOST_SLICES], []
-    for code in sorted(largest, key=lambda code: _natural(names[code])):
-        rows = np.flatnonzero((codes == code) & (or_ones(weight, len(codes)) > 0))
-        if len(rows) < FEWEST_BORROWERS:
-            continue
+    table = []
+    for name, rows in grouped(labels, weight).items():
         w, bad = take(weight, rows), None if y is None else int(y[rows].sum())
         expected = float(np.average(pd_[rows], weights=w))
         enough = bad is not None and min(bad, len(rows) - bad) >= FEWEST_FOR_KS
         table.append(
             Slice(
-                names[code] or "(missing)",
+                name,
                 len(rows),
                 bad,
                 expected,
@@ -186,5 +199,7 @@ def _bad_rate(y: Array, weight: Array | None, part: Array) -> float | None:
 
 
 def _natural(name: str) -> tuple[float, str]:
+    if name.startswith("below "):
+        return -np.inf, name
     first = name.partition(" ")[0]
     return (float(first) if first.removeprefix("-").replace(".", "", 1).isdecimal() else np.inf), name

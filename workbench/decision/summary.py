@@ -10,8 +10,19 @@ Verdict = Literal["better", "worse", "no_gain", "inconclusive"]
 Answer = Literal["holds", "worsened", "too_few_loans"]
 Action = Literal["use_model", "keep_incumbent", "no_signal"]
 FlagKind = Literal[
-    "leak", "time_proxy", "shift", "bad_rate", "calibration", "overfit", "challenger", "incumbent", "feed"
+    "leak",
+    "time_proxy",
+    "shift",
+    "bad_rate",
+    "calibration",
+    "overfit",
+    "challenger",
+    "incumbent",
+    "feed",
+    "fairness",
+    "protected",
 ]
+CutoffRule = Literal["ks", "rate", "profit"]
 
 
 class Flag(Stored):
@@ -44,6 +55,32 @@ class Cause(Stored):
     """The arm without the term, minus the arm."""
 
 
+class Outcomes(Stored):
+    """A figure of the loans that each arm approves."""
+
+    approved: float
+    """The share that the recommended arm approves."""
+    arms: dict[str, Interval]
+    differences: dict[str, Interval]
+    """From the baseline and from today's score, by "one arm - another"."""
+    by_expected_profit: dict[str, Interval] = {}
+    gain_by_expected_profit: dict[str, Interval] = {}
+    """With price columns: the profit of approving by expected profit, and that minus the profit of approving by PD."""
+
+
+class Group(Stored):
+    """One group of a protected attribute, under the model's cut-off."""
+
+    rows: int
+    approved: float
+    ratio: float
+    """Its approval rate over that of the most approved group."""
+    ratio_low: float
+    ratio_high: float
+    observed_over_expected: float | None
+    ks: float | None
+
+
 class Summary(Stored):
     """`verdict`, `delta_ks`, `best_params` and `advice` concern the first loss.
 
@@ -72,7 +109,13 @@ class Summary(Stored):
     restated: bool = False
     """Whether an earlier release trained the models and chose the one to ship, and this release measured them again."""
     cutoff: float | None = None
-    """The recommended model's KS cut-off, as a PD."""
+    """The highest PD that the recommended model approves."""
+    cutoff_by: CutoffRule = "ks"
+    bad_rate_approved: Outcomes | None = None
+    profit: Outcomes | None = None
+    fairness: dict[str, dict[str, Group]] = {}
+    fairness_by_arm: dict[str, dict[str, Interval]] = {}
+    """By column: each arm's ratio for the least approved group, and by "one arm - another" their differences."""
     model_uri: str | None = None
     """The recommended model in MLflow, once it has arrived there."""
     flags: list[Flag] = []
@@ -138,6 +181,13 @@ class BacktestSummary(Stored):
     development: dict[str, float]
     """The same on the held-out rows of the model's experiment."""
     notes: list[str]
+    fairness: dict[str, dict[str, Group]] = {}
+    against: str | None = None
+    """The other model or column, if one was given. The next three concern it."""
+    delta_ks: Interval | None = None
+    against_metrics: dict[str, float] = {}
+    differences: dict[str, Interval] = {}
+    """The model minus the other, by metric."""
 
 
 def pair(arm: str, other: str) -> str:

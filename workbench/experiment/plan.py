@@ -5,12 +5,13 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any
 
-from ..config.settings import Boosting, Experiment
+from ..config.settings import Boosting, Experiment, ReasonSettings
 from ..errors import WorkbenchError, suggest
 from ..learners.base import Constraints, Learner, Recipe
 from ..learners.registry import LEARNERS, booster_named, learners_with, require_used
 from ..losses.base import Loss, parameters
 from ..losses.registry import as_loss, name_of
+from ..scoring.names import Columns
 from ..search.space import Space, control_space, loss_spaces, make_recipe
 from ..store.manifest import ArmInfo, Role
 
@@ -170,3 +171,10 @@ def require_arm_to_ship(name: str | None, arms: Sequence[str]) -> None:
     """Refuse a `ship` that names no arm."""
     if name is not None and name not in arms:
         raise WorkbenchError(f"--ship: there is no arm {name!r}. {suggest(name, arms)}")
+
+
+def require_features(reasons: ReasonSettings | None, features: Sequence[str]) -> None:
+    """Refuse [reasons] that name something other than a feature."""
+    columns = Columns(features)
+    for name in (*reasons.wording, *reasons.exclude) if reasons else ():
+        columns.require(name, "reasons, among the features")

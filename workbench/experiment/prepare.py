@@ -8,7 +8,7 @@ from ..data.load import load_dataset
 from ..data.splits import make_splits, with_split_settings
 from ..learners.prepared import monotone_directions
 from ..learners.registry import booster_named
-from .plan import constraints_of, make_plan
+from .plan import constraints_of, make_plan, require_features
 from .workspace import Workspace
 
 
@@ -23,6 +23,7 @@ def prepare_request(request: Request) -> Workspace:
     arms = make_plan(experiment, request.losses)  # A bad range is reported before a large file is read.
     dataset = load_dataset(request.data, experiment, request.test)
     monotone_directions(dataset.features, experiment.boosting.monotone)
+    require_features(experiment.reasons, [feature.name for feature in dataset.features])
     trials = max(experiment.trials, *(arm.space.fewest_trials for arm in arms if arm.space))
     experiment = with_split_settings(experiment, dataset).model_copy(update={"trials": trials})
     return Workspace(dataset, make_splits(dataset, experiment), experiment, arms)

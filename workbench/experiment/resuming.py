@@ -36,6 +36,7 @@ def begin(ledger: Ledger, workspace: Workspace, manifest: Manifest) -> Manifest:
             "segment": None if dataset.segment is None else dataset.segment[rows].tolist(),
             "incumbent_pd": take(dataset.incumbent_pd, rows),
         }
+        columns |= {f"protected {name}": labels[rows].tolist() for name, labels in dataset.protected.items()}
         ledger.put(split.name, columns)
     ledger.put_manifest(manifest)
     return manifest

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from scipy.special import expit
 
-from ..arrays import or_ones, take
+from ..arrays import Array, or_ones, take
 from ..learners.base import TrainingFailure
 from ..learners.finishing import OutOfFold, finish, with_development_rows, with_neutral_blanks
 from ..learners.prepared import Preparer
@@ -133,7 +133,7 @@ def _assess(
         held_out_shares=shares_in(bins["edges"], model.calibrator(margin), weight).tolist()
         if len(margin)
         else [],
-        approvals=_approvals(rows),
+        approvals=approvals_of(rows.pd, ~rows.y, rows.y, rows.weight),
         choices=[directions, *(member.directions for member in trained.members or ())]
         if any(arm.shared.constraints)
         else [],
@@ -142,11 +142,10 @@ def _assess(
     return ending | {"metrics": metrics, "details": details}, {"margin": margin, "model": model.to_files()}
 
 
-def _approvals(rows: OutOfFold) -> Approvals:
-    pd, w = rows.pd, or_ones(rows.weight, len(rows.y))
-    edges = np.r_[quantile_edges(pd, rows.weight, 100), 1.0]
+def approvals_of(pd: Array, good: Array, bad: Array, weight: Array | None) -> Approvals:
+    """The running means of what each row counts for as `good` and as `bad`, up to each hundredth of the PDs."""
+    w, edges = or_ones(weight, len(pd)), np.r_[quantile_edges(pd, weight, 100), 1.0]
     good, bad = (
-        np.bincount(edges.searchsorted(pd), w * side, len(edges)).cumsum() / w.sum()
-        for side in (~rows.y, rows.y)
+        np.bincount(edges.searchsorted(pd), w * side, len(edges)).cumsum() / w.sum() for side in (good, bad)
     )
     return Approvals(pd=edges.tolist(), good=good.round(7).tolist(), bad=bad.round(7).tolist())

@@ -1,8 +1,8 @@
 """A table's cells. A number keeps its value beside its text, so that a spreadsheet gets a number."""
 
 import re
-from collections.abc import Mapping, Sequence
-from typing import TYPE_CHECKING, Any, NamedTuple
+from collections.abc import Callable, Mapping, Sequence
+from typing import TYPE_CHECKING, Any, NamedTuple, cast
 
 if TYPE_CHECKING:
     from ..metrics.intervals import Interval
@@ -104,6 +104,11 @@ def parameter(value: Any) -> Cell:
 def difference(interval: "Interval", digits: int = 4) -> Span:
     """A difference with its interval."""
     return Span(*(change(value, digits) for value in (interval.estimate, interval.low, interval.high)))
+
+
+def span(interval: "Interval", cell: Callable[[float], Cell]) -> Span:
+    """An estimate with its interval, each number as `cell` shows it."""
+    return Span(*(cast(Number, cell(value)) for value in (interval.estimate, interval.low, interval.high)))
 
 
 def bounded(metrics: Mapping[str, float], name: str, digits: int = 3) -> Cell:

@@ -5,9 +5,12 @@ from pathlib import Path
 from typing import Any
 
 from ..config.settings import POLICY, Experiment
+from ..data.prices import PRICES
 from ..decision.findings import Findings
-from ..experiment.plan import require_arm_to_ship
+from ..errors import WorkbenchError, flag
+from ..experiment.plan import require_arm_to_ship, require_features
 from ..scoring.files import replacing
+from ..store.appraisal import appraised
 from ..store.evaluation import published
 from ..store.ledger import EXPERIMENT, FORMAT_VERSION, Ledger
 from ..store.portable import save_mlflow_model
@@ -75,15 +78,35 @@ def _with_model_uri(ledger: Ledger, summary: dict[str, Any], publication: Public
     return summary | {"model_uri": (ledger.get(_MODELS, ledger.manifest.identity) or {}).get(key)}
 
 
-def set_policy(ledger: Ledger, given: Mapping[str, Any]) -> None:
-    """Store those of the `POLICY` settings that are given. They stand until they are given again."""
+def set_policy(ledger: Ledger, given: Mapping[str, Any], has_table: bool = False) -> None:
+    """Store those of the `POLICY` settings that are given. They stand until they are given again.
+
+    `has_table` says that the caller has read the price columns that it gives.
+    """
     manifest = ledger.manifest
     assert manifest is not None
     changes = {key: given[key] for key in POLICY if given.get(key) is not None}
     settings = Experiment.of(**manifest.settings.stored() | changes)
     require_arm_to_ship(settings.ship, [arm.name for arm in manifest.arms])
+    require_features(settings.reasons, manifest.data.features)
+    stored = appraised(ledger) or {}
+    at_hand = has_table and any(key in changes for key in settings.price_columns)
+    # An appraisal is of one look, and a run may be about to make another.
+    same_look = stored.get("look") == len(ledger.looks) and not (has_table and _is_extended(ledger, given))
+    if settings.price_columns and not (
+        at_hand or (stored.get("columns") == settings.price_columns and same_look)
+    ):
+        options = " ".join(flag(f"--{key.replace('_', '-')}", str(getattr(settings, key))) for key in PRICES)
+        raise WorkbenchError(
+            f"Prices that are columns need the table, which the results do not hold. Give `workbench run` its "
+            f"command again with {options}. That trains nothing, if you --keep a column that was a feature."
+        )
     if settings != manifest.settings:
         ledger.put_manifest(manifest.model_copy(update={"settings": settings}))
+
+
+def _is_extended(ledger: Ledger, given: Mapping[str, Any]) -> bool:
+    return bool(given["trials"] > ledger.looks[-1].trials)
 
 
 def current_summary(ledger: Ledger) -> dict[str, Any] | None:

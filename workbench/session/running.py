@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, NamedTuple
 from ..decision.findings import summary_of
 from ..errors import WorkbenchError
 from ..execution.executors import Executor
+from ..experiment.appraising import appraise, needs_appraisal
 from ..experiment.conclusion import conclude
 from ..experiment.coordinator import Coordinator
 from ..experiment.description import describe
@@ -69,9 +70,10 @@ def run_workspace(
                 f"This experiment began under other versions of {', '.join(new)}. It goes on, and its report "
                 "lists both; use --name for one that a rerun would repeat exactly."
             )
-        set_policy(ledger, experiment.model_dump())
+        set_policy(ledger, experiment.model_dump(), has_table=True)
         looks = ledger.looks
-        up_to_date = looks and looks[-1].trials == workspace.experiment.trials and current_summary(ledger)
+        finished = bool(looks) and looks[-1].trials == workspace.experiment.trials
+        up_to_date = finished and current_summary(ledger) and not needs_appraisal(ledger, workspace)
         if up_to_date and has_outputs(folder) and local and has_receipt(folder):
             return
         set_aside = set_aside_in(experiment.out)
@@ -141,6 +143,9 @@ def _work(
             train_missing(coordinator, executor, mirror, on_progress)
             coordinator.record_look(evaluations_elsewhere(folder, manifest))
             summary = current_summary(ledger)
+            if needs_appraisal(ledger, workspace):
+                appraise(ledger, workspace, executor)
+                summary = None
             write = summary is None or not has_outputs(folder)
             if summary is None:
                 summary = summary_of(ledger) if published(ledger) else conclude(ledger, executor)

@@ -1,7 +1,8 @@
 """An experiment whose held-out rows have been scored, read back from its ledger."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -9,6 +10,7 @@ import pandas as pd
 
 from ..arrays import Array
 from ..errors import WorkbenchError
+from .appraisal import Appraisal
 from .ledger import EXPERIMENT, Ledger
 from .manifest import Look, Manifest
 from .records import ArmDetails, Kind, Record
@@ -29,6 +31,11 @@ class HeldOut:
     group: Array | None
     period: Array | None
     segment: Array | None
+
+    @cached_property
+    def borrower(self) -> Array | None:
+        """`group`, numbered from 0."""
+        return None if self.group is None else np.unique(self.group, return_inverse=True)[1]
 
     def by_fold(self, margin: Array) -> Array:
         """Each row's rank within its fold. Uncalibrated margins have a scale of their own in each."""
@@ -67,6 +74,9 @@ class Evaluation:
     scores: dict[str, Scores]
     ablations: dict[tuple[str, str], Array]
     """The held-out margins of an arm without each of its terms."""
+    protected: dict[str, Array] = field(default_factory=dict)
+    """Each held-out row's group, by column."""
+    appraisal: Appraisal | None = None
 
     @classmethod
     def read(cls, ledger: Ledger) -> "Evaluation":
@@ -107,6 +117,8 @@ class Evaluation:
                 for (arm, term), parts in scored.items()
                 if term and len(parts) == len(tested)
             },
+            {name: _labels(ledger, tested, f"protected {name}") for name in manifest.data.stand_ins},
+            Appraisal.read(ledger) if manifest.settings.price_columns else None,
         )
 
     def select(self, kind: Kind, arm: str | None = None, split: str | None = None) -> list[Record]:
@@ -165,6 +177,10 @@ def _column(ledger: Ledger, splits: list[str], name: str) -> Array | None:
     if parts[0] is None:
         return None
     return np.concatenate([np.array(part, object) if isinstance(part, list) else part for part in parts])
+
+
+def _labels(ledger: Ledger, splits: list[str], name: str) -> Array:
+    return np.concatenate([np.array(ledger.require(split, name), object) for split in splits])
 
 
 def _scores(parts: list[tuple[Record, Array]], ranks_by_margin: bool) -> Scores:
