@@ -7,9 +7,10 @@ import numpy as np
 from ..arrays import Array
 from ..errors import flag, listing
 from ..metrics.calibration import binned, calibration_error
-from ..store.evaluation import Evaluation
+from ..store.evaluation import Evaluation, details_of
 from ..store.review import Review
 from .drift import SHIFTED, Drift
+from .fairness import header_flags, ratio_flags
 from .portfolio import stability_of
 from .summary import Flag, Summary
 
@@ -37,6 +38,8 @@ def flags_of(evaluation: Evaluation, summary: Summary, review: Review | None) ->
     return [
         *_leaks(review, metrics["ks_high"] - metrics["ks_low"]),
         *_time_proxies(review),
+        *ratio_flags(summary.fairness),
+        *header_flags(details_of(evaluation.final(arm)).importance),
         *(moves if settings.time or settings.test else ()),  # Rows dealt at random cannot have moved.
         *calibration(rows.y, evaluation.scores[arm].pd, rows.weight, metrics, where, rows_per_borrower),
         *_overfit(stability.training_ks, metrics["ks"]),

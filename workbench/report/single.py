@@ -7,7 +7,18 @@ from ..decision.findings import Findings
 from ..plots.style import lines_of
 from ..scoring.files import replacing
 from ..store.files import write_text
-from . import audit, comparisons, features, first_screen, performance, policy, portfolio, search
+from . import (
+    audit,
+    comparisons,
+    economics,
+    fairness,
+    features,
+    first_screen,
+    performance,
+    policy,
+    portfolio,
+    search,
+)
 from .blocks import Section
 from .document import write
 
@@ -21,6 +32,9 @@ def sections(findings: Findings) -> list[Section]:
         Section("The constraints", "Features", [*policy.choices(findings)]),
         Section("Paired comparisons", "Decision", [*comparisons.comparisons(findings)]),
         Section("Cut-off and approvals", "Cut-off", [*portfolio.cutoff(findings)]),
+        Section("At your approval rate", "Cut-off", [*economics.operating_point(findings)]),
+        Section("Profit", "Cut-off", [*economics.profit(findings)]),
+        Section("Protected attributes", "Groups", [*fairness.fairness(findings)]),
         Section("Features", "Features", [*features.features(findings)]),
         Section("Discrimination", "Discrimination", [*performance.discrimination(findings, lines)]),
         Section("Calibration", "Calibration", [*performance.calibration(findings, lines)]),
