@@ -31,6 +31,7 @@ CHOSEN_ON = ("taiwan", "polish", "german", "lending_club", "credit_data")
 """The sets that the scorecard's defaults were chosen on."""
 LIMITS, MOST_FEATURES = Scorecard.Options.of(), Scorecard.constraints.max_features
 PEERS = ("optbinning, by IV", "optbinning, forward")
+RAREST_LABEL = 0.01
 SEEDS = (0, 1, 2)
 
 
@@ -51,6 +52,8 @@ def binned(features, frame, y, **options):
         for feature in features
         if feature.levels is None
     }
+    # Without this, it fits a weight of evidence to every rare label.
+    own |= {feature.name: {"cat_cutoff": RAREST_LABEL} for feature in features if feature.levels is not None}
     return BinningProcess(
         list(frame),
         categorical_variables=[feature.name for feature in features if feature.levels is not None],
@@ -163,7 +166,8 @@ def main() -> None:
         f"amounts, and no bin under {LIMITS.min_bin_share:.0%} of the rows. Ours has at most "
         f"{LIMITS.max_bins} bins with "
         "its blank and codes, and whole points. optbinning has as many besides those, and is not rounded. Its features "
-        "are the top ones by information value, or come from stepwise logistic regression. The booster is the "
+        "are the top ones by information value, or come from stepwise logistic regression, and it pools the labels "
+        f"that are under {RAREST_LABEL:.0%} of the rows. The booster is the "
         f"`unconstrained` arm. Our defaults were chosen on {', '.join(CHOSEN_ON)}.",
         table.reset_index(),
         "Our scorecard's lead, with its standard error across the sets:",

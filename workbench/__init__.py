@@ -9,7 +9,9 @@ from .version import __version__
 if TYPE_CHECKING:
     from .api.backtest import backtest
     from .api.estimator import KSFocusedClassifier
+    from .api.models import load_model
     from .api.objective import tracked_objective
+    from .api.recalibrate import recalibrate
     from .api.results import Results, load_results
     from .api.run import run
     from .data.simulate import simulate_portfolio
@@ -23,7 +25,6 @@ if TYPE_CHECKING:
     from .metrics.ranking import ks_statistic
     from .metrics.smoothing import compare
     from .scoring.feed import FeedWarning
-    from .scoring.model import load_model
 
 # Imported on first use, so that `workbench --help` and worker processes start quickly.
 _HOMES = {
@@ -40,7 +41,8 @@ _HOMES = {
     "check_derivatives": "losses.check",
     "compare": "metrics.smoothing",
     "ks_statistic": "metrics.ranking",
-    "load_model": "scoring.model",
+    "load_model": "api.models",
+    "recalibrate": "api.recalibrate",
     "load_results": "api.results",
     "run": "api.run",
     "simulate_portfolio": "data.simulate",
@@ -65,6 +67,7 @@ __all__ = [
     "ks_statistic",
     "load_model",
     "load_results",
+    "recalibrate",
     "run",
     "simulate_portfolio",
     "tracked_objective",

@@ -85,10 +85,9 @@ def test_an_export_gives_what_predict_gives(engines, tmp_path, kind, engine):
     rows = pd.concat([made_up, real], ignore_index=True)[[feature.name for feature in model.features]]
     assert {"l'été", "branch", "months", "opened"} <= set(rows)
 
-    model.save(tmp_path / "model")
     rows.to_parquet(tmp_path / "rows.parquet")
-    paths = (tmp_path / name for name in ("model", "rows.parquet", "scored.parquet"))
-    predict_file(*paths, FileFormat.of(), reasons=4 if model.scorecard else 0, force=True)
+    paths = (tmp_path / name for name in ("rows.parquet", "scored.parquet"))
+    predict_file(model, *paths, FileFormat.of(), reasons=4 if model.scorecard else 0, force=True)
     wanted, found = pd.read_parquet(tmp_path / "scored.parquet"), engines[engine](written.path, rows)
     np.testing.assert_allclose(found.pd.astype(float), wanted.pd, atol=1e-6, rtol=0)
     np.testing.assert_allclose(made_up.expected_pd, wanted.pd[: len(made_up)], atol=1e-12)

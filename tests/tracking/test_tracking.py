@@ -163,7 +163,7 @@ def test_a_backtests_run_names_and_links_its_model_and_data(table, finished, cop
     client, runs = runs_in(copy, "loans")
     (logged,) = (client.get_run(one.info.run_id) for one in runs if one.data.tags["kind"] == "backtest")
     assert logged.data.params == {"model": f"{finished.recommended} of loans", "data": "later.csv"}
-    assert logged.data.tags["model_uri"] == finished.summary["model_uri"]
+    assert logged.data.tags["source_model"] == finished.summary["model_uri"]
     assert client.get_logged_model(logged.inputs.model_inputs[0].model_id).name == finished.recommended
     assert logged.inputs.dataset_inputs[0].dataset.name == "later.csv"
 

@@ -19,7 +19,7 @@ from ..errors import WorkbenchError
 from ..scoring.encoder import Encoder
 from ..scoring.feed import Finding, describe, require_unbroken
 from ..scoring.files import replacing
-from ..scoring.model import Model, load_model
+from ..scoring.model import Model
 from ..scoring.names import Columns
 from ..scoring.reasons import Reasons, values_behind
 from ..scoring.scorecard import Scale
@@ -60,7 +60,7 @@ class Batches:
 
 
 def predict_file(
-    model_folder: Path,
+    model: Model,
     data: Path,
     output: Path,
     file_format: FileFormat,
@@ -71,7 +71,8 @@ def predict_file(
     """Write `data` with a `pd` column to `output`, which appears only if every row was scored.
 
     Args:
-        model_folder, data, output: the paths.
+        model: what scores.
+        data, output: the paths.
         file_format: how `data` is read.
         scale: adds `points` on this scale. A scorecard always adds its own.
         reasons: adds this many reasons for each row's risk, with the row's own values.
@@ -88,7 +89,6 @@ def predict_file(
         )
     if output.is_dir() or (output.exists() and data.exists() and output.samefile(data)):
         raise WorkbenchError(f"-o: {output} is the input or a folder. Give the output a name of its own.")
-    model = load_model(model_folder)
     if scale and model.scorecard:
         raise WorkbenchError("A scorecard has its own scale. Remove --base-score, --base-odds and --pdo.")
     if reasons > len(model.features) and not model.scorecard:
@@ -139,6 +139,8 @@ def _scored(batches: Batches, scale: Scale | None, count: int) -> Iterator[Any]:
             added["points"] = pa.array(model.scorecard.points(matrix))
         elif scale is not None:
             added["points"] = pa.array(scale.points(model.calibrator.calibrated_log_odds(margin)))
+        if "cutoff_by" in model.about:
+            added["decision"] = pc.if_else(pc.less_equal(added["pd"], model.cutoff), "approve", "decline")
         ranked = reasons.of(matrix, count) if count else []
         cells = [batch.column(at) for at in Columns(batch.column_names).require_all(names)]
         added |= {f"reason_{at}": one.text for at, one in enumerate(ranked, 1)}

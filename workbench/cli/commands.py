@@ -68,6 +68,7 @@ def run(
     weight: o.Weight = None,
     segment: o.Segment = None,
     incumbent: o.Incumbent = None,
+    protected: o.Protected = None,
     test: o.Test = None,
     loss: o.Loss = None,
     booster: o.Booster = None,
@@ -86,6 +87,7 @@ def run(
     date_order: o.DateOrder = None,
     sheet: o.Sheet = None,
     ship: o.Ship = None,
+    approve: o.Approve = None,
     loss_on_bad: o.LossOnBad = None,
     margin_on_good: o.MarginOnGood = None,
     scheduler: o.Scheduler = None,
@@ -109,6 +111,7 @@ def sweep(
     group: o.Group = None,
     weight: o.Weight = None,
     incumbent: o.Incumbent = None,
+    protected: o.Protected = None,
     test: o.Test = None,
     loss: o.Loss = None,
     booster: o.Booster = None,
@@ -154,6 +157,7 @@ def inspect(
     weight: o.Weight = None,
     segment: o.Segment = None,
     incumbent: o.Incumbent = None,
+    protected: o.Protected = None,
     missing: o.Missing = None,
     encoding: o.Encoding = None,
     decimal: o.Decimal = None,
@@ -195,6 +199,7 @@ def report(
         str | None, Option("--name", metavar="NAME", help="A combined report's folder. Default: combined.")
     ] = None,
     ship: o.Ship = None,
+    approve: o.Approve = None,
     loss_on_bad: o.LossOnBad = None,
     margin_on_good: o.MarginOnGood = None,
 ) -> None:
@@ -222,7 +227,7 @@ def report(
 
 @app.command()
 def predict(
-    model: Annotated[Path, Argument(metavar="MODEL_DIR", help="Such as runs/NAME/model.")],
+    model: o.Model,
     data: Annotated[Path, Argument(metavar="DATA", help="The rows to score.")],
     destination: Annotated[
         Path, Option("--output", "-o", metavar="FILE", help="A .csv, .tsv or .parquet file.")
@@ -242,8 +247,11 @@ def predict(
     encoding: o.Encoding = None,
     decimal: o.Decimal = None,
     sheet: o.Sheet = None,
+    out: o.Out = None,
+    tracking_uri: o.TrackingUri = None,
 ) -> None:
     """Copy a file with the calibrated probability of default added as the column pd."""
+    from ..api.models import load_model
     from ..api.predict import predict_file
     from ..config.settings import FileFormat
     from ..scoring.scorecard import Scale
@@ -253,14 +261,20 @@ def predict(
         raise WorkbenchError("Scorecard points need all of --base-score, --base-odds and --pdo.")
     file_format = FileFormat.of(encoding=encoding or "utf-8", decimal=decimal, sheet=sheet)
     rows, notes = predict_file(
-        model, data, destination, file_format, Scale(*scale) if scale else None, reasons, force
+        load_model(model, out=out, tracking_uri=tracking_uri),
+        data,
+        destination,
+        file_format,
+        Scale(*scale) if scale else None,
+        reasons,
+        force,
     )
     output.show_lines([f"Scored {counted(rows, 'row')} into {destination}", *notes])
 
 
 @app.command()
 def export(
-    model: Annotated[Path, Argument(metavar="MODEL_DIR", help="Such as runs/NAME/model.")],
+    model: o.Model,
     destination: Annotated[Path, Option("--output", "-o", metavar="FILE", help="A .sql or .pmml file.")],
     dialect: Annotated[
         str | None,
@@ -269,17 +283,19 @@ def export(
     table: Annotated[
         str | None, Option(metavar="NAME", help="The table to score. Default: applicants.")
     ] = None,
+    out: o.Out = None,
+    tracking_uri: o.TrackingUri = None,
 ) -> None:
     """Write a model as SQL or PMML, with made-up rows to test it on."""
-    from ..scoring.model import load_model
+    from ..api.models import load_model
 
-    written = load_model(model).export(destination, dialect, table)
+    written = load_model(model, out=out, tracking_uri=tracking_uri).export(destination, dialect, table)
     output.show_lines([f"Wrote {written.path}, and its test rows to {written.test_rows}.", written.checked])
 
 
 @app.command()
 def backtest(
-    model: Annotated[Path, Argument(metavar="MODEL_DIR", help="Such as runs/NAME/model.")],
+    model: o.Model,
     data: Annotated[
         str, Argument(metavar="DATA", help="Later loans. Without --target, only their drift is measured.")
     ],
@@ -290,6 +306,11 @@ def backtest(
         str | None, Option(metavar="COL", help="Also report by period.", rich_help_panel="Columns")
     ] = None,
     segment: o.Segment = None,
+    protected: o.Protected = None,
+    against: Annotated[
+        str | None,
+        Option(metavar="MODEL|COL", help="Compare with another model, or with a column of scores."),
+    ] = None,
     weight: o.Weight = None,
     name: Annotated[
         str | None, Option("--name", metavar="NAME", help="The report's folder. Default: backtest-DATA.")
@@ -311,6 +332,33 @@ def backtest(
         print(json.dumps(result.summary, indent=1))
     else:
         output.show_backtest(result.findings.summary, (out or _RUNS) / result.folder.name)
+
+
+@app.command()
+def recalibrate(
+    model: o.Model,
+    data: Annotated[str, Argument(metavar="DATA", help="Later loans, with their outcomes.")],
+    destination: Annotated[
+        Path, Option("--output", "-o", metavar="DIR", help="A new folder for the new model.")
+    ],
+    target: o.Target = None,
+    bad: o.Bad = None,
+    good: o.Good = None,
+    weight: o.Weight = None,
+    force: Annotated[bool, Option("--force", help="Go on even if the feed looks broken.")] = False,
+    out: o.Out = None,
+    encoding: o.Encoding = None,
+    decimal: o.Decimal = None,
+    sheet: o.Sheet = None,
+    tracking_uri: o.TrackingUri = None,
+) -> None:
+    """Write a new model with the same ranking, and PDs that fit later loans."""
+    given = {key: value for key, value in locals().items() if key not in ("model", "data", "destination")}
+    from ..api.recalibrate import recalibrate as refit
+
+    result = refit(model, data, destination, on_notice=output.notice, **given)
+    in_mlflow = f", and in MLflow at {result.model_uri}" if result.model_uri else ""
+    output.show_lines([*result.sentences, f"Model: {result.folder}{in_mlflow}"])
 
 
 @app.command()

@@ -3,7 +3,7 @@
 from pathlib import Path
 from typing import Annotated, Any
 
-from typer import Option
+from typer import Argument, Option
 
 
 def _column(help_text: str, panel: str = "Columns") -> Any:
@@ -104,6 +104,9 @@ Name = Annotated[
         "--name", metavar="NAME", help="The experiment's name. Default: the data's.", rich_help_panel=_STUDY
     ),
 ]
+Model = Annotated[
+    str, Argument(metavar="MODEL", help="Such as runs/NAME/model, models:/NAME@ALIAS or runs:/ID/model.")
+]
 Out = Annotated[Path | None, Option(metavar="DIR", help="The output folder. Default: runs.")]
 Json = Annotated[bool, Option("--json", help="Print JSON.")]
 
@@ -124,11 +127,20 @@ Ship = Annotated[
         metavar="ARM", help="Ship this arm, such as logistic, whichever is favoured.", rich_help_panel=_POLICY
     ),
 ]
+Approve = Annotated[
+    float | None,
+    Option(
+        metavar="SHARE", help="Your approval rate, such as 0.7. It sets the cut-off.", rich_help_panel=_POLICY
+    ),
+]
 LossOnBad = Annotated[
-    float | None, Option(metavar="X", help="What a bad loan loses.", rich_help_panel=_POLICY)
+    str | None, Option(metavar="X|COL", help="What a bad loan loses.", rich_help_panel=_POLICY)
 ]
 MarginOnGood = Annotated[
-    float | None, Option(metavar="X", help="What a good loan earns.", rich_help_panel=_POLICY)
+    str | None, Option(metavar="X|COL", help="What a good loan earns.", rich_help_panel=_POLICY)
+]
+Protected = Annotated[
+    list[str] | None, _column("Never a feature. Each group's approval rate is reported. Repeatable.", _POLICY)
 ]
 
 Scheduler = Annotated[

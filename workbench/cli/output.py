@@ -95,9 +95,24 @@ def progress_bar() -> Iterator[Callable[["Progress"], None]]:
 
 def show_verdict(summary: "Summary", folder: Path) -> None:
     """What to do, the arms, the flags, and where the rest is."""
-    from ..report.wording import RESTATED, action, advice, arms_table, causes, price_of_policy, verdict_lines
+    from ..report.wording import (
+        RESTATED,
+        action,
+        advice,
+        arms_table,
+        causes,
+        policy_lines,
+        price_of_policy,
+        verdict_lines,
+    )
 
-    sentences = [*verdict_lines(summary), *causes(summary), *price_of_policy(summary), *advice(summary)]
+    sentences = [
+        *verdict_lines(summary),
+        *causes(summary),
+        *price_of_policy(summary),
+        *policy_lines(summary),
+        *advice(summary),
+    ]
     if advice(summary) and summary.advice and summary.advice.action == "cross_fit":
         sentences[-1] += " Give --outer-folds 4 and a new --name."
     if summary.restated:
@@ -110,13 +125,18 @@ def show_verdict(summary: "Summary", folder: Path) -> None:
 
 def show_backtest(summary: "BacktestSummary", folder: Path) -> None:
     """The same for a back-test. Its table is turned, to fit."""
-    from ..report.wording import backtest_action, backtest_table
+    from ..report.wording import backtest_action, backtest_lead, backtest_table
 
     sides = backtest_table(summary).rows
     turned = [
         {"": name} | {str(side["Rows of"]): side[name] for side in sides} for name in list(sides[0])[1:]
     ]
-    _show_findings(backtest_action(summary), blocks.Table(turned, ""), summary.notes, summary.flags)
+    _show_findings(
+        backtest_action(summary),
+        blocks.Table(turned, ""),
+        [*backtest_lead(summary), *summary.notes],
+        summary.flags,
+    )
     show_lines([f"Report: {folder / 'report.html'}"])
 
 

@@ -1,12 +1,14 @@
 """A shipped model, judged on later loans."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from ..arrays import Array, take
+from ..errors import WorkbenchError
 from ..metrics.curves import Curves, summarise
 from ..metrics.diagnostics import shares_in
 from ..scoring.feed import Finding, describe
@@ -15,13 +17,24 @@ from ..store.evaluation import HeldOut, Scores
 from . import flags
 from .comparisons import Judge
 from .drift import Drift, moved
+from .fairness import groups_of, ratio_flags
 from .grades import FEWEST_FOR_GRADES, Grade, grades_of
-from .portfolio import Slice, slices
-from .summary import Answer, BacktestSummary, Flag
+from .portfolio import Slice, Swap, slices, swaps
+from .summary import Answer, BacktestSummary, Flag, Group
 
 _ROWS = "these loans"
 _KS_KEPT = 0.8  # Of the held-out test's.
 _TRUE_ENOUGH = (0.8, 1.25)  # Observed over expected.
+
+
+class Rival(NamedTuple):
+    """Another score of the rows that have an outcome."""
+
+    name: str
+    order: Array
+    pd: Array | None
+    """None if it only ranks them."""
+    note: str = ""
 
 
 @dataclass(frozen=True)
@@ -29,9 +42,6 @@ class LaterLoans:
     """The scored rows of a later table."""
 
     margin: Array
-    weight: Array | None
-    period: Array | None
-    segment: Array | None
     judged: Array
     """The rows that have an outcome."""
     y: Array | None
@@ -39,6 +49,11 @@ class LaterLoans:
     feature_drift: dict[str, Drift]
     feed: Sequence[Finding]
     notes: Sequence[str]
+    weight: Array | None = None
+    period: Array | None = None
+    segment: Array | None = None
+    protected: Mapping[str, Array] = field(default_factory=dict)
+    rival: Rival | None = None
 
 
 @dataclass(frozen=True)
@@ -52,25 +67,21 @@ class BacktestFindings:
     @cached_property
     def summary(self) -> BacktestSummary:
         """The main figures and the flags."""
-        loans, (y, margin, pd, weight) = self.loans, self._judged
+        loans, (y, _, pd, weight) = self.loans, self._judged
         before: dict[str, float] = dict(self.model.about.get("development", {}))
         drift, notes, metrics = self._score_drift(), list(loans.notes), {}
         found = [*self._broken_feed(), *flags.shift(drift, moved(loans.feature_drift), _ROWS)]
         ranking = calibration = None
         if y is not None:
-            rows = HeldOut(loans.judged, y, np.zeros(len(y), int), weight, None, None, None)
-            metrics = Judge(rows, {"": Scores(margin, pd, pd, pd > (self.model.cutoff or y.mean()))}).metrics(
-                ""
-            )
+            metrics = self._judge.metrics("model")
             if self.model.cutoff is None:
                 del metrics["ks_at_cutoff"]
             if before:
-                counts = (
-                    (before["bad"], before.get("bad_rate", before["bad"] / before["rows"])),
-                    (int(y.sum()), metrics["bad_rate"]),
-                )
+                fitted = self.model.about.get("recalibrated", before)
+                then = fitted["bad"], fitted.get("bad_rate", fitted["bad"] / fitted["rows"])
+                side = "the held-out test" if fitted is before else "the recalibration"
                 found += flags.changed_ranking(before, metrics)
-                found += flags.bad_rate(*counts, ("the held-out test", _ROWS))
+                found += flags.bad_rate(then, (int(y.sum()), metrics["bad_rate"]), (side, _ROWS))
             found += flags.calibration(y, pd, weight, metrics, _ROWS)
             kinds, enough = {flag.kind for flag in found}, min(y.sum(), (~y).sum()) >= FEWEST_FOR_GRADES
             calibration = _answer(
@@ -87,7 +98,12 @@ class BacktestFindings:
                 "This model is of format 1, which holds no distributions, so there is no PSI. "
                 "Run its experiment again under a new --name to get one that does."
             )
+        fairness = {name: self._groups(labels) for name, labels in loans.protected.items()}
+        found += ratio_flags(fairness)
+        notes += [loans.rival.note] if loans.rival and loans.rival.note else []
         return BacktestSummary(
+            fairness=fairness,
+            **self._comparison(),
             name=self.name,
             rows=len(pd),
             bad=None if y is None else int(y.sum()),
@@ -123,6 +139,13 @@ class BacktestFindings:
             else slices(labels, y, pd, weight, self.model.cutoff, {} if y is None else {"": pd})
         )
 
+    def swaps(self) -> list[Swap]:
+        """Whom the model approves in place of its rival's, also at the share that its own cut-off approves."""
+        _, _, pd, weight = self._judged
+        assert self.loans.rival is not None
+        own = round(float(np.average(pd <= (self.model.cutoff or 0), weights=weight)), 3)
+        return swaps(self._judge.rows, pd, self.loans.rival.order, own if 0 < own < 1 else None)
+
     def score_shares(self) -> list[tuple[float, float, float]]:
         """For each tenth of the development scores: its highest PD, its share then, and its share now."""
         if (bins := self.model.about.get("score_bins")) is None:
@@ -134,6 +157,47 @@ class BacktestFindings:
     def _judged(self) -> tuple[Array | None, Array, Array, Array | None]:
         margin = self.loans.margin[self.loans.judged]
         return self.loans.y, margin, self.model.calibrator(margin), take(self.loans.weight, self.loans.judged)
+
+    @cached_property
+    def _judge(self) -> Judge:
+        y, margin, pd, weight = self._judged
+        assert y is not None
+        scores = {"model": Scores(margin, pd, pd, pd > (self.model.cutoff or y.mean()))}
+        if (rival := self.loans.rival) is not None:
+            stated = np.full(len(y), y.mean()) if rival.pd is None else rival.pd.clip(1e-6, 1 - 1e-6)
+            scores["rival"] = Scores(rival.order, stated, rival.order, stated > y.mean())
+        return Judge(
+            HeldOut(self.loans.judged, y, np.zeros(len(y), np.int8), weight, None, None, None), scores
+        )
+
+    def _comparison(self) -> dict[str, Any]:
+        """The summary's fields on the rival. One that is no PD is compared on its ranking alone."""
+        if (rival := self.loans.rival) is None:
+            return {}
+        kept: tuple[str, ...] = ("ks", "auc", "gini")
+        kept += (
+            () if rival.pd is None else ("log_loss", "brier", "calibration_error", "observed_over_expected")
+        )
+        metrics, differences = (
+            self._judge.metrics("rival", has_raw_scores=False),
+            self._judge.compare("model", "rival"),
+        )
+        return {
+            "against": rival.name,
+            "delta_ks": differences["ks"],
+            "against_metrics": {
+                name: own for name, own in metrics.items() if name.startswith(kept) and "cutoff" not in name
+            },
+            "differences": {name: own for name, own in differences.items() if name in kept},
+        }
+
+    def _groups(self, labels: Array) -> dict[str, Group]:
+        if self.model.cutoff is None:
+            raise WorkbenchError(
+                "--protected needs a cut-off, which a model of version 0.1.0 lacks. Train it again."
+            )
+        y, _, pd, weight = self._judged
+        return groups_of(labels[self.loans.judged], y, pd, weight, None, self.model.cutoff)
 
     def _score_drift(self) -> Drift | None:
         if not (shares := self.score_shares()):

@@ -35,7 +35,9 @@ def to_pmml(outline: Outline) -> str:
         "PMML",
         _tag("Header", _tag("Application", name="ks-workbench", version=__version__)),
         _tag("DataDictionary", *map(_data_field, inputs), _tag("DataField", name="_score", **_NUMBER)),
-        _sum_of_members(outline, transformations) if card is None else _scorecard(outline, card, transformations),
+        _sum_of_members(outline, transformations)
+        if card is None
+        else _scorecard(outline, card, transformations),
         xmlns=_NAMESPACE,
         version="4.4",
     )
@@ -127,7 +129,9 @@ def _sum_of_members(outline: Outline, transformations: Element) -> Element:
         "Output", _predicted("_margin"), _pd(_line("_margin", calibrator.knots, calibrator.log_odds))
     )
     summed = _tag("Segmentation", *segments, multipleModelMethod="sum")
-    return _tag("MiningModel", _top_schema(outline), output, transformations, summed, functionName="regression")
+    return _tag(
+        "MiningModel", _top_schema(outline), output, transformations, summed, functionName="regression"
+    )
 
 
 def _node(tree: Tree, predicate: Element, columns: Sequence[str], weight: float) -> Element:

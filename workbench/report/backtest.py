@@ -12,11 +12,12 @@ from ..plots.portfolio import score_drift
 from ..plots.style import BCE
 from ..store.files import write_text
 from .blocks import Block, Flags, Lead, Picture, Section, Table
-from .cells import count, fixed, percent
+from .cells import Cell, count, difference, fixed, percent
 from .document import write
+from .fairness import NO_OPINION, group_table
 from .performance import gains_table, grade_table
-from .portfolio import slice_tables
-from .wording import backtest_action, backtest_table
+from .portfolio import slice_tables, swap_set
+from .wording import backtest_action, backtest_lead, backtest_table
 
 
 def sections(findings: BacktestFindings) -> list[Section]:
@@ -30,8 +31,15 @@ def sections(findings: BacktestFindings) -> list[Section]:
         for column in ("period", "segment")
         for block in slice_tables(findings.slices(column), column, f"By {column}")
     ]
+    groups = [block for column, own in summary.fairness.items() for block in group_table(column, own)]
     return [
-        Section("Back-test", "Back-test", [*first, *summary.notes, backtest_table(summary), *by_slice]),
+        Section(
+            "Back-test",
+            "Back-test",
+            [*first, *backtest_lead(summary), *summary.notes, backtest_table(summary), *by_slice],
+        ),
+        Section(f"Against {summary.against}", "Comparison", [*_comparison(findings)]),
+        Section("Protected attributes", "Groups", [*groups, NO_OPINION] if groups else []),
         Section("Drift", "Drift", [*_drift(findings)]),
         Section("Ranking and calibration", "Grades", [*_performance(findings)]),
     ]
@@ -43,6 +51,20 @@ def write_backtest(findings: BacktestFindings, folder: Path) -> None:
     model = " of ".join(filter(None, [about.get("arm"), about.get("experiment")])) or "the model"
     write(sections(findings), f"{findings.name}: {model} on later loans, {date.today()}", folder)
     write_text(folder / "summary.json", json.dumps(findings.summary.model_dump(mode="json"), indent=1) + "\n")
+
+
+def _comparison(findings: BacktestFindings) -> Iterator[Block]:
+    summary, titles = (
+        findings.summary,
+        {"ks": "KS", "auc": "AUC", "log_loss": "Log loss", "brier": "Brier score"},
+    )
+    if summary.against is None:
+        return
+    rows: list[dict[str, Cell]] = [
+        {"Metric": titles[name], "Difference": difference(own)} for name, own in summary.differences.items()
+    ]
+    yield Table(rows, f"The model minus {summary.against}, on the same loans, with 95% intervals")
+    yield from swap_set("the model", summary.against, findings.swaps())
 
 
 def _drift(findings: BacktestFindings) -> Iterator[Block]:

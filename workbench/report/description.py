@@ -10,6 +10,7 @@ from .wording import (
     advice,
     arms_table,
     backtest_action,
+    backtest_lead,
     backtest_table,
     causes,
     price_of_policy,
@@ -42,7 +43,12 @@ def description(summary: Summary) -> str:
 
 def backtest_description(summary: BacktestSummary) -> str:
     """The same for a back-test."""
-    return _markdown(backtest_action(summary), backtest_table(summary), summary.notes, summary.flags)
+    return _markdown(
+        backtest_action(summary),
+        backtest_table(summary),
+        [*backtest_lead(summary), *summary.notes],
+        summary.flags,
+    )
 
 
 def _markdown(lead: str, table: Table, sentences: Sequence[str], flags: Sequence[Flag]) -> str:

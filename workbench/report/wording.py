@@ -65,6 +65,24 @@ def price_of_policy(summary: Summary) -> list[str]:
     return [f"The price of the constraints: {_lead(summary, summary.recommended, arm)}." for arm in others]
 
 
+def policy_lines(summary: Summary) -> list[str]:
+    """The recommended arm at the cut-off that was asked for."""
+    arm, lines = summary.recommended, []
+    if (rates := summary.bad_rate_approved) is not None:
+        own = rates.arms[arm]
+        lines.append(
+            f"At {rates.approved:.0%} approved, up to a PD of {summary.cutoff:.2%}, {own.estimate:.2%} of those that "
+            f"{arm} approves are bad (95% interval {own.low:.2%} to {own.high:.2%})."
+        )
+    if (profit := summary.profit) is not None:
+        own = profit.arms[arm]
+        lines.append(
+            f"With {profit.approved:.0%} approved, {arm} earns {short(own.estimate)} an application (95% interval "
+            f"{short(own.low)} to {short(own.high)})."
+        )
+    return lines
+
+
 def winners(summary: Summary) -> list[str]:
     """Each loss's best weights."""
     weights = {
@@ -145,10 +163,28 @@ def backtest_action(summary: BacktestSummary) -> str:
     return f"On these loans, {found.replace('its', 'the model’s', 1)}."
 
 
+def backtest_lead(summary: BacktestSummary) -> list[str]:
+    """How the model ranks beside the other model or column, if one was given."""
+    if (lead := summary.delta_ks) is None:
+        return []
+    stands = (
+        "better than"
+        if lead.low > 0
+        else "worse than"
+        if lead.high < 0
+        else "no differently, beyond chance, from"
+    )
+    return [f"The model ranks these loans {stands} {summary.against}: {in_words(lead)}."]
+
+
 def backtest_table(summary: BacktestSummary) -> Table:
     """A back-test's figures beside those of the model's held-out test."""
     now = summary.metrics | {"rows": summary.rows} | ({} if summary.bad is None else {"bad": summary.bad})
     sides = ({"Held-out test": summary.development} if summary.development else {}) | {"These loans": now}
+    if summary.against:
+        sides[f"Under {summary.against}"] = {
+            key: now[key] for key in ("rows", "bad", "bad_rate")
+        } | summary.against_metrics
     titles = {
         "ks": "KS",
         "gini": "Gini",

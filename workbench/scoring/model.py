@@ -38,7 +38,8 @@ class Model:
 
     Attributes:
         format: the members' format: lightgbm, xgboost, additive or scorecard.
-        cutoff: the PD at which KS peaked on the development rows. None in a model of format 1.
+        cutoff: the highest PD to approve: by the approval rate or the prices that were asked for, or else where KS
+            peaked on the development rows. None in a model of format 1.
         about: the arm, its parameters, the target's labels, and how it did in development.
     """
 

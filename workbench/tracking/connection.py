@@ -14,7 +14,9 @@ from mlflow.store.artifact.artifact_repository_registry import get_artifact_repo
 
 from ..errors import WorkbenchError
 from ..scoring.files import replacing
+from ..scoring.model import Model
 from ..store.files import remove_drafts, sqlite_url, store_lock
+from ..store.portable import save_mlflow_model
 from . import FILE_NAME
 from .relocation import ROOT_TAG, artifact_root, relocate
 from .schema import is_about_mlflows_schema, mend, upgrade_mlflow
@@ -55,6 +57,14 @@ class Connection:
                 Path(scratch, name).parent.mkdir(parents=True, exist_ok=True)
                 Path(scratch, name).write_bytes(content)
             get_artifact_repository(artifact_uri, tracking_uri=self.uri).log_artifacts(scratch)
+
+    def log_model(self, run_id: str, model_id: str, model: Model) -> None:
+        """Give a logged model its files. Its run gets them too, so that runs:/RUN_ID/model finds it under any name."""
+        with tempfile.TemporaryDirectory() as scratch:
+            save_mlflow_model(model, Path(scratch))
+            self.client.log_model_artifacts(model_id, scratch)
+            self.client.log_artifacts(run_id, scratch, "model")
+        self.client.finalize_logged_model(model_id, "READY")
 
     def log_data(self, run_id: str, name: str, fingerprint: str) -> None:
         """Name the run's data as its input. No row, schema or path goes with it."""

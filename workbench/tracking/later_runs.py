@@ -4,7 +4,7 @@ import json
 from collections.abc import Mapping
 from typing import Any
 
-from mlflow.entities import LoggedModelInput, Metric, Param, Run
+from mlflow.entities import LoggedModelInput, LoggedModelOutput, Metric, Param, Run
 
 from ..plots.run_plots import Frame, RunPlots
 from ..version import __version__
@@ -20,6 +20,7 @@ def log_later_run(store: Connection, later: LaterRun) -> str:
     model = (
         " of ".join(later.origin[key] for key in ("arm", "experiment") if key in later.origin) or "unnamed"
     )
+    model += ", recalibrated" if "recalibrated" in later.origin else ""
     tags = {"kind": later.kind, "version": __version__, ORDER_TAG: LATER_RUN_ORDER, **later.tags}
     note, frame, models = later.description[:7500], later.curves and Frame.around([later.curves]), []
     if source is not None:
@@ -27,9 +28,9 @@ def log_later_run(store: Connection, later: LaterRun) -> str:
         tags |= {
             "arm": known["arm"],
             "split": known["split"],
-            "model_uri": f"runs:/{source.info.run_id}/model",
+            "source_model": f"runs:/{source.info.run_id}/model",
         }
-        note = f"The model is [{known['arm']}]({address}).\n\n{note}"
+        note = f"The source model is [{known['arm']}]({address}).\n\n{note}"
         frame = Frame(*json.loads(known[FRAME])) if FRAME in known else frame
         if source.outputs:
             models = [LoggedModelInput(output.model_id) for output in source.outputs.model_outputs]
@@ -43,6 +44,12 @@ def log_later_run(store: Connection, later: LaterRun) -> str:
         client.log_inputs(info.run_id, models=models)
     plots = RunPlots(frame).files(later.curves, later.name) if later.curves and frame else {}
     store.log_files(info.artifact_uri, {**later.files, **plots})
+    if later.model is not None:
+        made = client.create_logged_model(
+            store.experiment, "recalibrated", info.run_id, {"source": model}
+        ).model_id
+        store.log_model(info.run_id, made, later.model)
+        client.log_outputs(info.run_id, [LoggedModelOutput(made, 0)])
     client.set_terminated(info.run_id)
     return str(info.run_id)
 

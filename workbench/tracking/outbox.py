@@ -7,16 +7,19 @@ from functools import cached_property
 from itertools import islice
 from pathlib import Path
 
+import mlflow
+
 from ..errors import WorkbenchError, redact
 from ..metrics.curves import Curves
 from ..plots.run_plots import Frame
+from ..store.files import sqlite_url
 from ..store.ledger import EXPERIMENT, Ledger
 from ..store.manifest import Manifest
 from . import FILE_NAME
 from .connection import Connection
 from .later_runs import log_later_run
 from .publication import LaterRun, Note, OwnRuns, Publication
-from .relocation import damaged
+from .relocation import damaged, relocate
 from .runs import RunLog
 from .sender import NotSent
 
@@ -121,6 +124,22 @@ def send_later_run(out: Path, uri: str | None, run: LaterRun) -> str:
     with _explained(out, uri):
         return log_later_run(
             Connection(out, uri, run.origin.get("experiment", "backtests"), "backtests"), run
+        )
+
+
+def fetch_model(out: Path, uri: str | None, address: str, folder: str) -> str:
+    """Download a model into a folder. Returns where it is."""
+    with _explained(out, uri):
+        if uri is None:
+            relocate(out)
+        # This process is ours alone, and MLflow looks a model's address up in its global store.
+        mlflow.set_tracking_uri(store := uri or sqlite_url(out / FILE_NAME))
+        mlflow.set_registry_uri(store)
+        is_a_run = address.startswith("runs:/") and "/" not in address.removeprefix("runs:/").strip("/")
+        return str(
+            mlflow.artifacts.download_artifacts(
+                f"{address.rstrip('/')}/model" if is_a_run else address, dst_path=folder
+            )
         )
 
 

@@ -1,6 +1,7 @@
 """What MLflow is told of a finished look. It is put together here, and the sender only passes it on."""
 
 import hashlib
+import json
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple
@@ -48,8 +49,10 @@ class LaterRun(NamedTuple):
     metrics: Mapping[str, float]
     tags: Mapping[str, str]
     description: str
-    curves: Curves | None
-    files: Mapping[str, bytes]
+    curves: Curves | None = None
+    files: Mapping[str, bytes] = {}
+    model: Model | None = None
+    """A new model that the run has made."""
 
 
 class Note(NamedTuple):
@@ -85,9 +88,15 @@ def publication_of(
         metrics = record.metrics | {
             f"heldout_{name}": value for name, value in findings.summary.arms[arm].items()
         }
+        key = f"{record.key}/{others}" if len(finals) > 1 else record.key
+        # A logged model is never changed, so one with another cut-off or other reasons gets a run of its own.
+        if terms := [
+            models[arm].about[name] for name in ("cutoff_by", "reasons") if name in models[arm].about
+        ]:
+            key += "/" + hashlib.sha256(json.dumps([models[arm].cutoff, terms]).encode()).hexdigest()[:8]
         arms.append(
             ArmRun(
-                f"{record.key}/{others}" if len(finals) > 1 else record.key,
+                key,
                 record,
                 metrics,
                 findings.curves[arm],
@@ -103,4 +112,5 @@ def publication_of(
     look, policy = evaluation.looks[-1], manifest.settings.model_dump(include=set(POLICY), exclude_none=True)
     # A count would not do: an experiment whose folder was deleted counts from 1 again.
     stamp = f"{look.trials} trials, {look.time}, format {findings.summary.format_version}, {sorted(policy.items())}"
+    stamp += f" {evaluation.appraisal.about['digest'][:8]}" if evaluation.appraisal else ""
     return Publication(stamp, findings.summary, arms, winners, description, attachments)

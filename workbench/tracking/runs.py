@@ -1,7 +1,6 @@
 """One parent run and its children. Sending anything twice, or again after a kill, duplicates nothing."""
 
 import json
-import tempfile
 import time
 from collections.abc import Iterable, Mapping, Sequence
 from functools import lru_cache
@@ -13,7 +12,6 @@ from mlflow.entities import LoggedModelOutput, Metric, Param, RunTag, ViewType
 from ..metrics.curves import Curves
 from ..plots.run_plots import Frame, RunPlots
 from ..store.manifest import Manifest
-from ..store.portable import save_mlflow_model
 from ..store.records import Record
 from . import facts
 from .connection import Connection
@@ -273,12 +271,7 @@ class RunLog:
         )
 
     def _log_model(self, run: _Run, arm: ArmRun, model: str, repairing: bool) -> None:
-        with tempfile.TemporaryDirectory() as scratch:
-            save_mlflow_model(arm.model, Path(scratch))
-            self.client.log_model_artifacts(model, scratch)
-            # So that runs:/RUN_ID/model finds it under any name.
-            self.client.log_artifacts(run.id, scratch, "model")
-        self.client.finalize_logged_model(model, "READY")
+        self.store.log_model(run.id, model, arm.model)
         main = {
             name: arm.metrics[name]
             for name in ("heldout_ks", "heldout_gini", "heldout_log_loss", "heldout_calibration_error")
