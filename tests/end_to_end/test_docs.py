@@ -182,6 +182,11 @@ def _pyfunc(v):
         v.served.predict(broken)
 
 
+@checks("scoring", "Promoting a model")
+def _promoting(v):
+    np.testing.assert_array_equal(v.champion.predict_pd(v.new_loans), v.model.predict_pd(v.new_loans))
+
+
 @checks("scoring", "Reasons")
 def _reasons(v):
     np.testing.assert_allclose(v.parts.sum(axis=1), v.model.predict_margin(v.new_loans), atol=1e-5)

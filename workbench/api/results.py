@@ -92,7 +92,9 @@ class Results:
     @property
     def scores(self) -> Any:
         """A DataFrame of held-out rows, as in scores.parquet."""
-        return self.findings.evaluation.table()
+        return pd.concat(
+            [table.to_pandas() for table in self.findings.evaluation.tables()], ignore_index=True
+        )
 
     @cached_property
     def plots(self) -> dict[str, "Figure"]:

@@ -10,15 +10,14 @@ def _column(help_text: str, panel: str = "Columns") -> Any:
     return Option(metavar="COL", help=help_text, rich_help_panel=panel)
 
 
-_FILE, _STUDY, _TEAM, _POLICY = "File format", "Study", "Team set-up", "Lending policy"
+_MAIN, _FILE, _STUDY, _TEAM, _POLICY = "Options", "File format", "Study", "Team set-up", "Lending policy"
 
-Target = Annotated[str | None, _column("The column that holds the outcome.")]
+Target = Annotated[str | None, _column("The column that holds the outcome.", _MAIN)]
 Bad = Annotated[
     list[str] | None,
     Option(
         metavar="VALUE",
         help="A bad status, unless it is 1, true, yes or bad. Repeatable.",
-        rich_help_panel="Columns",
     ),
 ]
 Good = Annotated[
@@ -29,16 +28,16 @@ Good = Annotated[
         rich_help_panel="Columns",
     ),
 ]
-Drop = Annotated[list[str] | None, _column("Leave a column out. Repeatable.")]
+Drop = Annotated[list[str] | None, _column("Leave a column out. Repeatable.", _MAIN)]
 Keep = Annotated[
     list[str] | None, _column("Keep a column that looks like an identifier or a leak. Repeatable.")
 ]
 Categorical = Annotated[list[str] | None, _column("Read a column of codes as a category. Repeatable.")]
-Time = Annotated[str | None, _column("Dates or period numbers. The latest rows are held out.")]
+Time = Annotated[str | None, _column("Dates or period numbers. The latest rows are held out.", _MAIN)]
 Group = Annotated[str | None, _column("Rows that share this value, such as a customer, are never split.")]
 Weight = Annotated[str | None, _column("Sample weights.")]
 Segment = Annotated[str | None, _column("Also report by this column.")]
-Incumbent = Annotated[str | None, _column("Today's score or grade, to be judged on the same rows.")]
+Incumbent = Annotated[str | None, _column("Today's score or grade, to be judged on the same rows.", _MAIN)]
 
 Missing = Annotated[
     list[str] | None,
@@ -72,7 +71,7 @@ Loss = Annotated[
 ]
 Booster = Annotated[
     str | None,
-    Option(metavar="NAME", help="lightgbm (default), xgboost or scorecard.", rich_help_panel=_STUDY),
+    Option(metavar="NAME", help="lightgbm (default), xgboost or scorecard."),
 ]
 Trials = Annotated[
     int | None, Option(metavar="N", help="Trials for each loss, and as many for BCE.", rich_help_panel=_STUDY)
@@ -100,9 +99,7 @@ Jobs = Annotated[
 Seed = Annotated[int | None, Option(metavar="N", help="Default: 0.", rich_help_panel=_STUDY)]
 Name = Annotated[
     str | None,
-    Option(
-        "--name", metavar="NAME", help="The experiment's name. Default: the data's.", rich_help_panel=_STUDY
-    ),
+    Option("--name", metavar="NAME", help="The experiment's name. Default: the data's."),
 ]
 Model = Annotated[
     str, Argument(metavar="MODEL", help="Such as runs/NAME/model, models:/NAME@ALIAS or runs:/ID/model.")

@@ -161,6 +161,7 @@ class Experiment(Reading):
     joint: bool = False
     pareto: bool = False
     min_gain: Real = Field(0.005, ge=0, lt=1)
+    search_rows: Whole = Field(60_000, ge=1000)
     window: Whole = Field(4, ge=1)
     ranges: dict[str, Any] = Field(default_factory=dict)
     control_ranges: dict[str, Any] = Field(default_factory=dict)

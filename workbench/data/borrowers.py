@@ -14,7 +14,7 @@ from .profiles import FIXED_SHARE, MOST_PERIODS, telling_columns
 from .screening import FEWEST_DISTINCT, is_named_as_borrower, is_thinly_spread
 
 _FEWEST_VALUES, _FEWEST_PAIRS, _MOST_PAIRS = 40, 8, 5000
-_MORE_THAN_GRADES = 100
+_MORE_THAN_GRADES, _MOST_ROWS_TO_PAIR = 100, 300_000
 
 
 class Clues(NamedTuple):
@@ -131,20 +131,31 @@ class _Evidence:
 
         It is 0 if that is within chance, or if few rows repeat.
         """
-        values = values[self._shuffle]
+        places = self._central(values)
+        values = values[self._shuffle[places]]
         ordered = np.sort(values)
         same, differ = ordered[1:] == ordered[:-1], ordered[1:] > ordered[:-1]
         if differ.sum() < _FEWEST_VALUES or same.sum() < max(FEWEST_DISTINCT, 0.05 * len(values)):
             return 0.0
         order = values.argsort(kind="stable")
         same &= group_sizes(np.r_[0, np.cumsum(~same)])[1:] <= MOST_ROWS
-        y, standard = self._y[order], self._standard_y[order]
+        y, standard = self._y[places][order], self._standard_y[places][order]
         if min((same & side[1:] & side[:-1]).sum() for side in (y, ~y)) < _FEWEST_PAIRS:
             return 0.0
         products = standard[1:] * standard[:-1]
         excess = products[same].mean() - max(0.0, products[differ].mean())
         # About 5 standard errors of the first mean, and 2.5 of the second.
         return float(excess) if excess > max(5 / np.sqrt(same.sum()), 2.5 / np.sqrt(differ.sum())) else 0.0
+
+    def _central(self, values: Array) -> Array | slice:
+        """In a very large table, the rows of the middle values. A sample of rows would part those with one value."""
+        step = len(values) // _MOST_ROWS_TO_PAIR
+        distinct = np.unique(values[:: 10 * step]) if step > 1 else np.empty(0)
+        distinct = distinct[~np.isnan(distinct)]
+        if (reach := len(distinct) // (2 * max(step, 1))) < _FEWEST_VALUES:
+            return slice(None)
+        low, high = distinct[len(distinct) // 2 - reach], distinct[len(distinct) // 2 + reach - 1]
+        return np.flatnonzero(((values >= low) & (values <= high))[self._shuffle])
 
     def _alike(self, values: Array, distinct: int, but: str = "") -> bool:
         """Whether rows with one value look like one borrower's: they share unusual amounts, or avoid sharing a date."""

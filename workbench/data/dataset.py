@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from pydantic import BaseModel
 
-from ..arrays import Array
+from ..arrays import Array, take
 from ..scoring.features import UNSEEN, Feature
 from ..scoring.names import folded
 from .profiles import profile_of, shared_levels, telling_columns
@@ -119,6 +119,12 @@ class Dataset:
             stand_ins={name: dict(own) for name, own in self.stand_ins.items()},
             notes=list(self.notes),
         )
+
+    def subset(self, rows: Array, weight: Array) -> "Dataset":
+        """What training needs of these rows, under new weights."""
+        time = self.time and self.time._replace(values=self.time.values[rows])
+        roles = {"group": take(self.group, rows), "time": time, "knows_borrowers": self.knows_borrowers}
+        return Dataset(self.matrix[rows], self.features, self.y[rows], weight, **roles)  # type: ignore[arg-type]
 
     def decoded(self, rows: slice = slice(None)) -> Array:
         """These rows, with each special code's own value in place of its marker."""

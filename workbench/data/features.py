@@ -43,7 +43,9 @@ class Chosen:
         self.dropped |= reasons
         staying = [at for at, feature in enumerate(self.features) if feature.name not in reasons]
         if len(staying) < len(self.features):
-            self.matrix, self.features = self.matrix[:, staying], [self.features[at] for at in staying]
+            for place, at in enumerate(staying):  # In place, as the table may fill much of the memory.
+                self.matrix[:, place] = self.matrix[:, at]
+            self.matrix, self.features = self.matrix[:, : len(staying)], [self.features[at] for at in staying]
             self.ks_alone = {name: ks for name, ks in self.ks_alone.items() if name not in reasons}
 
 

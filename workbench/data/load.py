@@ -116,6 +116,7 @@ def inspect_table(data: Any, reading: Reading, test: Any = None) -> tuple[Datase
     if reading.incumbent:
         with questions.about(reading.incumbent):
             dataset = _with_incumbent(dataset, parts, settings, chosen)
+    questions.reword = str
     del training, settings, parts
     pa.default_memory_pool().release_unused()
     return replace(dataset, matrix=np.ascontiguousarray(dataset.matrix)), questions

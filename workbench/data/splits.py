@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ..arrays import Array
+from ..arrays import Array, or_ones
 from ..config.settings import USUAL_HOLDOUT, Experiment
 from ..errors import WorkbenchError
 from .dataset import Dataset
@@ -17,6 +17,8 @@ _OUTER_FOLDS, _INNER_FOLDS, _MOST_FOLDS_TO_SHARE = 4, 3, 5
 # With so many held out, an interval is about as wide as the smallest worthwhile gain.
 _RARE_ROWS_TO_DECIDE = 2500
 _MOST_ROWS_TO_CROSS_FIT = 200_000
+_TIMES_THE_SAMPLE, _MOST_TO_VALIDATE = 5, 200_000
+_ROWS_TO_SPARE = 2_000_000  # With fewer, the average of the inner folds' boosters is clearly better than one.
 _FIRST_WINDOW = 0.4  # The share of the earliest rows that rolling folds only ever train on.
 _FEWEST_INNER, _FEWEST_HELD_OUT = 2, 5
 _BORROWERS_SET_ASIDE = 1 / 3
@@ -45,6 +47,17 @@ class Fold:
 
 
 @dataclass(frozen=True)
+class Sample:
+    """The rows that a large split's trials train on."""
+
+    rows: Array
+    weight: Array
+    """Each class is weighted up to the whole split's."""
+    folds: Sequence[Fold]
+    """They count rows within the sample."""
+
+
+@dataclass(frozen=True)
 class Split:
     """Rows to learn from, and rows to test on."""
 
@@ -59,6 +72,8 @@ class Split:
     """Later rows that are not tested, because their borrowers were learnt from."""
     shared: bool = False
     """Whether the outer folds are also the inner ones, so that the splits train side by side and share fits."""
+    sample: Sample | None = None
+    """If there is one, `folds` are for the final arms alone."""
 
 
 def with_split_settings(experiment: Experiment, dataset: Dataset) -> Experiment:
@@ -82,7 +97,8 @@ def make_splits(dataset: Dataset, experiment: Experiment) -> list[Split]:
     """
     assert experiment.inner_folds is not None
     outer = _outer_parts(dataset, experiment)
-    shared = dataset.time is None and experiment.outer_folds == experiment.inner_folds + 1
+    large = len(dataset.y) > _TIMES_THE_SAMPLE * experiment.search_rows
+    shared = not large and dataset.time is None and experiment.outer_folds == experiment.inner_folds + 1
     common = _shared_folds([held_out for _, held_out in outer.values()][:-1]) if shared else []
     splits = []
     for position, (name, (earlier, later)) in enumerate(outer.items()):
@@ -91,13 +107,15 @@ def make_splits(dataset: Dataset, experiment: Experiment) -> list[Split]:
             _require_both_classes(dataset, held_out, _FEWEST_HELD_OUT, f"The held-out part ({name})")
         _require_both_classes(dataset, development, _FEWEST_INNER, f"The development part ({name})")
         first = 1 + position * _DRAWS_APART
-        folds = (
-            common[position]
-            if shared
-            else inner_folds(dataset, development, experiment.inner_folds, experiment.seed, first)
-        )
+        sample, folds = None, common[position] if shared else []
+        if large:
+            sample, folds = (
+                _sample(dataset, development, experiment, first),
+                _one_fold(dataset, development, experiment.seed, first),
+            )
+        folds = folds or inner_folds(dataset, development, experiment.inner_folds, experiment.seed, first)
         purged, untested = len(earlier) - len(development), len(later) - len(held_out)
-        splits.append(Split(name, development, held_out, folds, purged, untested, shared))
+        splits.append(Split(name, development, held_out, folds, purged, untested, shared, sample))
     if dataset.group is not None:
         _require_groups(len(np.unique(dataset.group[np.concatenate([split.held_out for split in splits])])))
     return splits
@@ -105,7 +123,51 @@ def make_splits(dataset: Dataset, experiment: Experiment) -> list[Split]:
 
 def inner_folds(dataset: Dataset, rows: Array, count: int, seed: int, first: int = 1) -> list[Fold]:
     """Folds of `rows`: rolling if there is a time column, and otherwise stratified. Their fits count from `first`."""
-    parts, folds = _folds(dataset, rows, count, np.random.default_rng([seed, 1])), []
+    return _as_folds(dataset, _folds(dataset, rows, count, np.random.default_rng([seed, 1])), seed, first)
+
+
+def _sample(dataset: Dataset, rows: Array, experiment: Experiment, first: int) -> Sample:
+    """The rarer class takes up to half of the sample, and so is often kept whole."""
+    assert experiment.inner_folds is not None
+    rng, size, weight = (
+        np.random.default_rng([experiment.seed, 4, first]),
+        experiment.search_rows,
+        or_ones(dataset.weight, len(dataset.y)),
+    )
+    rare, common = sorted(
+        (rows[(dataset.y[rows] == bad) & (weight[rows] > 0)] for bad in (False, True)), key=len
+    )
+    few = rng.permutation(rare)[: size // 2]
+    many = rng.permutation(common)[: size - len(few)]
+    weights = np.concatenate(
+        [
+            weight[kept] * weight[whole].sum() / weight[kept].sum()
+            for kept, whole in ((few, rare), (many, common))
+        ]
+    )
+    order = (chosen := np.r_[few, many]).argsort()
+    own = dataset.subset(chosen[order], weights[order])
+    return Sample(
+        chosen[order],
+        weights[order],
+        inner_folds(own, np.arange(len(order)), experiment.inner_folds, experiment.seed, first),
+    )
+
+
+def _one_fold(dataset: Dataset, rows: Array, seed: int, first: int) -> list[Fold]:
+    """With rows to spare, one booster learns from nearly all, and the rest stop and calibrate it. Else no fold."""
+    rare = min(dataset.y[rows].sum(), (~dataset.y[rows]).sum())
+    share = max(min(0.1, _MOST_TO_VALIDATE / len(rows)), _RARE_ROWS_TO_DECIDE / rare)
+    if len(rows) < _ROWS_TO_SPARE or share > USUAL_HOLDOUT:
+        return []
+    # An even number, so that it has no random split points.
+    return _as_folds(
+        dataset, [_held_back(dataset, rows, share, np.random.default_rng([seed, 1]))], seed, first + 1
+    )
+
+
+def _as_folds(dataset: Dataset, parts: Sequence[Parts], seed: int, first: int) -> list[Fold]:
+    folds = []
     for number, (earlier, later) in enumerate(parts, 1):
         training, validation = _borrowers_apart(dataset, earlier, later, [seed, 3, number])
         _require_both_classes(dataset, validation, _FEWEST_INNER, f"Inner fold {number} of {len(parts)}")
@@ -128,11 +190,15 @@ def _outer_parts(dataset: Dataset, experiment: Experiment) -> dict[str, Parts]:
             )
         return {f"fold-{number}": fold for number, fold in enumerate(folds, 1)} | {SHIPPING: (rows, rows[:0])}
     assert experiment.holdout is not None
+    return {"holdout": _held_back(dataset, rows, experiment.holdout, rng)}
+
+
+def _held_back(dataset: Dataset, rows: Array, share: float, rng: np.random.Generator) -> Parts:
     if dataset.time is not None:
-        return {"holdout": _rolling(dataset.time.values, rows, [1 - experiment.holdout])[0]}
+        return _rolling(dataset.time.values, rows, [1 - share])[0]
     place = _dealing_order(dataset, rows, rng)
-    held = np.floor((place + 1) * experiment.holdout) > np.floor(place * experiment.holdout)
-    return {"holdout": (rows[~held], rows[held])}
+    held = np.floor((place + 1) * share) > np.floor(place * share)
+    return rows[~held], rows[held]
 
 
 def _shared_folds(parts: Sequence[Array]) -> list[list[Fold]]:

@@ -10,7 +10,7 @@ from ..metrics.calibration import probability_metrics, row_log_loss
 from ..metrics.curves import calibration_metrics
 from ..metrics.intervals import Estimate, Interval, class_gap, interval_of, mean_of
 from ..metrics.smoothing import ks_difference, smoothed_ks
-from ..store.evaluation import HeldOut, Scores
+from ..store.evaluation import Evaluation, HeldOut, Scores
 
 _BOUNDS = {"ks": (0.0, 1.0), "gini": (-1.0, 1.0), "observed_over_expected": (0.0, np.inf)}
 
@@ -75,3 +75,15 @@ class Judge:
             "brier": mean_of((own.pd - y) ** 2, weight),
             "ks_at_cutoff": class_gap(y, own.above_cutoff, weight),
         }
+
+
+def without_each_term(evaluation: Evaluation, arm: str) -> dict[str, Interval]:
+    """An arm's KS without each of its terms, minus its KS with them all. Empty if it was not ablated."""
+    if all(own != arm for own, _ in evaluation.ablations):
+        return {}
+    rows, whole, without = evaluation.ablated(arm)
+    against = smoothed_ks(rows.y, whole, rows.weight)
+    return {
+        term: ks_difference(rows.y, smoothed_ks(rows.y, own, rows.weight), against, rows.borrower)
+        for term, own in without.items()
+    }

@@ -10,7 +10,7 @@ from ..metrics.intervals import Interval
 from ..store.evaluation import Evaluation
 from ..store.ledger import FORMAT_VERSION
 from ..store.manifest import Manifest
-from .comparisons import Judge
+from .comparisons import Judge, without_each_term
 from .economics import Economics
 from .fairness import groups_of, lowest_ratios
 from .summary import Action, Advice, Cause, Summary, Verdict, pair
@@ -62,7 +62,7 @@ def decide(evaluation: Evaluation, shipped_before: str | None = None) -> Summary
         delta_ks=delta_ks,
         detectable_gain=detectable_gain(delta_ks),
         advice=_advice(evaluation, delta_ks) if verdicts[tuned[0]] == "inconclusive" else None,
-        causes=_causes(evaluation, judge, lambda arm: lead(arm, plain)),
+        causes=_causes(evaluation, lambda arm: lead(arm, plain)),
         recommended=recommended,
         favoured=favoured,
         best_booster=booster,
@@ -107,16 +107,11 @@ def _verdict(manifest: Manifest, lead: Lead, arm: str, baseline: str) -> Verdict
     return verdict
 
 
-def _causes(evaluation: Evaluation, judge: Judge, lost: Callable[[str], Interval]) -> dict[str, Cause]:
+def _causes(evaluation: Evaluation, lost: Callable[[str], Interval]) -> dict[str, Cause]:
     """For each default arm that is worse than BCE, the term whose removal clearly wins back over half of that."""
-    causes, by_fold = {}, evaluation.rows.by_fold
+    causes = {}
     for arm in evaluation.manifest.named("default"):
-        regained = {
-            term: judge.delta_ks(by_fold(margin), by_fold(evaluation.scores[arm].margin))
-            for (own, term), margin in evaluation.ablations.items()
-            if own == arm
-        }
-        if regained and lost(arm).high < 0:
+        if lost(arm).high < 0 and (regained := without_each_term(evaluation, arm)):
             term = max(regained, key=lambda term: regained[term].estimate)
             if regained[term].low > 0 and regained[term].estimate > -lost(arm).estimate / 2:
                 causes[arm] = Cause(term=term, regained=regained[term])

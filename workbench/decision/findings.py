@@ -19,7 +19,7 @@ from ..store.ledger import FORMAT_VERSION, Ledger
 from ..store.manifest import Manifest
 from ..store.review import REVIEWS, Review
 from . import portfolio
-from .comparisons import Judge
+from .comparisons import without_each_term
 from .decide import decide
 from .economics import Economics
 from .flags import flags_of
@@ -170,15 +170,11 @@ class Findings:
 
     def ablations(self) -> list[Ablation]:
         """What each term adds to each tuned loss."""
-        evaluation, judge = self.evaluation, Judge(self.evaluation.rows, self.evaluation.scores)
+        evaluation = self.evaluation
         table = [
-            Ablation(
-                arm,
-                term,
-                judge.delta_ks(*map(evaluation.rows.by_fold, (margin, evaluation.scores[arm].margin))),
-                None,
-            )
-            for (arm, term), margin in evaluation.ablations.items()
+            Ablation(arm, term, change, None)
+            for arm in self.manifest.named("default", "tuned")
+            for term, change in without_each_term(evaluation, arm).items()
         ]
         winner = evaluation.final(self.manifest.named("tuned")[0])
         return table or [

@@ -83,7 +83,8 @@ def what_would_settle(
         return Advice(action="stop", rows=tested[0], bad=tested[1], half_width=half)
     if untested[0]:
         rows, bad = tested[0] + untested[0], tested[1] + untested[1]
-        return Advice(action="cross_fit", rows=rows, bad=bad, half_width=half * (tested[0] / rows) ** 0.5)
+        # Not the square root: more rows are smoothed less, and each fold has models of its own.
+        return Advice(action="cross_fit", rows=rows, bad=bad, half_width=half * (tested[0] / rows) ** 0.25)
     goal = min(min_gain or half, half / 1.5)
     times = (half / goal) ** 2
     rows, bad = (int(float(f"{count * times:.2g}")) for count in tested)

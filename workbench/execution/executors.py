@@ -4,12 +4,13 @@ import queue
 from abc import ABC, abstractmethod
 from collections import Counter
 from collections.abc import Callable
-from concurrent.futures import Future
+from concurrent.futures import Future, wait
 from functools import partial
 from typing import Any
 
 from ..errors import WorkbenchError
-from .processes import Worker, WorkerDied, dumps
+from .processes import Worker, WorkerDied
+from .sharing import Parcel, packed
 
 ATTEMPTS = 3
 
@@ -81,9 +82,8 @@ class LocalWorkers(Executor):
         self._idle += [Worker(self._warm_up) for _ in range(count - len(self._idle))]
 
     def load(self, resident: Any) -> None:
-        self._resident, pickled = resident, dumps(resident)
-        for worker in self._idle:
-            worker.load(pickled)
+        self._resident = resident
+        self._send(self._idle)
 
     def has_room(self) -> bool:
         return bool(self._idle)
@@ -109,7 +109,7 @@ class LocalWorkers(Executor):
         if self._deaths[call[0]] >= ATTEMPTS:
             raise keeps_dying(call[0], "Lower --jobs")
         self._idle.append(Worker(self._warm_up))
-        self._idle[-1].load(dumps(self._resident))
+        self._send(self._idle[-1:])
         self.submit(*call)
         return None
 
@@ -117,6 +117,12 @@ class LocalWorkers(Executor):
         for worker in (*self._idle, *self._busy):
             worker.stop()
         self._idle, self._busy = [], set()
+
+    def _send(self, workers: list[Worker]) -> None:
+        with packed(self._resident) as parcel:
+            opened = [worker.build(Parcel.open, parcel) for worker in workers]
+            if parcel.spans:
+                wait(opened)
 
 
 def keeps_dying(title: str, cure: str) -> WorkbenchError:

@@ -38,15 +38,10 @@ class Worker:
         # A pool of one, since a death in a larger pool would fail every worker's call.
         self._pool = ProcessPoolExecutor(1, initializer=_start, initargs=(os.getpid(),), env=variables)
         self._pool.submit(warm_up)
-        self._loaded: Future[Any] | None = None
 
-    def load(self, pickled: bytes) -> None:
-        """Send the resident, as `dumps` gave it."""
-        self.build(pickle.loads, pickled)
-
-    def build(self, make: Callable[..., Any], *arguments: Any) -> None:
-        """Have the child make its resident itself."""
-        self._loaded = self._submit(_keep, make, *arguments)
+    def build(self, make: Callable[..., Any], *arguments: Any) -> Future[Any]:
+        """Have the child make its resident."""
+        return self._submit(_keep, make, *arguments)
 
     def submit(self, function: Callable[..., Any], *arguments: Any) -> Future[Any]:
         """Queue a call. Its future raises `WorkerDied` if the child is killed."""
@@ -65,7 +60,7 @@ class Worker:
         return future
 
 
-def dumps(value: Any) -> bytes:
+def dumps(value: Any, buffer_callback: Callable[[pickle.PickleBuffer], bool] | None = None) -> bytes:
     """Pickle with cloudpickle, mending one fault: it looks for SciPy's `expit` in the script that imported it."""
 
     class Pickler(cloudpickle.Pickler):  # type: ignore[misc]
@@ -76,7 +71,7 @@ def dumps(value: Any) -> bytes:
             return super().reducer_override(part)
 
     buffer = io.BytesIO()
-    Pickler(buffer).dump(value)
+    Pickler(buffer, buffer_callback=buffer_callback).dump(value)
     return buffer.getvalue()
 
 

@@ -11,7 +11,7 @@ from ..search.search import Search
 from ..store.evaluation import held_out_scores
 from ..store.ledger import EXPERIMENT, Ledger, Outcome
 from ..store.manifest import Look
-from ..store.records import Job, Record
+from ..store.records import EVERY_TERM, Job, Record
 from .plan import Arm
 from .tasks import Step, perform
 from .workspace import Workspace
@@ -89,12 +89,13 @@ class Coordinator:
     def final_jobs(self, splits: Iterable[str] | None = None) -> Iterator[Job]:
         """The arms and ablations that are known so far, on these splits or on all."""
         for split in splits or [split.name for split in self.workspace.splits]:
+            sampled = self.workspace.split(split).sample is not None
             for arm in self.workspace.arms:
                 if (search := self.searches.get((split, arm.name))) is None:
                     job = Job(split=split, kind="arm", arm=arm.name, number=0, params=dict(arm.params))
                     yield job
                     if len(self.workspace.split(split).held_out) and self._needs_explaining(arm):
-                        yield from _ablations(arm, job)
+                        yield from _ablations(arm, job, sampled)
                 elif search.finished:
                     winner = search.winner()
                     job = Job(
@@ -102,7 +103,7 @@ class Coordinator:
                     )
                     yield job
                     if self.ablate and len(self.workspace.split(split).held_out):
-                        yield from _ablations(arm, job)
+                        yield from _ablations(arm, job, sampled)
 
     def record_look(self, elsewhere: dict[str, int] | None = None) -> None:
         """Note one look at the held-out rows, unless this one is noted already."""
@@ -164,7 +165,8 @@ class Coordinator:
                 _, searches = min(ready, key=lambda own: own[0])
                 return [Step(*search.ask()) for search in searches]
             if jobs := [job for job in self.final_jobs(family) if job.key not in self._begun]:
-                return [Step(job) for job in jobs if (job.arm, job.term) == (jobs[0].arm, jobs[0].term)]
+                first = min(jobs, key=lambda job: job.kind != "arm")  # The arms take longest.
+                return [Step(job) for job in jobs if (job.arm, job.term) == (first.arm, first.term)]
         return []
 
     def _due(self, family: list[str], arm: str) -> tuple[int, list[Search]] | None:
@@ -195,13 +197,19 @@ class Coordinator:
 
     def _recipe(self, job: Job) -> tuple[str, str]:
         """Equal for two jobs that would train the same models."""
-        return job.split, self.workspace.arm(job.arm).training_key(job.params)
+        key = self.workspace.arm(job.arm).training_key(job.params)
+        on_every_row = job.kind == "arm" and self.workspace.split(job.split).sample is not None
+        return job.split, f"{key} on every row" if on_every_row else key
 
 
-def _ablations(arm: Arm, winner: Job) -> Iterator[Job]:
+def _ablations(arm: Arm, winner: Job, sampled: bool) -> Iterator[Job]:
     """An arm without each term. With one term, that would be the baseline, which is there already."""
     terms = arm.loss.plain_bce if arm.loss else {}
-    for term, off in terms.items() if len(terms) > 1 else ():
+    if len(terms) < 2:
+        return
+    if sampled:  # They train on the search's sample, and so need their like to be set beside.
+        yield winner.model_copy(update={"kind": "ablation", "term": EVERY_TERM})
+    for term, off in terms.items():
         yield winner.model_copy(
             update={"kind": "ablation", "term": term, "params": winner.params | {term: off}}
         )

@@ -77,7 +77,8 @@ class _OutOfFold:
     """The development rows that the folds validate on."""
 
     def __init__(self, workspace: Workspace) -> None:
-        dataset, parts = workspace.dataset, [fold.validation for fold in workspace.splits[0].folds]
+        dataset, folds = workspace.searched(workspace.splits[0])
+        parts = [fold.validation for fold in folds]
         rows = np.concatenate(parts)
         self.y, self.weight = dataset.y[rows], take(dataset.weight, rows)
         self.group = None if dataset.group is None else np.unique(dataset.group[rows], return_inverse=True)[1]

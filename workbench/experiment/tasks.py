@@ -9,15 +9,18 @@ import numpy as np
 from scipy.special import expit
 
 from ..arrays import Array, or_ones, take
+from ..data.dataset import Dataset
+from ..data.splits import Fold
 from ..learners.base import TrainingFailure
 from ..learners.finishing import OutOfFold, finish, with_development_rows, with_neutral_blanks
 from ..learners.prepared import Preparer
+from ..learners.rows import features_with_gaps, margins_of
 from ..learners.training import Pruner, SplitToTrain, Trained, require_usable, train
 from ..metrics.calibration import quantile_edges
 from ..metrics.curves import calibration_metrics, summarise
 from ..metrics.diagnostics import shares_in
 from ..store.ledger import Outcome
-from ..store.records import Approvals, ArmDetails, Job, Record
+from ..store.records import Approvals, ArmDetails, Job, Record, ablated_part
 from .plan import Arm
 from .workspace import Workspace
 
@@ -40,23 +43,22 @@ def perform(workspace: Workspace, steps: Sequence[Step]) -> list[tuple[Outcome, 
     """Do jobs that differ only in their split. Beside each outcome is its training, if a later job may reuse it."""
     started, first = time.time(), steps[0].job
     arm = workspace.arm(first.arm)
-    prepare, recipe = workspace.preparer(arm), arm.recipe(first.params)
+    rows, _ = _rows_of(workspace, first)
+    prepare, recipe = workspace.preparer(arm, rows), arm.recipe(first.params)
     results: dict[str, Trained | TrainingFailure] = {
         step.job.split: step.trained for step in steps if step.trained
     }
     if new := [step for step in steps if step.trained is None]:
-        splits = [workspace.split(step.job.split) for step in new]
-        prepare.keep_only(
-            [fold.fit for split in (workspace.splits if splits[0].shared else splits) for fold in split.folds]
-        )
-        requests = [
-            SplitToTrain(split.folds, step.pruner, step.export_above)
-            for split, step in zip(splits, new, strict=True)
+        folds = [_rows_of(workspace, step.job)[1] for step in new]
+        kept = [split.folds for split in workspace.splits] if workspace.splits[0].shared else folds
+        prepare.keep_only([fold.fit for own in kept for fold in own])
+        splits = [
+            SplitToTrain(own, step.pruner, step.export_above) for own, step in zip(folds, new, strict=True)
         ]
-        for split, result in zip(
-            splits, train(prepare, requests, recipe, workspace.experiment.metric), strict=True
+        for step, result in zip(
+            new, train(prepare, splits, recipe, workspace.experiment.metric), strict=True
         ):
-            results[split.name] = result
+            results[step.job.split] = result
     done: list[tuple[Outcome, Trained | None]] = []
     for step in steps:
         job = step.job
@@ -73,13 +75,20 @@ def perform(workspace: Workspace, steps: Sequence[Step]) -> list[tuple[Outcome, 
     return done
 
 
+def _rows_of(workspace: Workspace, job: Job) -> tuple[Dataset, Sequence[Fold]]:
+    """A final arm trains on every row, and any other job on the rows that are searched."""
+    split = workspace.split(job.split)
+    return (workspace.dataset, split.folds) if job.kind == "arm" else workspace.searched(split)
+
+
 def _assess(
     workspace: Workspace, arm: Arm, prepare: Preparer, job: Job, trained: Trained
 ) -> tuple[dict[str, Any], dict[str, Any]]:
     """The rest of a record's fields, and its items."""
     split, best = workspace.split(job.split), trained.best
     assert best.ks is not None and best.auc is not None
-    rows = OutOfFold.of(prepare, split.folds, trained)
+    _, folds = _rows_of(workspace, job)
+    rows = OutOfFold.of(prepare, folds, trained)
     metrics = {"ks": best.ks, "auc": best.auc, "gini": 2 * best.auc - 1}
     if workspace.experiment.metric == "smoothed_ks":
         metrics["smoothed_ks"] = best.score
@@ -107,17 +116,19 @@ def _assess(
             "curves": summarise(rows.y, rows.margin, rows.pd, rows.weight, best.ks)
         }
 
-    refit = split.development if arm.refit else None
+    dataset, development, held_out = prepare.dataset, split.development, split.held_out
+    if job.kind == "ablation" and split.sample is not None:
+        dataset, development = workspace.dataset, np.arange(len(split.sample.rows))
+        held_out = held_out[ablated_part(len(held_out), sampled=True)]
+    recipe, features = arm.recipe(job.params), workspace.features_of(arm, split)
     model, importance, directions = finish(
-        prepare, split.folds, arm.recipe(job.params), trained, rows, refit, workspace.features_of(arm, split)
+        prepare, folds, recipe, trained, rows, development if arm.refit else None, features
     )
-    held_out = prepare.dataset.encoded(split.held_out, model.features)
     may_be_blank = set(importance)
     if job.kind != "arm" or split is not workspace.splits[-1]:  # It will score only these rows.
-        has_gaps = np.asarray(model.inputs.gaps(held_out).any(axis=0))
-        may_be_blank &= {feature.name for feature, gaps in zip(model.features, has_gaps, strict=True) if gaps}
-    model = with_neutral_blanks(model, prepare.dataset, split.development, may_be_blank)
-    margin = model.margin_of(held_out, workspace.threads)
+        may_be_blank &= features_with_gaps(model, dataset, held_out)
+    model = with_neutral_blanks(model, dataset, split.development, may_be_blank)
+    margin = margins_of(model, dataset, held_out, workspace.threads)
     if job.kind == "ablation":
         return ending | {"metrics": metrics}, {"margin": margin}
     model = replace(model, about={**model.about, "arm": job.arm, "params": job.params})

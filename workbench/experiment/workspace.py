@@ -8,7 +8,7 @@ from typing import Any
 
 from ..config.settings import Experiment
 from ..data.dataset import Dataset
-from ..data.splits import Split
+from ..data.splits import Fold, Split
 from ..errors import counted
 from ..learners.prepared import Preparer
 from ..learners.registry import LEARNERS
@@ -27,10 +27,16 @@ class Workspace:
     threads: int = 1
     _kept: threading.local = field(default_factory=threading.local, repr=False, init=False)
     _features: dict[str, list[Feature]] = field(default_factory=dict, repr=False, init=False)
+    _samples: dict[str, Dataset] = field(default_factory=dict, repr=False, init=False)
 
     def __reduce__(self) -> tuple[Any, ...]:
         without_secrets = Experiment.of(**self.experiment.stored())
-        return Workspace, (self.dataset, self.splits, without_secrets, self.arms, self.threads)
+        # The features take a pass over the whole table, which each worker would repeat.
+        return (
+            Workspace,
+            (self.dataset, self.splits, without_secrets, self.arms, self.threads),
+            {"features": self.features},
+        )
 
     def arm(self, name: str) -> Arm:
         """The arm of that name."""
@@ -55,6 +61,12 @@ class Workspace:
             notes.append(
                 f"No borrower that was learnt from is tested: {counted(untested, 'later row')} left out."
             )
+        if sample := self.splits[-1].sample:
+            notes.append(
+                f"The trials search a weighted sample of {len(sample.rows):,} of the "
+                f"{len(self.splits[-1].development):,} "
+                "development rows. The arms then train on the whole table."
+            )
         return notes
 
     @cached_property
@@ -67,18 +79,26 @@ class Workspace:
         if (
             split is self.splits[-1] or arm.role == "incumbent"
         ):  # Today's score must rank alike in every fold.
-            return self.preparer(arm).features
+            return self.preparer(arm).features if arm.role == "incumbent" else self.features
         if split.name not in self._features:
             self._features[split.name] = self.dataset.features_learnt_on(split.development)
         return self._features[split.name]
 
-    def preparer(self, arm: Arm) -> Preparer:
-        """What prepares an arm's rows. Each thread keeps the one that the studies share, with its bins."""
+    def searched(self, split: Split) -> tuple[Dataset, Sequence[Fold]]:
+        """The rows and the folds that a split's trials train on."""
+        if split.sample is None:
+            return self.dataset, split.folds
+        if split.name not in self._samples:
+            self._samples[split.name] = self.dataset.subset(split.sample.rows, split.sample.weight)
+        return self._samples[split.name], split.sample.folds
+
+    def preparer(self, arm: Arm, dataset: Dataset | None = None) -> Preparer:
+        """What prepares an arm's rows, or those of a sample. Each thread keeps the last that the studies share."""
         learner = LEARNERS[arm.learner]
-        if arm.on_shared_booster and hasattr(self._kept, "preparer"):
-            kept: Preparer = self._kept.preparer
+        dataset, features = dataset or self.dataset, self.features
+        kept: Preparer | None = getattr(self._kept, "preparer", None)
+        if arm.on_shared_booster and kept and kept.dataset is dataset:
             return kept
-        dataset, features = self.dataset, self.features
         if arm.role == "incumbent":
             assert dataset.incumbent is not None
             dataset = dataset.incumbent

@@ -130,6 +130,8 @@ class Learner(ABC):
     """The settings of [boosting] that a booster does not have."""
     constraints: ClassVar[Constraints] = Constraints()
     """Those that hold unless the user gives others."""
+    reads_in_batches: ClassVar[bool] = False
+    """Whether very many training rows may come as `LazyRows`, which can only be indexed by row."""
     is_table: ClassVar[bool] = False
     """Whether it ships as one table, which groups its own labels and has a straight calibrator."""
 

@@ -9,6 +9,7 @@ from scipy.special import logit
 from ..arrays import Array
 from ..config.settings import Boosting
 from .base import TREE_RANGES, Boosted, Growing, Learner, Recipe, Rows, Setup, labels_only
+from .rows import BATCH
 
 _SHARED = {"learning_rate", "num_leaves", "max_depth", "min_data_in_leaf", "min_child_weight", "lambda_l2"}
 _SHARED |= {"feature_fraction", "bagging_fraction"}
@@ -18,7 +19,7 @@ class LightGBM(Learner):
     """One fit's rows as LightGBM's bins."""
 
     role, format, description = "booster", "lightgbm", "LightGBM"
-    packages = ("lightgbm",)
+    packages, reads_in_batches = ("lightgbm",), True
     ranges: ClassVar[Mapping[str, Any]] = {
         **TREE_RANGES,
         "min_data_in_leaf": (5, 200, "log"),
@@ -47,8 +48,22 @@ class LightGBM(Learner):
             "num_threads": self.setup.threads,
             "verbose": -1,
         }
+
+        class Batches(lightgbm.Sequence):
+            batch_size = BATCH
+
+            def __len__(self) -> int:
+                return len(rows.matrix)
+
+            def __getitem__(self, places: Any) -> Array:
+                if isinstance(places, slice):
+                    return rows.matrix[places]
+                return np.asarray(
+                    rows.matrix[places : places + 1][0], np.float64
+                )  # One row, to find the bins.
+
         return lightgbm.Dataset(
-            rows.matrix,
+            rows.matrix if isinstance(rows.matrix, np.ndarray) else Batches(),
             rows.y.astype(np.float32),
             weight=rows.weight,
             init_score=np.full(len(rows.y), self.setup.start_margin),

@@ -37,6 +37,7 @@ class Logistic(Learner):
     """Each round eases a ridge penalty and refits, so that early stopping chooses the penalty."""
 
     role, format = "challenger", "additive"
+    reads_in_batches = True
     description = "an additive logistic model, with a curve for each feature"
 
     def __init__(self, training: Rows, validation: Rows | None, setup: Setup) -> None:
@@ -206,6 +207,6 @@ def _thinned(rows: Rows, seed: int) -> Rows:
     most = max(_FEWEST_ROWS, _MOST_CELLS // rows.matrix.shape[1]) / 2
     chance = np.minimum(1, most / np.bincount(rows.y))[rows.y.astype(int)]
     if chance.min() == 1:
-        return rows
+        return rows._replace(matrix=rows.matrix[:])
     kept = np.flatnonzero(np.random.default_rng(seed).random(len(chance)) < chance)
     return Rows(rows.matrix[kept], rows.y[kept], or_ones(take(rows.weight, kept), len(kept)) / chance[kept])

@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
-from typing import NamedTuple
+from typing import NamedTuple, cast
 
 import numpy as np
 from scipy.special import logit
@@ -16,7 +16,10 @@ from ..scoring.members import Inputs
 from ..scoring.names import Columns
 from .base import Learner, Recipe, Rows, Setup
 from .encoding import encode_by_rate
+from .rows import LazyRows
 from .stumps.bins import FineBins
+
+_MOST_ROWS_AT_ONCE = 500_000
 
 
 class Prepared(NamedTuple):
@@ -80,18 +83,18 @@ class Preparer:
         if any(self.shared.constraints):
             features, monotone = self._chosen(fit, features, monotone, seed)
         inputs = Inputs(features)
-        training, level_counts, rates = self._rows(fit.training, inputs), inputs.level_counts, {}
+        lazy, level_counts, rates = LazyRows(self.dataset, fit.training, inputs), inputs.level_counts, {}
+        y, weight, group = self._roles(fit.training)
         by_rate = self.learner.role == "booster" and not self.learner.is_table
         for at, feature in enumerate(features):
-            if by_rate and len(feature.levels or ()) > self.shared.boosting.max_levels:
-                levels = len(feature.levels or ())
-                training.matrix[:, at], values = encode_by_rate(
-                    training.matrix[:, at], levels, training.y, training.weight, training.group, seed
-                )
+            if by_rate and (levels := len(feature.levels or ())) > self.shared.boosting.max_levels:
+                lazy.replaced[at], values = encode_by_rate(lazy.labels(at), levels, y, weight, group, seed)
                 level_counts[at], rates[feature.name] = (
                     None,
                     [float(f"{value:.9g}") for value in values.tolist()],
                 )
+        in_batches = self.learner.reads_in_batches and len(lazy) > _MOST_ROWS_AT_ONCE
+        training = Rows(cast(Array, lazy) if in_batches else lazy.whole(), y, weight, group)
         setup = Setup(
             features=features,
             names=inputs.names,
@@ -116,7 +119,7 @@ class Preparer:
         from .stumps.selection import choose
 
         inputs = Inputs(features)
-        rows = self._rows(fit.training, inputs)
+        rows = self._rows(fit.training[:: 1 + len(fit.training) // _MOST_ROWS_AT_ONCE], inputs)
         chosen = choose(FineBins.of(rows, inputs, seed), rows, given, self.shared.constraints)
         return [features[at] for at in sorted(chosen)], [chosen[at] for at in sorted(chosen)]
 
@@ -131,12 +134,13 @@ class Preparer:
         return features
 
     def _rows(self, rows: Array, inputs: Inputs) -> Rows:
+        return Rows(LazyRows(self.dataset, rows, inputs).whole(), *self._roles(rows))
+
+    def _roles(self, rows: Array) -> tuple[Array, Array | None, Array | None]:
         weight = take(self.dataset.weight, rows)
         # With a mean of 1, the regularisation does not depend on the weights' unit.
-        scaled = None if weight is None else weight / weight.mean()
-        return Rows(
-            inputs.shared(self.dataset.encoded(rows, inputs.features)),
+        return (
             self.dataset.y[rows],
-            scaled,
+            None if weight is None else weight / weight.mean(),
             take(self.dataset.group, rows),
         )

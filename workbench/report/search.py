@@ -30,6 +30,12 @@ def search(findings: Findings, lines: Lines) -> Iterator[Block]:
             " These are the studies on all rows, which gave the shipped models; each outer fold had its own."
         )
     yield f"Trials, ranked by mean {metric} on the inner folds: {budgets}.{yours}{which}"
+    if (split := manifest.splits[-1]).searched:
+        yield (
+            f"The trials and the ablations trained on a weighted sample of {split.searched:,} of the "
+            f"{split.development:,} "
+            "development rows, which favours the rarer class. The arms trained on the whole table."
+        )
     if any((trials.state == "pruned").any() for trials in studies.values()):
         yield (
             "A pruned trial was stopped once it was unlikely to catch up with the best, and shows the score that it "

@@ -1,7 +1,10 @@
 """The report of one experiment."""
 
 import json
+from itertools import chain
 from pathlib import Path
+
+from pyarrow.parquet import ParquetWriter
 
 from ..decision.findings import Findings
 from ..plots.style import lines_of
@@ -55,8 +58,10 @@ def write_report(findings: Findings, summary: dict[str, object], folder: Path) -
         folder,
         colours,
     )
-    with replacing(folder / "scores.parquet") as draft:
-        findings.evaluation.table().to_parquet(draft, index=False)
+    first = next(tables := findings.evaluation.tables())
+    with replacing(folder / "scores.parquet") as draft, ParquetWriter(draft, first.schema) as writer:
+        for table in chain([first], tables):
+            writer.write_table(table)
     write_summary(summary, folder)
 
 

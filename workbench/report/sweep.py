@@ -72,9 +72,10 @@ def _first_screen(findings: SweepFindings) -> Iterator[Block]:
         manifest.splits[0],
         "Each term is swept with the other terms off. " if len(plan.terms) > 1 else "",
     )
+    sample = f"a weighted sample of {split.searched:,} of the " if split.searched else ""
     yield Aside(
         f"{alone}Bars are 95% intervals, and the dotted line is the smallest worthwhile gain. Every point is trained "
-        f"to its end on the same {split.inner_folds} folds of {split.development:,} development rows, "
+        f"to its end on the same {split.inner_folds} folds of {sample}{split.development:,} development rows, "
         f"{split.development_bad:,} of them bad, and scored out of fold. Those rows also stop the boosters, so this is "
         "a map and no verdict. “Clearly” allows for the number of points."
     )

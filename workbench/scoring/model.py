@@ -105,7 +105,7 @@ class Model:
     def margin_of(self, matrix: Matrix, threads: int = 0) -> NDArray[np.float64]:
         """Margins for rows that are already encoded. `threads` of 0 means every core."""
         margin = self._neutrally(matrix, partial(self._mean, "margin", threads))
-        return np.asarray(self.start_margin + margin + self._shifts(matrix).sum(axis=1))
+        return np.asarray(self.start_margin + margin + self._shift(matrix))
 
     def contributions_of(self, matrix: Matrix, threads: int = 0) -> NDArray[np.float64]:
         """Contributions for rows that are already encoded, shaped (rows, features + 1)."""
@@ -201,14 +201,23 @@ class Model:
         self, matrix: Matrix, score: Callable[[Matrix], NDArray[np.float64]]
     ) -> NDArray[np.float64]:
         """Score the rows. A gap that training gave no lesson on takes each of its feature's stand-ins in turn."""
-        result = score(matrix) if len(matrix) else np.empty(0)
+        if not len(matrix):
+            return np.empty(0)
         neutral, stand_ins = self._stand_ins
         gaps = self.inputs.gaps(matrix) & neutral
+        if len(stand_ins) == 1:
+            return score(np.where(gaps, stand_ins[0], matrix) if gaps.any() else matrix)
+        result = score(matrix)
         if gaps.any():
             rows = gaps.any(axis=1)
             turns = (score(np.where(gaps[rows], values, matrix[rows])) for values in stand_ins)
             result[rows] = sum(turns) / len(stand_ins)
         return result
+
+    def _shift(self, matrix: Matrix) -> NDArray[np.float64]:
+        """What each row's blanks add to their stand-ins' margin."""
+        rows, columns = np.nonzero(self.inputs.gaps(matrix))
+        return np.asarray(np.bincount(rows, self._blank_shifts[columns], len(matrix)), np.float64)
 
     def _shifts(self, matrix: Matrix) -> NDArray[np.float64]:
         """What each blank adds to its stand-in's margin."""

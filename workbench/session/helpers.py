@@ -18,7 +18,7 @@ from ..tracking.sender import Sender, tracking_address
 if TYPE_CHECKING:
     from ..experiment.workspace import Workspace
 
-_WORKER_BYTES, _BYTES_PER_CELL = 400e6, 30
+_WORKER_BYTES, _BYTES_PER_CELL = 400e6, 8
 _ROWS_WORTH_THREADS = 100_000
 _EARLY_WORKERS, _WORKER_NICENESS = 4, 4
 

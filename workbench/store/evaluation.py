@@ -1,19 +1,20 @@
 """An experiment whose held-out rows have been scored, read back from its ledger."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass, field, replace
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field, fields, replace
 from functools import cached_property
 from typing import Any
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
 
-from ..arrays import Array
+from ..arrays import Array, take
 from ..errors import WorkbenchError
 from .appraisal import Appraisal
 from .ledger import EXPERIMENT, Ledger
 from .manifest import Look, Manifest
-from .records import ArmDetails, Kind, Record
+from .records import EVERY_TERM, ArmDetails, Kind, Record, ablated_part
 
 UNFINISHED = "The experiment has not finished. Run its command again to resume it."
 OPTIONAL_COLUMNS = ("weight", "group", "period", "segment")
@@ -135,15 +136,36 @@ class Evaluation:
         """An arm's records on the splits that have held-out rows."""
         return [self.final(arm, split.name) for split in self.manifest.tested]
 
-    def table(self) -> Any:
-        """The scores as a DataFrame, a row for each held-out row and arm, as scores.parquet holds them."""
-        rows, names = self.rows, np.array([split.name for split in self.manifest.tested])
-        optional = {name: column for name in OPTIONAL_COLUMNS if (column := getattr(rows, name)) is not None}
-        shared = pd.DataFrame(
-            {"row": rows.row, "split": names[rows.fold], "y": rows.y.astype(np.int8)} | optional
-        )
-        parts = [shared.assign(arm=arm, margin=own.margin, pd=own.pd) for arm, own in self.scores.items()]
-        return pd.concat(parts, ignore_index=True)[["row", "split", "arm", "y", "margin", "pd", *optional]]
+    def ablated(self, arm: str) -> tuple[HeldOut, Array, dict[str, Array]]:
+        """The rows that an arm's ablations scored; their ranks with every term; and without each."""
+        without = {term: margin for (own, term), margin in self.ablations.items() if own == arm}
+        if (whole := without.pop(EVERY_TERM, None)) is None:
+            rows, whole = self.rows, self.scores[arm].margin
+        else:
+            places = np.concatenate(
+                [
+                    np.flatnonzero(self.rows.fold == at)[ablated_part(split.held_out, sampled=True)]
+                    for at, split in enumerate(self.manifest.tested)
+                ]
+            )
+            rows = HeldOut(*(take(getattr(self.rows, own.name), places) for own in fields(HeldOut)))  # type: ignore[arg-type]
+        return rows, rows.by_fold(whole), {term: rows.by_fold(margin) for term, margin in without.items()}
+
+    def tables(self) -> Iterator[Any]:
+        """The scores as scores.parquet holds them: an Arrow table for each arm, with a row for each held-out row."""
+        rows, names = self.rows, pa.array([split.name for split in self.manifest.tested])
+        optional = {
+            name: pa.array(column) for name in OPTIONAL_COLUMNS if (column := getattr(rows, name)) is not None
+        }
+        shared = {"row": rows.row, "split": names.take(rows.fold)}
+        for arm, own in self.scores.items():
+            scores = {
+                "arm": pa.repeat(arm, len(rows.y)),
+                "y": rows.y.astype(np.int8),
+                "margin": own.margin,
+                "pd": own.pd,
+            }
+            yield pa.table(shared | scores | optional)
 
 
 def held_out_scores(ledger: Ledger, arms: Sequence[Sequence[Record]]) -> tuple[HeldOut, list[Scores]]:

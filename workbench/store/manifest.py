@@ -76,6 +76,8 @@ class SplitInfo(Stored):
     purged: int
     out_of_time: bool
     digest: str
+    searched: int = 0
+    """The size of the sample that its trials trained on, or 0 if they had every row."""
     untested: int = 0
     left_out_of_folds: int = 0
     """With `purged`, the rows that were left out so that no borrower is on both sides."""

@@ -1,5 +1,6 @@
 """One finished piece of training."""
 
+import math
 from typing import Any, Literal
 
 from pydantic import BaseModel, ConfigDict
@@ -9,6 +10,16 @@ from ..scoring.calibrator import Calibrator
 
 Kind = Literal["trial", "arm", "ablation"]
 State = Literal["complete", "pruned", "failed"]
+
+
+EVERY_TERM = "(none)"
+"""The `term` of an ablation that turns nothing off. After a sampled search, the others are measured against it."""
+_MOST_ROWS_FOR_ABLATIONS = 100_000
+
+
+def ablated_part(held_out: int, sampled: bool) -> slice:
+    """Which of a split's held-out rows its ablations score."""
+    return slice(None, None, math.ceil(held_out / _MOST_ROWS_FOR_ABLATIONS) if sampled else 1)
 
 
 class Stored(BaseModel):

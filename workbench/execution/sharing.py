@@ -1,0 +1,53 @@
+"""Sending a value to local workers, which all map one copy of its large arrays into memory."""
+
+import mmap
+import os
+import pickle
+import tempfile
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from .processes import dumps
+
+_WORTH_SHARING, _ALIGNMENT = 4_000_000, 64
+
+
+class Parcel(NamedTuple):
+    """A pickle, and where its large arrays lie in a file."""
+
+    pickled: bytes
+    path: str
+    spans: list[tuple[int, int]]
+
+    def open(self) -> Any:
+        """The value. Its large arrays are read-only."""
+        if not self.spans:
+            return pickle.loads(self.pickled)
+        with Path(self.path).open("rb") as file:
+            mapped = memoryview(mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ))
+        return pickle.loads(self.pickled, buffers=[mapped[start:end] for start, end in self.spans])
+
+
+@contextmanager
+def packed(value: Any) -> Iterator[Parcel]:
+    """Every worker must open the parcel inside this block. The file holds borrowers' rows, so it is then unlinked."""
+    handle, path = tempfile.mkstemp(prefix="workbench-")
+    spans: list[tuple[int, int]] = []
+    try:
+        with os.fdopen(handle, "wb") as file:
+
+            def stays_in_the_pickle(buffer: pickle.PickleBuffer) -> bool:
+                if (content := buffer.raw()).nbytes < _WORTH_SHARING:
+                    return True
+                file.write(bytes(-file.tell() % _ALIGNMENT))
+                spans.append((file.tell(), file.tell() + content.nbytes))
+                file.write(content)
+                return False
+
+            pickled = dumps(value, stays_in_the_pickle)
+        yield Parcel(pickled, path, spans)
+    finally:
+        with suppress(PermissionError):  # Windows cannot unlink a file that is mapped.
+            Path(path).unlink()
