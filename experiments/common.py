@@ -1,14 +1,11 @@
 """What the experiment scripts share."""
 
 import argparse
-import io
 import os
 import pickle
 import platform
 import re
-import subprocess
 import sys
-import tarfile
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import replace
 from importlib import import_module
@@ -32,8 +29,6 @@ CHOSEN_ON = (*SMALL_SETS, "pakdd2010")
 PUBLIC_SETS = (*CHOSEN_ON, "gmsc", "lc_2018", "mortgage_panel")
 Rows = list[dict[str, Any]]
 NOT_FEATURES = ["vintage", "customer", "true_pd"]
-RELEASED = "8ddd942"
-"""The commit of version 0.1.0, which speed and sharpness are measured against."""
 
 
 def parser(description: str | None, data: bool = False) -> argparse.ArgumentParser:
@@ -61,16 +56,6 @@ def public_set(name: str, folder: Path) -> tuple[Path, str]:
 def public_workspace(name: str, folder: Path, **options: Any) -> Workspace:
     file, data = public_set(name, folder)
     return prepare(file, data=data, **options)
-
-
-def released_source(work: Path) -> Path:
-    """A folder in which `python -m workbench` is the released commit."""
-    folder = work.absolute() / f"released-{RELEASED}"
-    if not folder.exists():
-        archive = subprocess.check_output(["git", "archive", RELEASED, "workbench"], cwd=ROOT)
-        with replacing(folder) as draft, tarfile.open(fileobj=io.BytesIO(archive)) as files:
-            files.extractall(draft, filter="data")
-    return folder
 
 
 def cut_down(workspace: Workspace, arms: Sequence[str], shipping: bool = False) -> Workspace:

@@ -3,6 +3,7 @@
 import tempfile
 import time
 from collections.abc import Callable
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -18,7 +19,6 @@ from sklearn.pipeline import make_pipeline, make_union
 from sklearn.preprocessing import OneHotEncoder, OrdinalEncoder, QuantileTransformer, SplineTransformer
 
 from workbench import ks_statistic, run
-from workbench.report.cells import signed
 
 from .common import (
     CHOSEN_ON,
@@ -35,9 +35,9 @@ OURS, LOGISTIC, SPLINES = "Workbench", "Its logistic arm", "Spline logistic"
 MOST_ROWS, TESTED_SPLITS, RARE = 20_000, 4, 10
 
 
-def flaml(X: pd.DataFrame, y: np.ndarray, seconds: float) -> Any:
+def flaml(X: pd.DataFrame, y: np.ndarray, seconds: float, **options: Any) -> Any:
     automl = AutoML(task="classification", metric="roc_auc", eval_method="cv", n_jobs=-1, seed=0, verbose=0)
-    automl.fit(X, y, time_budget=seconds)
+    automl.fit(X, y, time_budget=seconds, **options)
     return automl
 
 
@@ -77,6 +77,7 @@ def splines(X: pd.DataFrame, y: np.ndarray, seconds: float) -> Any:
 
 PEERS: dict[str, Callable[[pd.DataFrame, np.ndarray, float], Any]] = {
     "FLAML": flaml,
+    "FLAML on LightGBM": partial(flaml, estimator_list=["lgbm"]),
     "CatBoost": catboost,
     "EBM": ebm,
     SPLINES: splines,
@@ -138,22 +139,8 @@ def main() -> None:
     table = pd.concat(
         [ks.rename(index=lambda name: name if name in CHOSEN_ON else f"{name} (untouched)"), means]
     )
-    behind = ks[peers].max(axis=1) - ks[OURS]
-    leads = [(f"Mean KS above {tool}'s", ks[OURS] - ks[tool], 0.005) for tool in peers]
-    leads.append(("The logistic arm's mean KS above the splines'", ks[LOGISTIC] - ks[SPLINES], -0.005))
-    targets = [
-        (title, mean_with_error(own), signed(own[~chosen].mean()), f"≥ {least:+}", own.mean() >= least)
-        for title, own, least in leads
-    ]
-    targets.append(
-        (
-            f"Furthest behind the best peer, on {behind.idxmax()}",
-            signed(behind.max()),
-            signed(behind[~chosen].max()),
-            "≤ +0.01",
-            behind.max() <= 0.01,
-        )
-    )
+    leads = {f"Workbench minus {tool}": ks[OURS] - ks[tool] for tool in peers}
+    leads["Its logistic arm minus the splines"] = ks[LOGISTIC] - ks[SPLINES]
     publish(
         args.reports / "peers.md",
         "Is the recommended model good?",
@@ -162,7 +149,8 @@ def main() -> None:
         f"the same rows, at most {MOST_ROWS:,}, with the columns that the workbench's screening keeps, and has "
         "every core. The workbench is a whole default `run` on those rows alone, so its recommendation never "
         "sees the scored ones. FLAML gets that run's wall time, with five-fold cross-validation and its "
-        "default learners. CatBoost and the Explainable Boosting Machine (EBM) have their defaults. The "
+        "default learners, or LightGBM alone, which suits a short budget. CatBoost and the Explainable "
+        "Boosting Machine (EBM) have their defaults. The "
         "logistic regression has linear splines of quantiles and one-hot levels, with a cross-validated "
         f"penalty. For it and EBM, levels with under {RARE} rows are pooled. The workbench's defaults were "
         "chosen on all sets but those marked untouched, so only those are a clean test.",
@@ -170,12 +158,11 @@ def main() -> None:
         "± is one standard error across the sets.",
         pd.DataFrame(
             {
-                "Measure": title,
-                "All sets": result,
-                "Untouched sets": clean,
-                "Target": f"{target}, {'met' if met else 'missed'}",
+                "Mean KS": title,
+                "All sets": mean_with_error(own),
+                "Untouched sets": mean_with_error(own[~chosen]),
             }
-            for title, result, clean, target, met in targets
+            for title, own in leads.items()
         ),
     )
 

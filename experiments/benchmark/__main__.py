@@ -1,4 +1,4 @@
-"""Measure every speed and growth target. Run it on an idle machine, with the `benchmark` extra."""
+"""Measure every figure of docs/speed.md. Run it on an idle machine, with the `benchmark` extra."""
 
 import os
 import tempfile
@@ -10,7 +10,7 @@ from workbench.report.cells import markdown_table
 
 from ..common import ROOT, hardware, parser
 
-PARTS = ("commands", "studies", "calls", "kernels", "growth")
+PARTS = ("commands", "large", "exports", "studies", "calls", "kernels", "growth")
 
 
 def main() -> None:

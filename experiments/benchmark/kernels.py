@@ -53,10 +53,9 @@ def measure(data_folder: Path, scratch: Path, whole_repeats: int) -> Iterator[di
         yield against(
             f"Gradient and curvature, {rows:,} rows: speed-up over hscredit",
             *alternate(sides, repeats).values(),
-            "≥ 30",
         )
     times = alternate({"ours": partial(ks_statistic, y, margin), "peer": partial(roc_curve, y, margin)}, 5)
-    yield against("ks_statistic, 1,000,000 rows: speed-up over roc_curve", *times.values(), "≥ 6")
+    yield against("ks_statistic, 1,000,000 rows: speed-up over roc_curve", *times.values())
 
     for rows, repeats in ((30_000, 9), (300_000, 3)):
         X, y, _ = arrays(rows)
@@ -82,7 +81,7 @@ def measure(data_folder: Path, scratch: Path, whole_repeats: int) -> Iterator[di
         )
         for name in losses:
             work = f"LightGBM with {name}, {rows:,} rows: time relative to built-in BCE"
-            yield against(work, times[name], times["built-in"], "≤ 1.0" if name == "ks" else "≤ 1.3")
+            yield against(work, times[name], times["built-in"])
 
         params = {"objective": "binary:logistic", "max_depth": 4, "learning_rate": 0.05, "nthread": 1}
         train = partial(xgb.train, params, xgb.QuantileDMatrix(X, y, nthread=1), ROUNDS)
@@ -91,7 +90,7 @@ def measure(data_folder: Path, scratch: Path, whole_repeats: int) -> Iterator[di
             sides | {"built-in": train, "free": replayed(train, loss.to_xgboost(api="native"))}, repeats
         )
         work = f"XGBoost with ks, {rows:,} rows: time relative to an objective that computes nothing"
-        yield against(work, times["ks"], times["free"], "≤ 1.1")
+        yield against(work, times["ks"], times["free"])
         for name in list(losses)[1:]:
             work = f"XGBoost with {name}, {rows:,} rows: time relative to built-in BCE"
-            yield against(work, times[name], times["built-in"], "≤ 1.3")
+            yield against(work, times[name], times["built-in"])

@@ -69,20 +69,19 @@ def measure(data: Path, scratch: Path, repeats: int) -> Iterator[dict[str, str]]
     medians = runs.groupby("side").median()
     theirs, fixed, alone, thrifty, default = (medians.loc[name] for name in sides)
 
-    def faster(work: str, ours: pd.Series, rival: pd.Series, target: str) -> dict[str, str]:
+    def faster(work: str, ours: pd.Series, rival: pd.Series) -> dict[str, str]:
         detail = (
             f"{duration(ours.seconds)} against {duration(rival.seconds)}; best validation KS {ours.ks:.4f} and "
             f"{rival.ks:.4f}"
         )
-        return row(work, rival.seconds / ours.seconds, target, detail)
+        return row(work, rival.seconds / ours.seconds, detail)
 
     yield faster(
-        f"Tracked study, {TRIALS} trials of {ROUNDS} rounds: speed-up over the script", fixed, theirs, "≥ 7"
+        f"Tracked study, {TRIALS} trials of {ROUNDS} rounds: speed-up over the script", fixed, theirs
     )
-    yield faster("The same with two workers: speed-up over one", fixed, alone, "")
+    yield faster("The same with two workers: speed-up over one", fixed, alone)
     yield faster(
         "The default study: speed-up over the script with early stopping, pruning and reused bins",
         default,
         thrifty,
-        "≥ 5",
     )

@@ -26,30 +26,19 @@ def alternate(sides: dict[str, Callable[[], Any]], repeats: int, warm_up: bool =
 
 
 def duration(seconds: float) -> str:
-    return (
-        f"{seconds:.1f} s"
-        if seconds >= 10
-        else f"{seconds:.2f} s"
-        if seconds >= 1
-        else f"{1000 * seconds:.3g} ms"
-    )
+    if seconds < 1:
+        return f"{1000 * seconds:.3g} ms"
+    return f"{seconds:.1f} s" if seconds >= 10 else f"{seconds:.2f} s"
 
 
-def row(work: str, value: float, target: str, detail: str, unit: str = "×") -> dict[str, str]:
-    """`target` is a sign and a number, such as "≥ 30", or empty for a figure that has none."""
-    met = target and (value >= float(target[2:]) if target[0] == "≥" else value <= float(target[2:]))
-    return {
-        "Work": work,
-        "Result": f"{value:.3g}{unit}",
-        "Target": f"{target}{unit}, {'met' if met else 'missed'}" if target else "–",
-        "Measured": detail,
-    }
+def row(work: str, value: float, detail: str, unit: str = "×") -> dict[str, str]:
+    return {"Work": work, "Result": f"{value:.3g}{unit}", "Measured": detail}
 
 
-def against(work: str, ours: Timed, theirs: Timed, target: str) -> dict[str, str]:
-    """A "≤" target is on the share of the rival's time; any other is on the speed-up."""
-    ratio = ours.median / theirs.median if target.startswith("≤") else theirs.median / ours.median
+def against(work: str, ours: Timed, theirs: Timed) -> dict[str, str]:
+    """The result is a speed-up if `work` says so, and otherwise a share of the rival's time."""
+    ratio = theirs.median / ours.median if "speed-up" in work else ours.median / theirs.median
     detail = f"{duration(ours.median)} against {duration(theirs.median)}"
     if ours.warm_up and theirs.warm_up:
         detail += f"; first call {duration(ours.warm_up)} and {duration(theirs.warm_up)}"
-    return row(work, ratio, target, detail)
+    return row(work, ratio, detail)

@@ -24,6 +24,7 @@ def study(data: Path, settings: dict[str, Any], trials: int, out: Path) -> dict[
         from workbench.session.running import train_missing
         from workbench.store.ledger import Ledger
         from workbench.tracking.optuna_store import StudyMirror
+        from workbench.tracking.publication import Note
         from workbench.tracking.tracker import Tracker
 
         class TrialsOnly(Coordinator):
@@ -44,7 +45,7 @@ def study(data: Path, settings: dict[str, Any], trials: int, out: Path) -> dict[
         )
         tracker = Tracker(helpers.sender, out, None, manifest, True, warnings.warn)
         train_missing(coordinator, executor, mirror, lambda progress: None)
-        tracker.finish(None)
+        tracker.finish(Note("A benchmark.", []))
 
         assert len(list(out.glob("mlartifacts/**/*.png"))) == 3 * trials
         complete = [record for record in ledger.records() if record.state == "complete"]
