@@ -102,6 +102,8 @@ def _held_by_one_class(own: Array, others: Array, categorical: bool, bad: bool) 
     """
     if min(len(own), len(others)) < _FEWEST_ROWS:
         return None
+    if not (bad or categorical or is_code(own[0]) or np.isnan(own[-1])):
+        return None
     values, before, counts = np.unique(own, return_index=True, return_counts=True)
     others_before, others_up_to = others.searchsorted(values), others.searchsorted(values, "right")
     enough, cost = max(_FEWEST_ROWS, _SIZEABLE_SHARE * len(own)), _ROWS_PER_EXCEPTION if bad else len(own)
