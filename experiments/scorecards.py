@@ -156,7 +156,7 @@ def main() -> None:
     table = ks.map("{:.4f}".format)
     table.loc["Mean"] = ks.mean().map("{:.4f}".format)
     leads = pd.DataFrame({other: ks.Scorecard - ks[other] for other in (*PEERS, "Booster")})
-    groups = {"All ten": leads, "The five untouched": leads.drop(list(CHOSEN_ON))}
+    groups = {"All ten": leads, "The five that the defaults were not chosen on": leads.drop(list(CHOSEN_ON))}
     publish(
         args.reports / "scorecards.md",
         "The scorecard beside optbinning's",
@@ -168,7 +168,9 @@ def main() -> None:
         "its blank and codes, and whole points. optbinning has as many besides those, and is not rounded. Its features "
         "are the top ones by information value, or come from stepwise logistic regression, and it pools the labels "
         f"that are under {RAREST_LABEL:.0%} of the rows. The booster is the "
-        f"`unconstrained` arm. Our defaults were chosen on {', '.join(CHOSEN_ON)}.",
+        f"`unconstrained` arm. Our defaults were chosen on {', '.join(CHOSEN_ON)}. One rule, that a thin "
+        "blank is never "
+        "a feature's best bin, followed from reading the reasons on lc_2018, and not from its KS.",
         table.reset_index(),
         "Our scorecard's lead, with its standard error across the sets:",
         pd.DataFrame([{"Sets": title} | dict(own.apply(mean_with_error)) for title, own in groups.items()]),

@@ -167,3 +167,10 @@ def test_the_estimator_makes_a_scorecard_from_some_of_its_columns():
 def test_settings_that_would_do_nothing_are_refused(table, settings, named):
     with pytest.raises(WorkbenchError, match=named):
         prepare(table, target="bad", **settings)
+
+
+def test_a_thin_blank_is_never_the_bin_that_reasons_are_measured_from():
+    frame = known_effects()
+    frame["up"] = frame.up.mask((frame.index % 50 == 0) & ~frame.bad).clip(-0.3, 0.3)
+    *ranges, blank = trained(frame, booster="scorecard", holdout=0.1).scorecard.bins[0]
+    assert 0 < blank.share < 0.03 and blank.points == max(one.points for one in ranges)

@@ -112,10 +112,7 @@ class _Table(Boosted):
         from .stumps.kernels import looked_up
 
         assert self.rows.validation is not None
-        values = self.values.copy()
-        for at, amounts in enumerate(self.rows.bins.ordered):
-            coarse, means = self._merged(at, values[at])
-            values[at, :amounts] = means[coarse]
+        values = np.array([self._merged(at, own) for at, own in enumerate(self.values)])
         return self.rows.setup.start_margin + self.intercept + looked_up(self.rows.validation, values)
 
     def checkpoint(self) -> tuple[float, Array]:
@@ -126,14 +123,16 @@ class _Table(Boosted):
         terms: list[Steps] = []
         importance = np.zeros(len(self.rows.setup.names))
         for at, fine in enumerate(bins.steps):
-            coarse, means = self._merged(at, values[at])
-            own = np.r_[means[coarse], values[at, fine.ordered :]]
+            own = self._merged(at, values[at])
             importance[at] = bins.shares[at] @ (own - bins.shares[at] @ own) ** 2
             terms.append(replace(fine, values=own[: len(fine.values)].tolist()).without_idle_steps())
         return steps_text(terms, intercept), importance
 
-    def _merged(self, at: int, values: Array) -> tuple[Array, Array]:
-        """Amounts merge with their neighbours, and a few labels with those nearest in value."""
+    def _merged(self, at: int, values: Array) -> Array:
+        """Each fine bin's value, once amounts merge with their neighbours, and a few labels with those most alike.
+
+        A thin blank or code is never the safest bin. Reasons are measured from that, and every applicant would get one.
+        """
         from .stumps.kernels import merged
 
         bins, amounts = self.rows.bins, self.rows.bins.ordered[at]
@@ -142,4 +141,6 @@ class _Table(Boosted):
         coarse, means = merged(
             values[order], bins.shares[at, order], self.rows.most_bins[at], self.rows.least_share
         )
-        return coarse[order.argsort()], means
+        own = np.r_[means[coarse[order.argsort()]], values[amounts:]]
+        thin = (np.arange(len(own)) >= amounts) & (bins.shares[at] < self.rows.least_share)
+        return np.asarray(np.where(thin, np.maximum(own, own[~thin].min()), own))
