@@ -193,7 +193,8 @@ def main() -> None:
         "each bad rate.",
         pd.DataFrame(recommendations(runs)),
         "## What would settle it",
-        "Inconclusive runs from above, run again as they advised.",
+        "Inconclusive runs from above, run again as they advised. The promise for cross-fitting was set "
+        "from these runs.",
         advice(table, work),
     )
 

@@ -96,7 +96,7 @@ def test_held_out_labels_change_nothing_that_is_learnt(kind, booster):
             if r.split == split.name
         ]
         models = [ledger.model(record).to_files() for record in evaluation.select("arm", split=split.name)]
-        scores = evaluation.table().query("split == @split.name")
+        scores = pd.concat(table.to_pandas() for table in evaluation.tables()).query("split == @split.name")
         return (records, models, scores[["margin", "pd"]].to_numpy().tolist()), scores.y
 
     (original, y), (changed, other_y) = learnt(dataset.y), learnt(flipped)

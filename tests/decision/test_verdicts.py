@@ -70,7 +70,7 @@ def test_the_detectable_gain_is_found_four_times_in_five():
     ("interval", "min_gain", "untested", "expected"),
     [
         (between(-0.003, 0.009), 0.005, (3000, 300), ("stop", 1000, 0.006)),
-        (between(-0.02, 0.02), 0.005, (3000, 300), ("cross_fit", 4000, 0.01)),
+        (between(-0.02, 0.02), 0.005, (3000, 300), ("cross_fit", 4000, 0.02 / 2**0.5)),
         (between(-0.005, 0.015), 0.005, (0, 0), ("more_rows", 4000, 0.005)),
         (between(-0.009, 0.011), 0.005, (0, 0), ("more_rows", 4000, 0.005)),
         (between(-0.001, 0.011), 0.005, (0, 0), ("more_rows", 2200, 0.004)),

@@ -1,3 +1,4 @@
+import multiprocessing
 import os
 import random
 import resource
@@ -74,7 +75,11 @@ def test_ctrl_c_a_second_process_sigterm_and_dead_workers_in_turn(bench, tmp_pat
 @dataclass(frozen=True)
 class Deadly(KSFocusedLoss):
     def boosting_terms(self, y, margin, w):
-        os._exit(1)
+        if (
+            multiprocessing.parent_process()
+        ):  # Only in a worker. The coordinator calls it too, to tell an edit.
+            os._exit(1)
+        return super().boosting_terms(y, margin, w)
 
 
 def test_retries_are_bounded(table, tmp_path):

@@ -11,8 +11,9 @@ import pytest
 from numpy.testing import assert_allclose
 
 from workbench import WorkbenchError, load_model, run
-from workbench.api.predict import Scorecard, predict_file
+from workbench.api.predict import predict_file
 from workbench.config.settings import FileFormat
+from workbench.scoring.scorecard import Scale
 from workbench.store.files import sqlite_url
 from workbench.store.portable import save_mlflow_model
 
@@ -115,11 +116,11 @@ def test_an_unseen_label_scores_as_missing_and_one_row_as_in_a_batch(results, ap
 def test_points_double_the_odds(finished, applicants, tmp_path):
     applicants.to_parquet(tmp_path / "a.parquet")
     predict_file(
-        finished.folder / "model",
+        finished.model,
         tmp_path / "a.parquet",
         tmp_path / "b.parquet",
         FileFormat(),
-        Scorecard(600, 50, 20),
+        Scale(600, 50, 20),
     )
     scored = pd.read_parquet(tmp_path / "b.parquet")
     assert_allclose((1 - scored.pd) / scored.pd, 50 * 2 ** ((scored.points - 600) / 20))
@@ -130,7 +131,7 @@ def test_a_file_of_many_batches_keeps_its_order_and_a_late_error_leaves_no_outpu
 ):
     many = pd.concat([applicants] * 1500).assign(loan_id=lambda f: [f"{n:07}" for n in range(len(f))])
     many.to_csv(tmp_path / "a.csv", index=False, sep=";", decimal=",")
-    arguments = finished.folder / "model", tmp_path / "a.csv", tmp_path / "b.csv.gz", FileFormat()
+    arguments = finished.model, tmp_path / "a.csv", tmp_path / "b.csv.gz", FileFormat()
     assert predict_file(*arguments)[0] == len(many) and (tmp_path / "a.csv").stat().st_size > 8 << 20
     scored = pd.read_csv(tmp_path / "b.csv.gz", dtype={"loan_id": str})
     assert list(scored.loan_id) == list(many.loan_id)
@@ -148,7 +149,7 @@ def test_a_file_of_many_batches_keeps_its_order_and_a_late_error_leaves_no_outpu
 def test_formulas_stay_text_and_nothing_is_overwritten(finished, applicants, tmp_path):
     notes = ["=1+1", "@SUM(A1)", "+cmd|x", "-12", "-A12", "+44 (0)20"]
     applicants[10:16].assign(note=notes).to_csv(tmp_path / "a.csv", index=False)
-    model = finished.folder / "model"
+    model = finished.model
     predict_file(model, tmp_path / "a.csv", tmp_path / "b.csv", FileFormat())
     assert list(pd.read_csv(tmp_path / "b.csv").note) == ["'" + note for note in notes[:3]] + notes[3:]
     with pytest.raises(WorkbenchError, match="is the input"):
@@ -167,7 +168,7 @@ def test_predict_refuses_a_broken_feed_and_counts_a_smaller_fault(finished, appl
     assert forced.returncode == 0 and "'x5' is blank in 7 of 60 rows" in forced.stdout
     parts = finished.model.contributions(applicants.assign(x6=-999), force=True).drop(columns="base")
     scored = pd.read_csv(tmp_path / "b.csv")
-    assert list(scored)[-3:] == ["pd", "reason_1", "reason_2"]
+    assert list(scored)[-5:] == ["pd", "reason_1", "reason_2", "reason_1_value", "reason_2_value"]
     assert (
         scored.reason_1.fillna("").tolist() == parts.idxmax(axis=1).where(parts.max(axis=1) > 0, "").tolist()
     )
@@ -177,9 +178,7 @@ def test_predict_refuses_a_broken_feed_and_counts_a_smaller_fault(finished, appl
 def test_predict_names_what_moved_at_any_size_and_gives_the_mean_pd(finished, tmp_path, rows):
     def notes(frame):
         frame.to_csv(tmp_path / "a.csv", index=False)
-        return predict_file(finished.folder / "model", tmp_path / "a.csv", tmp_path / "b.csv", FileFormat())[
-            1
-        ]
+        return predict_file(finished.model, tmp_path / "a.csv", tmp_path / "b.csv", FileFormat())[1]
 
     new = loans(rows, seed=4)
     (usual,) = notes(new)

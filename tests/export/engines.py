@@ -6,6 +6,7 @@ from contextlib import closing
 import duckdb
 import pandas as pd
 import sqlalchemy
+from jpmml_evaluator import make_evaluator
 
 TABLE = 'new "loans"'
 
@@ -36,8 +37,6 @@ def in_postgres(url, path, rows):
 
 
 def in_jpmml(path, rows):
-    from jpmml_evaluator import make_evaluator
-
     evaluator = make_evaluator(str(path), backend="py4j").verify()
     records = rows.astype(object).where(rows.notna(), None)
     scored = evaluator.evaluateAll(records, error_col="errors")

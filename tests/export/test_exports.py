@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 import pytest
 import sqlglot
+from jpmml_evaluator.py4j import Py4JBackend
 
 from workbench import WorkbenchError, load_model
 from workbench.api.predict import predict_file
@@ -58,7 +59,8 @@ def model_of(kind):
 
 
 @pytest.fixture(scope="module")
-def engines():
+def engines(request):
+    request.addfinalizer(lambda: Py4JBackend.gateway and Py4JBackend.destroyGateway())
     with postgres() if POSTGRES else pytest.skip("PostgreSQL is not installed") as url:
         yield {
             "sqlite": in_sqlite,

@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from workbench import KSFocusedClassifier, WorkbenchError
+from workbench import KSFocusedClassifier, WorkbenchError, load_model
 from workbench.api.predict import predict_file
 from workbench.config.settings import FileFormat
 from workbench.data.columns import Column, decide, with_codes
@@ -89,7 +89,7 @@ def test_predict_keeps_a_feature_called_pd(table, tmp_path):
     classifier = KSFocusedClassifier().fit(X, table.bad)
     classifier.model_.save(tmp_path / "model")
     X.to_csv(tmp_path / "a.csv", index=False)
-    predict_file(tmp_path / "model", tmp_path / "a.csv", tmp_path / "b.csv", FileFormat())
+    predict_file(load_model(tmp_path / "model"), tmp_path / "a.csv", tmp_path / "b.csv", FileFormat())
     expected = X.rename(columns={"PD": "PD_input"}).assign(pd=classifier.predict_proba(X)[:, 1])
     pd.testing.assert_frame_equal(pd.read_csv(tmp_path / "b.csv"), expected)
 

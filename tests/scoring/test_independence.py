@@ -5,7 +5,7 @@ import pandas as pd
 import pyreadstat
 import pytest
 
-from workbench import WorkbenchError
+from workbench import WorkbenchError, load_model
 from workbench.api.predict import predict_file
 from workbench.config.settings import FileFormat
 
@@ -61,7 +61,7 @@ def model(request, tmp_path_factory):
 
 
 def scored(folder, path):
-    predict_file(folder, path, path.with_name("scored.parquet"), FileFormat(), force=True)
+    predict_file(load_model(folder), path, path.with_name("scored.parquet"), FileFormat(), force=True)
     return pd.read_parquet(path.with_name("scored.parquet")).pd.to_numpy()
 
 

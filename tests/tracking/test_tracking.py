@@ -142,7 +142,11 @@ def test_the_recommended_model_has_an_address_and_replaced_arms_say_so(table, fi
     client, _ = runs_in(copy, "loans")
     summary = json.loads((copy / "loans/summary.json").read_text())
     shipped = client.get_run(summary["model_uri"].split("/")[1])
-    assert shipped.info.run_name == f"{finished.recommended} (recommended)" and summary == finished.summary
+    assert (
+        shipped.info.run_name == finished.recommended
+        and "Register this one" in shipped.data.tags["mlflow.note.content"]
+    )
+    assert summary == finished.summary
     shutil.rmtree(copy / "loans")
     again = run(table, **FINISHED | {"trials": 1, "ship": "logistic"}, out=copy)
     names = {
@@ -150,11 +154,8 @@ def test_the_recommended_model_has_an_address_and_replaced_arms_say_so(table, fi
         for one in runs_in(copy, "loans")[1]
         if one.data.tags["kind"] == "arm"
     }
-    assert names[again.summary["model_uri"].split("/")[1]] == "logistic (recommended)"
-    assert (
-        "ks_tuned (superseded)" in names.values()
-        and sum("recommended" in name for name in names.values()) == 1
-    )
+    assert names[again.summary["model_uri"].split("/")[1]] == "logistic"
+    assert "ks_tuned (superseded)" in names.values()
 
 
 def test_a_backtests_run_names_and_links_its_model_and_data(table, finished, copy, tmp_path):

@@ -66,7 +66,8 @@ def note_models(ledger: Ledger, folder: Path, publication: Publication, addresse
     from ..report.single import write_summary
 
     assert ledger.manifest is not None
-    ledger.put(_MODELS, {ledger.manifest.identity: addresses})
+    if ledger.get(_MODELS, ledger.manifest.identity) != addresses:
+        ledger.put(_MODELS, {ledger.manifest.identity: addresses})
     if (before := published(ledger)) and (summary := _with_model_uri(ledger, before, publication)) != before:
         write_summary(summary, folder)
         ledger.put(EXPERIMENT, {"published": summary})

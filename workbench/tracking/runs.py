@@ -225,17 +225,18 @@ class RunLog:
                     "recommended": str(key == shipped.key).lower(),
                     "superseded": str(key not in current).lower(),
                 }
-                name = run.name.removesuffix(" (recommended)").removesuffix(" (superseded)")
-                name += "".join(f" ({mark})" for mark, holds in tags.items() if holds == "true")
+                name, note = run.name.removesuffix(" (superseded)"), "Not the recommended arm."
+                if key == shipped.key:
+                    note = "**The recommended model.** Register this one."
+                elif key not in current:
+                    name, note = f"{name} (superseded)", "**Superseded** by a later run of this experiment."
+                # MLflow cannot rename a logged model. It shows its run's name, and the note beside Register.
+                tags["mlflow.note.content"] = note
                 verdict = publication.summary.verdicts.get(current.get(key, ""))
                 self._tag(run, tags | {"mlflow.runName": name} | ({"verdict": verdict} if verdict else {}))
                 self.runs[key] = run._replace(name=name)
-                if (
-                    run.id in models
-                ):  # MLflow cannot rename a logged model, but shows its run's name and its note.
-                    self.client.set_logged_model_tags(
-                        models[run.id], tags | {"mlflow.note.content": f"**{name}**"}
-                    )
+                if run.id in models:
+                    self.client.set_logged_model_tags(models[run.id], tags)
 
     def _log(
         self,
