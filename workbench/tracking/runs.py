@@ -227,7 +227,12 @@ class RunLog:
                 }
                 name, note = run.name.removesuffix(" (superseded)"), "Not the recommended arm."
                 if key == shipped.key:
-                    note = "**The recommended model.** Register this one."
+                    usable = publication.summary.action == "use_model"
+                    note = (
+                        "**The recommended model.** Register this one."
+                        if usable
+                        else "**Not to be used.** See the report."
+                    )
                 elif key not in current:
                     name, note = f"{name} (superseded)", "**Superseded** by a later run of this experiment."
                 # MLflow cannot rename a logged model. It shows its run's name, and the note beside Register.

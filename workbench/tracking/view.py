@@ -57,7 +57,6 @@ def saved_view(manifest: "Manifest") -> str:
         "orderByKey": f"tags.`{ORDER_TAG}`",
         "orderByAsc": False,
         "selectedColumns": columns,
-        "columnWidths": {name: max(72, 8 * len(name.partition("`")[2]) + 12) for name in columns},
         "runsHiddenMode": "SHOW_ALL",
         "compareRunSections": [
             {
