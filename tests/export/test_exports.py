@@ -1,6 +1,7 @@
 """Every kind of model, in every engine, against `predict`."""
 
 import shutil
+from dataclasses import replace
 from functools import cache, partial
 
 import numpy as np
@@ -49,6 +50,10 @@ def portfolio():
 
 @cache
 def model_of(kind):
+    if kind == "worded":
+        model = model_of("scorecard")
+        reasons = {"wording": dict.fromkeys(["months", "branch"], "It's <late>"), "exclude": ["opened"]}
+        return replace(model, about={**model.about, "reasons": reasons})
     arm, settings = MODELS[kind]
     reading = {
         "categorical": "branch",
@@ -71,7 +76,7 @@ def engines(request):
 
 
 @pytest.mark.parametrize("engine", ["sqlite", "duckdb", "postgres", "pmml"])
-@pytest.mark.parametrize("kind", MODELS)
+@pytest.mark.parametrize("kind", [*MODELS, "worded"])
 def test_an_export_gives_what_predict_gives(engines, tmp_path, kind, engine):
     if engine == "pmml" and not shutil.which("java"):
         pytest.skip("Java is not installed")
