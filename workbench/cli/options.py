@@ -11,6 +11,7 @@ def _column(help_text: str, panel: str = "Columns") -> Any:
 
 
 _MAIN, _FILE, _STUDY, _TEAM, _POLICY = "Options", "File format", "Study", "Team set-up", "Lending policy"
+DEFAULT_OUT = Path("runs")
 
 Target = Annotated[str | None, _column("The column that holds the outcome.", _MAIN)]
 Bad = Annotated[
