@@ -17,7 +17,7 @@ from ..report.backtest import sections, write_backtest
 from ..report.description import backtest_description
 from ..report.document import to_html
 from ..scoring.feed import describe
-from ..scoring.model import Model
+from ..scoring.model import Model, title_of
 from ..store.folder import locked
 from ..tracking.publication import LaterRun
 from ..tracking.sender import NotSent, Sender, tracking_address
@@ -135,10 +135,7 @@ def _with_rival(
     if loans.y is None:
         raise WorkbenchError("--against needs outcomes, and no loan has one. Give --target, or remove it.")
     pd = other.calibrator(np.concatenate([other.margin_of(matrix) for _, matrix in batches]))[loans.judged]
-    name = (
-        " of ".join(other.about[key] for key in ("arm", "experiment") if key in other.about)
-        or "the other model"
-    )
+    name = title_of(other.about) or "the other model"
     name += ", recalibrated" if "recalibrated" in other.about else ""
     broken = [finding for finding in batches.findings() if finding.broken]
     note = (

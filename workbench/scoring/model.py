@@ -283,3 +283,8 @@ def load_model(path: str | Path) -> Model:
         WorkbenchError: if there is no model, or one of its files is cut or altered.
     """
     return Model(*read_folder(Path(path)))
+
+
+def title_of(about: Mapping[str, Any]) -> str:
+    """A model's name in words, such as "bce of cards", from its `about`. Empty if it came from no experiment."""
+    return " of ".join(about[key] for key in ("arm", "experiment") if key in about)

@@ -7,6 +7,7 @@ from typing import Any
 from mlflow.entities import LoggedModelInput, LoggedModelOutput, Metric, Param, Run
 
 from ..plots.run_plots import Frame, RunPlots
+from ..scoring.model import title_of
 from ..version import __version__
 from .connection import Connection
 from .facts import FRAME
@@ -17,9 +18,7 @@ from .view import LATER_RUN_ORDER, ORDER_TAG
 def log_later_run(store: Connection, later: LaterRun) -> str:
     """Log the run, with its model and its data as inputs. Returns its id."""
     client, source = store.client, _source(store, later.origin)
-    model = (
-        " of ".join(later.origin[key] for key in ("arm", "experiment") if key in later.origin) or "unnamed"
-    )
+    model = title_of(later.origin) or "unnamed"
     model += ", recalibrated" if "recalibrated" in later.origin else ""
     tags = {"kind": later.kind, "version": __version__, ORDER_TAG: LATER_RUN_ORDER, **later.tags}
     note, frame, models = later.description[:7500], later.curves and Frame.around([later.curves]), []
