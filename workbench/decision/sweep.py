@@ -38,7 +38,7 @@ class Effect(NamedTuple):
     most_distorted: Any | None
     """The row whose raw probabilities are furthest off, if any is clearly further than BCE's."""
     open_values: list[float]
-    """The values at which a worthwhile gain is not ruled out."""
+    """The values at which a worthwhile gain is not ruled out. For the grid's two parameters, anywhere in the grid."""
 
 
 @dataclass(frozen=True)
@@ -136,11 +136,16 @@ class SweepFindings:
             ranking, telling = "lowers", line.delta_ks[clear < 0].idxmin()
         else:
             ranking, telling = "little" if reach.max() <= 2 * least else "unknown", reach.idxmax()
+        tried = line
+        if name in (
+            self.plan.grid_of or ()
+        ):  # One acts only through the other, so neither's line can judge it.
+            tried = self.rows([number for row in self.plan.grid for number in row if number is not None])
         distortion = line.raw_log_loss / line.log_loss - bce.raw_log_loss / bce.log_loss
         return Effect(
             name,
             ranking,
             line.loc[telling],
             line.loc[distortion.idxmax()] if distortion.max() > _DISTORTED else None,
-            line[name][line.delta_ks_high >= least].tolist(),
+            sorted(set(tried[name][tried.delta_ks_high >= least])),
         )
