@@ -3,27 +3,23 @@
 import warnings
 from collections.abc import Callable
 from contextlib import closing
-from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-import numpy as np
-
 from ..config.settings import check_address, check_name
 from ..config.sources import name_from
-from ..decision.backtest import BacktestFindings, LaterLoans, Rival
+from ..decision.backtest import BacktestFindings
+from ..decision.summary import kinds_of
 from ..errors import WorkbenchError
 from ..report.backtest import sections, write_backtest
 from ..report.description import backtest_description
 from ..report.document import to_html
-from ..scoring.feed import describe
-from ..scoring.model import Model, title_of
+from ..scoring.model import Model
 from ..store.folder import locked
 from ..tracking.publication import LaterRun
 from ..tracking.sender import NotSent, Sender, tracking_address
 from .later_loans import BacktestOptions, identify, score_later
 from .models import is_address, load_model
-from .predict import Batches
 from .reports import require_own_kind
 
 
@@ -89,7 +85,7 @@ def backtest(
     folder = options.out / name
     require_own_kind(folder, "feature_psi", "a back-test")
     with closing(Sender()) as sender:
-        loans = _with_rival(model, data, options, against)
+        loans = score_later(model, data, options, _model_or_column(against, options))
         findings = BacktestFindings(name, model, loans)
         summary = findings.summary
         with locked(folder):
@@ -108,7 +104,7 @@ def backtest(
             model.about,
             identify(data, loans),
             {f"backtest_{key}": value for key, value in figures.items() if value is not None},
-            {"flags": ", ".join(dict.fromkeys(flag.kind for flag in summary.flags)) or "none"},
+            {"flags": kinds_of(summary.flags)},
             backtest_description(summary),
             findings.curves,
             files,
@@ -120,27 +116,10 @@ def backtest(
     return Backtest(findings, folder)
 
 
-def _with_rival(
-    model: Model, data: Any, options: BacktestOptions, against: Model | str | Path | None
-) -> LaterLoans:
-    """The scored loans. `against` is a model if it is one, or names a folder or an address, and otherwise a column."""
-    if against is None or not (isinstance(against, Model) or is_address(against) or Path(against).is_dir()):
-        return score_later(model, data, options, None if against is None else str(against))
-    other = (
-        against
-        if isinstance(against, Model)
-        else load_model(against, out=options.out, tracking_uri=options.tracking_uri)
-    )
-    loans, batches = score_later(model, data, options), Batches(other, data, options)
-    if loans.y is None:
-        raise WorkbenchError("--against needs outcomes, and no loan has one. Give --target, or remove it.")
-    pd = other.calibrator(np.concatenate([other.margin_of(matrix) for _, matrix in batches]))[loans.judged]
-    name = title_of(other.about) or "the other model"
-    name += ", recalibrated" if "recalibrated" in other.about else ""
-    broken = [finding for finding in batches.findings() if finding.broken]
-    note = (
-        f"The feed of {name} looks broken, which may flatter this model: {describe(broken)}."
-        if broken
-        else ""
-    )
-    return replace(loans, rival=Rival(name, pd, pd, note))
+def _model_or_column(against: Model | str | Path | None, options: BacktestOptions) -> Model | str | None:
+    """Text is a model's if it names a folder or an address, and otherwise a column's."""
+    if against is None or isinstance(against, Model):
+        return against
+    if is_address(against) or Path(against).is_dir():
+        return load_model(against, out=options.out, tracking_uri=options.tracking_uri)
+    return str(against)

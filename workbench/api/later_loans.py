@@ -9,6 +9,7 @@ import numpy as np
 import pyarrow as pa
 from pydantic import Field
 
+from ..arrays import Array
 from ..config.settings import FileFormat, Text, Texts
 from ..config.sources import DATA_FRAME
 from ..data.columns import Column, decide
@@ -21,12 +22,13 @@ from ..data.splits import Fit
 from ..data.target import Target, read_target
 from ..decision.backtest import LaterLoans, Rival
 from ..errors import WorkbenchError
+from ..scoring.feed import describe
 from ..scoring.labels import to_labels
-from ..scoring.model import Model
+from ..scoring.model import Model, title_of
 from ..scoring.names import Columns
 from ..scoring.text import Codebook, with_plain_text
 from ..tables.dates import period_names, read_times
-from .predict import Batches
+from .intake import Intake, source_for
 
 
 class LaterOptions(FileFormat):
@@ -50,20 +52,24 @@ class BacktestOptions(LaterOptions):
     name: Text | None = None
 
 
-def score_later(model: Model, data: Any, options: BacktestOptions, against: str | None = None) -> LaterLoans:
+def score_later(
+    model: Model, data: Any, options: BacktestOptions, against: Model | str | None = None
+) -> LaterLoans:
     """Score a table a batch at a time, and keep only the margins and the columns that the options name.
 
-    `against` is a column that holds another score.
+    `against` is another model, or a column that holds another score.
     """
     named = [(role, getattr(options, role)) for role in ("target", "time", "segment", "weight")]
-    named += [("against", against), *(("protected", name) for name in options.protected)]
-    batches, margins, parts = Batches(model, data, options), [], []
-    for batch, matrix in batches:
-        margins.append(model.margin_of(matrix))
+    named += [("protected", name) for name in options.protected]
+    named += [("against", against)] if isinstance(against, str) else []
+    source, margins, parts = source_for(model, data, options), [], []
+    intakes = [Intake(one, source.dialect) for one in (model, against) if isinstance(one, Model)]
+    for batch in source.batches():
+        margins.append([intake.model.margin_of(intake.encode(batch)) for intake in intakes])
         headers = Columns(batch.column_names)
         places = {name: headers.require(name, f"--{role}") for role, name in named if name is not None}
         parts.append(batch.select(list(places.values())))
-    table, dialect = pa.concat_tables(parts), batches.source.dialect
+    table, dialect = pa.concat_tables(parts), source.dialect
     columns = {
         name: Column(name, table.column(at), Codebook.of(table.field(at))) for at, name in enumerate(places)
     }
@@ -72,11 +78,12 @@ def score_later(model: Model, data: Any, options: BacktestOptions, against: str 
     def plain(name: str) -> Column:
         return columns[name]._replace(cells=with_plain_text(columns[name].cells, name))
 
-    judged, y, notes = np.arange(batches.encoder.rows), None, batches.source.notes
+    judged, y, notes = np.arange(intakes[0].encoder.rows), None, source.notes
     if options.target and to_labels(columns[options.target].cells, options.target)[1]:
         target = _outcomes(model, options, columns[options.target])
         judged, y, notes = target.rows, target.y, notes + target.notes
-    loans = LaterLoans(np.concatenate(margins), judged, y, batches.drift.drifts(), batches.findings(), notes)
+    margin, *of_rival = np.concatenate(margins, axis=1)
+    loans = LaterLoans(margin, judged, y, intakes[0].drift.drifts(), intakes[0].findings(), notes)
     if options.weight:
         feature, _ = decide(plain(options.weight)._replace(categorical=False), marks)
         loans = replace(loans, weight=read_weight(columns[options.weight].cells, feature))
@@ -90,7 +97,13 @@ def score_later(model: Model, data: Any, options: BacktestOptions, against: str 
     loans = replace(
         loans, protected={name: read_groups_of([(plain(name), dialect)], marks) for name in options.protected}
     )
-    return replace(loans, rival=_column_as_rival(plain(against), marks, loans)) if against else loans
+    if against is None:
+        return loans
+    if y is None:
+        raise WorkbenchError("--against needs outcomes, and no loan has one. Give --target, or remove it.")
+    if isinstance(against, Model):
+        return replace(loans, rival=_model_as_rival(intakes[1], of_rival[0][judged]))
+    return replace(loans, rival=_column_as_rival(plain(against), marks, judged, y))
 
 
 def identify(data: Any, loans: LaterLoans) -> tuple[str, str]:
@@ -111,26 +124,32 @@ def _outcomes(model: Model, options: LaterOptions, column: Column) -> Target:
     return read_target(column.cells, name, known["bad"], known["good"], value_labels, known=True)
 
 
-def _column_as_rival(column: Column, marks: Marks, loans: LaterLoans) -> Rival:
+def _model_as_rival(intake: Intake, margin: Array) -> Rival:
+    about, pd = intake.model.about, intake.model.calibrator(margin)
+    name = (title_of(about) or "the other model") + (", recalibrated" if "recalibrated" in about else "")
+    broken = [finding for finding in intake.findings() if finding.broken]
+    note = f"The feed of {name} looks broken, which may flatter this model: {describe(broken)}."
+    return Rival(name, pd, pd, note if broken else "")
+
+
+def _column_as_rival(column: Column, marks: Marks, judged: Array, y: Array) -> Rival:
     """A score or a grade is read as an experiment's incumbent is: only its direction and its blanks are learnt."""
     from ..config.settings import Boosting
     from ..learners.base import Recipe
     from ..learners.incumbent import Incumbent
     from ..learners.prepared import Preparer
 
-    if loans.y is None:
-        raise WorkbenchError("--against needs outcomes, and no loan has one. Give --target, or remove it.")
-    feature, values = read_score(column._replace(cells=column.cells.take(loans.judged)), marks, loans.y)
+    feature, values = read_score(column._replace(cells=column.cells.take(judged)), marks, y)
     if len(np.unique(values[~np.isnan(values)])) < 2:
         raise WorkbenchError(
             f"--against: {column.name!r} has fewer than two values. Give a column of scores or grades."
         )
-    dataset, rows = Dataset(values[:, None], [feature], loans.y), np.arange(len(values))
+    dataset, rows = Dataset(values[:, None], [feature], y), np.arange(len(values))
     recipe = Recipe(Boosting.of())
     prepared = Preparer(dataset, dataset.features_learnt_on(rows), Incumbent, recipe, 0).prepare(
         Fit(0, rows, rows)
     )
-    pd = as_probability(feature, values, loans.y)
+    pd = as_probability(feature, values, y)
     complete = pd is not None and not np.isnan(pd).any()
     note = (
         f"{column.name!r} is taken for a PD."

@@ -1,62 +1,32 @@
 """Scoring a file of any size, a batch at a time."""
 
-import math
-from collections.abc import Iterator
-from itertools import chain
+from collections.abc import Iterable, Iterator
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import Any
 
-import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.csv
 import pyarrow.parquet
 
-from ..arrays import Array
 from ..config.settings import FileFormat
-from ..decision.drift import FeatureDrift
 from ..errors import WorkbenchError
-from ..scoring.encoder import Encoder
-from ..scoring.feed import Finding, describe, require_unbroken
+from ..scoring.feed import describe, require_unbroken
 from ..scoring.files import replacing
 from ..scoring.model import Model
 from ..scoring.names import Columns
 from ..scoring.reasons import Reasons, values_behind
 from ..scoring.scorecard import Scale
+from ..scoring.text import is_text
 from ..store.folder import disk_errors
 from ..tables.delimited import COMPRESSION
 from ..tables.source import Source
 from ..tables.spreadsheets import for_spreadsheets
+from .intake import Intake, source_for
 
-_ROWS_FOR_DRIFT, _ONE_ROW_IN = 200_000, 20
+_ROWS_TO_SHOW_REPEATS = 2000
 _DELIMITERS = {".csv": ",", ".tsv": "\t", ".txt": ","}
-
-
-class Batches:
-    """A file's batches, each with a model's features encoded. It counts unusual cells and drift on the way."""
-
-    def __init__(self, model: Model, data: Any, file_format: FileFormat) -> None:
-        names = [feature.name for feature in model.features]
-        labels = {level.casefold() for feature in model.features for level in feature.levels or ()}
-        self.model, self.source = model, Source(data, file_format, names, math.inf, labels)
-        self.source.check_format_applies()
-        self.encoder, self.drift = Encoder(model.features, self.source.dialect), FeatureDrift(model.features)
-        self._counts = model.feed.count(np.empty((0, len(model.features)), np.float32))
-
-    def __iter__(self) -> Iterator[tuple[Any, Array]]:
-        rng = np.random.default_rng(0)
-        for batch in self.source.batches():
-            matrix = self.encoder.encode(batch)
-            self._counts += self.model.feed.count(matrix)
-            # Drift is clear long before a large file ends, and from there on a sample of it will do.
-            sampled = self.encoder.rows > _ROWS_FOR_DRIFT
-            step = _ONE_ROW_IN if sampled else 1
-            self.drift.add(matrix[rng.random(len(matrix)) < 1 / step] if sampled else matrix, step)
-            yield batch, matrix
-
-    def findings(self) -> list[Finding]:
-        """On all the rows so far."""
-        return self.model.feed.findings(self._counts, self.encoder.rows, self.encoder.new_labels)
 
 
 def predict_file(
@@ -93,8 +63,9 @@ def predict_file(
         raise WorkbenchError("A scorecard has its own scale. Remove --base-score, --base-odds and --pdo.")
     if reasons > len(model.features) and not model.scorecard:
         raise WorkbenchError(f"--reasons: the model has only {len(model.features)} features. Ask for fewer.")
-    encoded, total_pd = Batches(model, str(data), file_format), 0.0
-    batches = _scored(encoded, scale, reasons)
+    source = source_for(model, str(data), file_format)
+    intake = Intake(model, source.dialect)
+    batches = _scored(source, intake, scale, reasons)
     if suffix != ".parquet":
         batches = map(for_spreadsheets, batches)
     first = next(batches)
@@ -102,37 +73,58 @@ def predict_file(
         output.parent.mkdir(parents=True, exist_ok=True)
         with replacing(output) as draft, pa.output_stream(str(draft), compression) as stream:
             if suffix == ".parquet":
-                writer = pyarrow.parquet.ParquetWriter(stream, first.schema)
+                writer = pyarrow.parquet.ParquetWriter(stream, first.schema, use_dictionary=_repeating(first))
             else:
                 options = pyarrow.csv.WriteOptions(delimiter=_DELIMITERS[suffix])
                 writer = pyarrow.csv.CSVWriter(stream, first.schema, write_options=options)
             with writer:
-                for batch in chain([first], batches):
-                    writer.write_table(batch)
-                    total_pd += pc.sum(batch["pd"]).as_py()
+                total_pd = _write(writer, first, batches)
             if not force:
-                require_unbroken(encoded.findings(), "--force")
-    return encoded.encoder.rows, [*encoded.source.notes, *_beside_training(encoded, total_pd)]
+                require_unbroken(intake.findings(), "--force")
+    return intake.encoder.rows, [*source.notes, *_beside_training(intake, total_pd)]
 
 
-def _beside_training(batches: Batches, total_pd: float) -> Iterator[str]:
+def _write(writer: Any, first: Any, rest: Iterable[Any]) -> float:
+    """Write each batch while the next is scored. Returns the sum of the PDs."""
+    with ThreadPoolExecutor(1) as thread:
+        writing, total_pd = thread.submit(writer.write_table, first), pc.sum(first["pd"]).as_py()
+        for batch in rest:
+            writing.result()
+            writing = thread.submit(writer.write_table, batch)
+            total_pd += pc.sum(batch["pd"]).as_py()
+        writing.result()
+    return float(total_pd)
+
+
+def _repeating(batch: Any) -> list[str]:
+    """The columns that are worth a dictionary in Parquet. Trying one on the others doubles the time to write."""
+    head = batch.slice(0, _ROWS_TO_SHOW_REPEATS)
+    return [
+        name
+        for name, column in zip(head.column_names, head.columns, strict=True)
+        if is_text(column) and pc.count_distinct(column).as_py() < len(head) / 4
+    ]
+
+
+def _beside_training(intake: Intake, total_pd: float) -> Iterator[str]:
     """How the scored rows compare with those that the model learnt from."""
-    then = batches.model.about.get("mean_pd")
+    then = intake.model.about.get("mean_pd")
     against = "" if then is None else f", against {then:.2%} in development"
-    yield f"The mean PD is {total_pd / batches.encoder.rows:.2%}{against}."
-    if moves := batches.drift.moves():
+    yield f"The mean PD is {total_pd / intake.encoder.rows:.2%}{against}."
+    if moves := intake.drift.moves():
         yield (
             "Moved since development: " + "; ".join(f"{name!r} is {how}" for name, how in moves.items()) + "."
         )
-    if findings := batches.findings():
+    if findings := intake.findings():
         yield f"Unlike the training data: {describe(findings, 50)}."
 
 
-def _scored(batches: Batches, scale: Scale | None, count: int) -> Iterator[Any]:
-    model, source, reasons = batches.model, batches.source, Reasons(batches.model)
+def _scored(source: Source, intake: Intake, scale: Scale | None, count: int) -> Iterator[Any]:
+    model, reasons = intake.model, Reasons(intake.model)
     names = [feature.name for feature in model.features]
     features = Columns(names)
-    for batch, matrix in batches:
+    for batch in source.batches():
+        matrix = intake.encode(batch)
         margin = model.margin_of(matrix)
         added = {"pd": pa.array(model.calibrator(margin))}
         if model.scorecard:
@@ -141,13 +133,14 @@ def _scored(batches: Batches, scale: Scale | None, count: int) -> Iterator[Any]:
             added["points"] = pa.array(scale.points(model.calibrator.calibrated_log_odds(margin)))
         if "cutoff_by" in model.about:
             added["decision"] = pc.if_else(pc.less_equal(added["pd"], model.cutoff), "approve", "decline")
-        ranked = reasons.of(matrix, count) if count else []
-        cells = [batch.column(at) for at in Columns(batch.column_names).require_all(names)]
-        added |= {f"reason_{at}": one.text for at, one in enumerate(ranked, 1)}
-        added |= {
-            f"reason_{at}_value": values_behind(one, model.features, matrix, cells)
-            for at, one in enumerate(ranked, 1)
-        }
+        if count:
+            ranked = dict(enumerate(reasons.of(matrix, count), 1))
+            cells = [batch.column(at) for at in Columns(batch.column_names).require_all(names)]
+            added |= {f"reason_{at}": one.text for at, one in ranked.items()}
+            added |= {
+                f"reason_{at}_value": values_behind(one, model.features, matrix, cells)
+                for at, one in ranked.items()
+            }
         for name, values in added.items():
             if features.find(name) is not None:  # The user cannot rename what the model reads.
                 titles = batch.column_names

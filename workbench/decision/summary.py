@@ -1,5 +1,6 @@
 """What an experiment found. summary.json holds this, and the report and MLflow only show it."""
 
+from collections.abc import Iterable
 from typing import Any, Literal
 
 from ..metrics.intervals import Interval
@@ -34,6 +35,11 @@ class Flag(Stored):
     columns: list[str] = []
     option: str | None = None
     """The setting that acts on it, as it is typed. The message itself is for readers who do not run the tool."""
+
+
+def kinds_of(flags: Iterable[Flag]) -> str:
+    """The flags in a few words, for a tag."""
+    return ", ".join(dict.fromkeys(flag.kind for flag in flags)) or "none"
 
 
 class Advice(Stored):

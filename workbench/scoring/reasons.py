@@ -83,18 +83,18 @@ class Reasons:
 
 def values_behind(reason: Reason, features: Sequence[Feature], matrix: Matrix, columns: Sequence[Any]) -> Any:
     """Each row's own cell in its reason's feature, as text that says so if it is a blank or a special code."""
-    pieces, order = [], []
-    for at in np.unique(reason.feature).tolist():
-        rows = np.flatnonzero(reason.feature == at)
-        feature, encoded = features[at], matrix[rows, at]
-        cells = pc.cast(as_text(columns[at].take(rows), feature.name), pa.string())
-        codes = pa.array([None, *(f"special code {code_name(code)}" for code in feature.codes)], pa.string())
-        pieces.append(
-            pc.if_else(np.isnan(encoded), "blank", pc.coalesce(codes.take(code_numbers(encoded)), cells))
-        )
-        order.append(rows)
-    values = pa.chunked_array(pieces, pa.string()).take(np.argsort(np.concatenate(order)))
-    return pc.if_else(reason.text.is_valid(), values, None)
+    # One list of all the texts, and each row's place in it, so that the strings are copied only once.
+    texts, places, size = [pa.array(["blank"])], np.zeros(len(matrix), np.intp), 1
+    for at in np.flatnonzero(np.bincount(reason.feature)).tolist():
+        rows, feature = np.flatnonzero(reason.feature == at), features[at]
+        encoded = matrix[rows, at]
+        code = code_numbers(encoded)
+        own = np.where(code > 0, code - 1, len(feature.codes) + np.arange(len(rows)))
+        places[rows] = np.where(np.isnan(encoded), 0, size + own)
+        texts.append(pa.array([f"special code {code_name(code)}" for code in feature.codes], pa.string()))
+        texts += pc.cast(as_text(columns[at].take(rows), feature.name), pa.string()).chunks
+        size += len(feature.codes) + len(rows)
+    return pa.concat_arrays(texts).take(pa.array(places, mask=np.asarray(reason.text.is_null())))
 
 
 def _leader(parts: NDArray[Any], group: list[int]) -> NDArray[np.intp]:

@@ -9,6 +9,7 @@ from typing import NamedTuple
 
 from mlflow.entities import LoggedModelOutput, Metric, Param, RunTag, ViewType
 
+from ..decision.summary import kinds_of
 from ..metrics.curves import Curves
 from ..plots.run_plots import Frame, RunPlots
 from ..store.manifest import Manifest
@@ -119,7 +120,7 @@ class RunLog:
             "recommended": summary.recommended,
             "metrics_of": summary.recommended,
             "delta_ks_of": f"{next(iter(summary.verdicts))} - {summary.baseline}",
-            "flags": ", ".join(dict.fromkeys(flag.kind for flag in summary.flags)) or "none",
+            "flags": kinds_of(summary.flags),
             "mlflow.note.content": publication.description[:7900],
         }
         self._tag(parent, tags | {_EVALUATION: publication.stamp, _STEP: str(step)})
