@@ -19,6 +19,7 @@ from ..common import NOT_FEATURES
 from .timing import duration
 
 MILLIONS = (1, 10)
+DOUBLES = {f"x{number}": "float64" for number in range(1, 49)}  # As pandas usually writes them.
 
 
 def command(*arguments: Any) -> dict[str, str]:
@@ -44,7 +45,7 @@ def command(*arguments: Any) -> dict[str, str]:
 
 def write_table(file: Path, millions: int) -> None:
     parts = (
-        simulate_portfolio(1_000_000, numeric=48, seed=200 + part).drop(columns=NOT_FEATURES)
+        simulate_portfolio(1_000_000, numeric=48, seed=200 + part).drop(columns=NOT_FEATURES).astype(DOUBLES)
         for part in range(millions)
     )
     first = pa.Table.from_pandas(next(parts), preserve_index=False)

@@ -5,10 +5,11 @@ from contextlib import closing
 
 import numpy as np
 import pytest
+from distributed import LocalCluster
 from numpy.testing import assert_allclose, assert_array_equal
 
 from workbench import KSFocusedLoss, run
-from workbench.data import splits
+from workbench.data import roles, splits
 from workbench.execution.executors import LocalWorkers
 from workbench.experiment.prepare import prepare
 from workbench.learners import prepared
@@ -30,14 +31,18 @@ def test_the_sample_keeps_the_bad_rows_and_the_bad_rate_and_no_held_out_row():
     assert np.average(data.y[rows], weights=weight) == pytest.approx(whole)
 
 
-def test_the_arms_train_on_everything_and_any_number_of_workers_agree(tmp_path, monkeypatch):
+def test_the_arms_train_on_everything_and_any_workers_agree(tmp_path, monkeypatch):
     monkeypatch.setattr(splits, "_ROWS_TO_SPARE", 30_000)
     frame, harmful = loans(50_000, bad_rate=0.3), KSFocusedLoss(focus_weight=5, bandwidth=0.04)
-    one, two = (
-        run(frame, **LARGE | {"jobs": jobs}, loss=harmful, out=tmp_path / str(jobs), on_notice=print)
-        for jobs in (1, 2)
-    )
-    assert one.scores.equals(two.scores) and "weighted sample of 2,000" in one.report.read_text("utf-8")
+    threads = {"processes": False, "protocol": "tcp", "host": "127.0.0.1", "dashboard_address": None}
+    with LocalCluster(n_workers=2, threads_per_worker=1, **threads) as cluster:
+        places = {"jobs": 1}, {"jobs": 2}, {"jobs": None, "scheduler": cluster.scheduler_address}
+        one, two, on_dask = (
+            run(frame, **LARGE | place, loss=harmful, out=tmp_path / str(at), on_notice=print)
+            for at, place in enumerate(places)
+        )
+    assert one.scores.equals(two.scores) and one.scores.equals(on_dask.scores)
+    assert "weighted sample of 2,000" in one.report.read_text("utf-8")
     assert (
         len(one.models["bce"].members) == 1 and one.summary["causes"]["ks_default"]["term"] == "focus_weight"
     )
@@ -71,8 +76,21 @@ def test_workers_map_one_copy_of_a_large_array_and_leave_no_file(tmp_path, monke
     monkeypatch.setattr(tempfile, "tempdir", str(tmp_path))
     values = np.arange(2_000_000)
     with closing(LocalWorkers(1)) as workers:
-        workers.load(values)
+        mapped = workers.load(values)
         assert not list(tmp_path.iterdir())
         last, writeable = workers.call("a look", lambda own: (own[-3:].copy(), own.flags.writeable))
     assert_array_equal(last, values[-3:])
-    assert not writeable
+    assert_array_equal(mapped, values)
+    assert not writeable and not mapped.flags.writeable
+
+
+def test_a_features_raw_cells_are_released_only_if_no_role_needs_them(monkeypatch):
+    frame = loans(3000, repeat_share=0.3, keep=["customer"]).assign(price=lambda rows: 1 + rows.index % 50)
+    settings = {"segment": "c1", "incumbent": "x5", "loss_on_bad": "price", "margin_on_good": 1}
+    settings |= {"keep": ["x5", "price"], "target": "bad"}
+    whole = prepare(frame, **settings).dataset
+    monkeypatch.setattr(roles, "_ROWS_WORTH_RELEASING", 1)
+    released = prepare(frame, **settings).dataset
+    assert released.describe() == whole.describe() and released.borrower == [["customer"]]
+    assert_array_equal(released.incumbent.matrix, whole.incumbent.matrix)
+    assert_array_equal(released.prices["loss_on_bad"].values, whole.prices["loss_on_bad"].values)

@@ -102,21 +102,21 @@ class ColumnSettings:
 
 
 def choose_features(rows: Labelled, settings: ColumnSettings, questions: Questions) -> Chosen:
-    """Screen the training table's columns, and decide how each feature is read."""
-    table, y = rows.table, rows.y
-    candidates = sorted({*range(table.num_columns)} - {rows.roles.get(role) for role in NON_FEATURE_ROLES})
+    """Screen the training table's columns, and decide how each feature is read. Its raw cells may then be gone."""
+    y, headers = rows.y, rows.table.column_names
+    candidates = sorted({*range(len(headers))} - {rows.roles.get(role) for role in NON_FEATURE_ROLES})
     in_use = [at for at in candidates if not settings.reason_to_skip(at) and at not in settings.categorical]
     in_use += [rows.roles[role] for role in ("weight", "incumbent", *PRICES) if role in rows.roles]
     chosen = Chosen(
-        Marks.of(map(table.column, in_use), rows.dialect),
-        np.empty((table.num_rows, len(candidates)), np.float32, order="F"),
+        Marks.of(map(rows.table.column, in_use), rows.dialect),
+        np.empty((len(rows.table), len(candidates)), np.float32, order="F"),
     )
-    screen, headers = None if y is None else LeakScreen(y), table.column_names
+    screen = None if y is None else LeakScreen(y)
     for at in candidates:
         name, header = rows.columns.names[at], headers[at]
         trusted = at in settings.keep or at in settings.features
         reason = settings.reason_to_skip(at)
-        if not (reason or trusted or at in settings.categorical) and looks_like_dates(table.column(at)):
+        if not (reason or trusted or at in settings.categorical) and looks_like_dates(rows.table.column(at)):
             reason = "date (use it with --time, or derive an age from it)"
             chosen.dates.append(name)
         if reason is None:
@@ -140,6 +140,8 @@ def choose_features(rows: Labelled, settings: ColumnSettings, questions: Questio
             chosen.ks_alone[name] = round(screen.ks_alone(encoded, feature.levels is not None), 4)
         if at in settings.keep:
             chosen.kept.add(name)
+        if at not in rows.roles.values() and name not in chosen.identifiers:
+            rows.release(at)
     chosen.matrix = chosen.matrix[:, : len(chosen.features)]
     return chosen
 

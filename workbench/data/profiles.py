@@ -6,7 +6,7 @@ from dataclasses import replace
 import numpy as np
 from scipy.special import bdtr, bdtrc
 
-from ..arrays import Array
+from ..arrays import Array, distinct
 from ..scoring.features import UNSEEN, Feature, code_numbers, is_code
 from ..scoring.profile import SMALLEST_PART, Profile
 
@@ -111,4 +111,4 @@ def _chance_of_a_tie(column: Array) -> float:
 def _distinct_by_label(labels: Array, values: Array, size: int = 0) -> Array:
     """How many distinct values each label's rows have."""
     numbered = np.unique(values, return_inverse=True)[1]
-    return np.bincount(np.unique(labels << 32 | numbered) >> 32, minlength=size)
+    return np.bincount(distinct(labels << 32 | numbered) >> 32, minlength=size)

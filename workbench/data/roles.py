@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
 
 from ..arrays import Array
 from ..config.settings import Reading
@@ -23,6 +24,7 @@ from .target import Target, read_target
 
 NON_FEATURE_ROLES = ("target", "time", "group", "weight")
 _ROLES = (*NON_FEATURE_ROLES, "segment", "incumbent")
+_ROWS_WORTH_RELEASING = 100_000
 
 
 @dataclass
@@ -81,6 +83,12 @@ class Labelled:
     def role(self, name: str) -> Any:
         """The Arrow column that plays a role."""
         return self.table.column(self.roles[name])
+
+    def release(self, at: int) -> None:
+        """Free the memory of a large column that will not be read again."""
+        if len(self.table) >= _ROWS_WORTH_RELEASING:
+            self.table = self.table.set_column(at, self.table.field(at).name, pa.nulls(len(self.table)))
+            pa.default_memory_pool().release_unused()
 
     def labels(self, role: str) -> tuple[Any, Codebook]:
         """The same with its codebook, for `read_labels`."""

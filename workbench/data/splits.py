@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ..arrays import Array, or_ones
+from ..arrays import Array, distinct, or_ones
 from ..config.settings import USUAL_HOLDOUT, Experiment
 from ..errors import WorkbenchError
 from .dataset import Dataset
@@ -117,7 +117,7 @@ def make_splits(dataset: Dataset, experiment: Experiment) -> list[Split]:
         purged, untested = len(earlier) - len(development), len(later) - len(held_out)
         splits.append(Split(name, development, held_out, folds, purged, untested, shared, sample))
     if dataset.group is not None:
-        _require_groups(len(np.unique(dataset.group[np.concatenate([split.held_out for split in splits])])))
+        _require_groups(len(distinct(dataset.group[np.concatenate([split.held_out for split in splits])])))
     return splits
 
 
@@ -238,14 +238,14 @@ def _dealing_order(dataset: Dataset, rows: Array, rng: np.random.Generator) -> A
 def _rolling(times: Array, rows: Array, shares: Sequence[float]) -> list[Parts]:
     """Cut between distinct times, as near as possible to each share. Each part follows all that it trains on."""
     time = times[rows]
-    distinct, counts = np.unique(time, return_counts=True)
-    if len(distinct) < 2:
+    periods, counts = np.unique(time, return_counts=True)
+    if len(periods) < 2:
         raise WorkbenchError(
             "The time column has too few distinct values: training, validation and held-out rows each need "
             "a period of their own. Use finer dates, or leave out --time."
         )
     share_before = np.cumsum(counts)[:-1] / len(rows)
-    cuts = sorted({distinct[1 + np.abs(share_before - share).argmin()] for share in shares})
+    cuts = sorted({periods[1 + np.abs(share_before - share).argmin()] for share in shares})
     return [
         (rows[time < start], rows[(time >= start) & (time < end)])
         for start, end in zip(cuts, [*cuts[1:], np.inf], strict=True)
@@ -261,7 +261,7 @@ def _borrowers_apart(dataset: Dataset, earlier: Array, later: Array, seed: Seque
     """
     if dataset.group is None or not len(later):
         return earlier, later
-    borrowers, returning = np.unique(dataset.group[earlier]), dataset.group[later]
+    borrowers, returning = distinct(dataset.group[earlier]), dataset.group[later]
     if np.isin(returning, borrowers).mean() > 0.5:
         borrowers = borrowers[np.random.default_rng(seed).random(len(borrowers)) >= _BORROWERS_SET_ASIDE]
     return earlier[np.isin(dataset.group[earlier], borrowers)], later[~np.isin(returning, borrowers)]

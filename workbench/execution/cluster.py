@@ -56,7 +56,7 @@ class DaskCluster(Executor):
         if not self._client.nthreads():
             notify("The Dask cluster has no workers yet. Waiting for one to join.")
 
-    def load(self, resident: Any) -> None:
+    def load(self, resident: Any) -> Any:
         try:
             self._client.register_plugin(_janitor(self._client.id, self._name), self._name)
             self._client.register_plugin(_Resident(resident), self._name)
@@ -64,6 +64,7 @@ class DaskCluster(Executor):
             raise WorkbenchError(
                 f"A Dask worker lacks a package ({error}). Install it on every worker."
             ) from None
+        return resident
 
     def has_room(self) -> bool:
         return True  # The window bounds what is asked for, and the scheduler queues it.

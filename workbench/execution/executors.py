@@ -19,8 +19,8 @@ class Executor(ABC):
     """Runs `function(resident, *arguments)`, where the resident is what `load` sent to each worker once."""
 
     @abstractmethod
-    def load(self, resident: Any) -> None:
-        """Send the resident. Call it before `submit`."""
+    def load(self, resident: Any) -> Any:
+        """Send the resident, before any `submit`. Returns it, or an equal one that shares the workers' memory."""
 
     @abstractmethod
     def has_room(self) -> bool:
@@ -52,8 +52,9 @@ class InProcess(Executor):
         self._resident = resident
         self._waiting: list[Callable[[], Any]] = []
 
-    def load(self, resident: Any) -> None:
+    def load(self, resident: Any) -> Any:
         self._resident = resident
+        return resident
 
     def has_room(self) -> bool:
         return not self._waiting
@@ -81,9 +82,10 @@ class LocalWorkers(Executor):
             self._idle.pop().stop()
         self._idle += [Worker(self._warm_up) for _ in range(count - len(self._idle))]
 
-    def load(self, resident: Any) -> None:
+    def load(self, resident: Any) -> Any:
         self._resident = resident
         self._send(self._idle)
+        return self._resident
 
     def has_room(self) -> bool:
         return bool(self._idle)
@@ -122,6 +124,7 @@ class LocalWorkers(Executor):
         with packed(self._resident) as parcel:
             opened = [worker.build(Parcel.open, parcel) for worker in workers]
             if parcel.spans:
+                self._resident = parcel.open()
                 wait(opened)
 
 

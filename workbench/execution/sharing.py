@@ -5,13 +5,13 @@ import os
 import pickle
 import tempfile
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
-from pathlib import Path
+from contextlib import contextmanager
 from typing import Any, NamedTuple
 
 from .processes import dumps
 
 _WORTH_SHARING, _ALIGNMENT = 4_000_000, 64
+_TEMPORARY = getattr(os, "O_TEMPORARY", 0)  # Windows opens a temporary file only with this flag.
 
 
 class Parcel(NamedTuple):
@@ -25,7 +25,7 @@ class Parcel(NamedTuple):
         """The value. Its large arrays are read-only."""
         if not self.spans:
             return pickle.loads(self.pickled)
-        with Path(self.path).open("rb") as file:
+        with open(self.path, "rb", opener=lambda path, flags: os.open(path, flags | _TEMPORARY)) as file:
             mapped = memoryview(mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ))
         return pickle.loads(self.pickled, buffers=[mapped[start:end] for start, end in self.spans])
 
@@ -33,21 +33,17 @@ class Parcel(NamedTuple):
 @contextmanager
 def packed(value: Any) -> Iterator[Parcel]:
     """Every worker must open the parcel inside this block. The file holds borrowers' rows, so it is then unlinked."""
-    handle, path = tempfile.mkstemp(prefix="workbench-")
     spans: list[tuple[int, int]] = []
-    try:
-        with os.fdopen(handle, "wb") as file:
+    with tempfile.NamedTemporaryFile(prefix="workbench-") as file:
 
-            def stays_in_the_pickle(buffer: pickle.PickleBuffer) -> bool:
-                if (content := buffer.raw()).nbytes < _WORTH_SHARING:
-                    return True
-                file.write(bytes(-file.tell() % _ALIGNMENT))
-                spans.append((file.tell(), file.tell() + content.nbytes))
-                file.write(content)
-                return False
+        def stays_in_the_pickle(buffer: pickle.PickleBuffer) -> bool:
+            if (content := buffer.raw()).nbytes < _WORTH_SHARING:
+                return True
+            file.write(bytes(-file.tell() % _ALIGNMENT))
+            spans.append((file.tell(), file.tell() + content.nbytes))
+            file.write(content)
+            return False
 
-            pickled = dumps(value, stays_in_the_pickle)
-        yield Parcel(pickled, path, spans)
-    finally:
-        with suppress(PermissionError):  # Windows cannot unlink a file that is mapped.
-            Path(path).unlink()
+        pickled = dumps(value, stays_in_the_pickle)
+        file.flush()
+        yield Parcel(pickled, file.name, spans)

@@ -195,6 +195,7 @@ class Boosted(Growing):
     def terms(self, margin: Array, _dataset: Any = None) -> tuple[Array, Array]:
         """The custom loss's gradient and curvature at the training rows' margins."""
         assert self.loss is not None
+        self._latest_terms = None  # Frees the last round's first.
         try:
             self._latest_terms = self.loss.boosting_terms(self._y, margin, self._weight)
         except (ArithmeticError, ValueError) as error:

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..arrays import Array, or_ones, take
+from ..arrays import Array, distinct, or_ones, take
 from ..data.dataset import Dataset
 from ..data.splits import Fit, Fold
 from ..metrics.calibration import quantile_edges
@@ -104,7 +104,7 @@ def _variance_left(
 ) -> float:
     """The model's variance as a share of a single member's, for which the calibrator was fitted."""
     assert trained.members is not None
-    learnt_from = np.unique(np.concatenate([fold.fit.training for fold in folds]))
+    learnt_from = distinct(np.concatenate([fold.fit.training for fold in folds]))
     rows = np.random.default_rng(0).permutation(learnt_from)[:_SAMPLE]
     singles = (assemble(model.format, [member], features, model.calibrator) for member in trained.members)
     margins = np.array([own.margin_of(dataset.encoded(rows, own.features), 1) for own in singles])

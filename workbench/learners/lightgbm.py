@@ -62,7 +62,7 @@ class LightGBM(Learner):
                     rows.matrix[places : places + 1][0], np.float64
                 )  # One row, to find the bins.
 
-        return lightgbm.Dataset(
+        bins = lightgbm.Dataset(
             rows.matrix if isinstance(rows.matrix, np.ndarray) else Batches(),
             rows.y.astype(np.float32),
             weight=rows.weight,
@@ -72,6 +72,8 @@ class LightGBM(Learner):
             reference=reference,
             params=params if reference is None else reference.params,
         ).construct()
+        bins.label = bins.init_score = None  # The library has its own copies.
+        return bins
 
 
 class _Booster(Boosted):

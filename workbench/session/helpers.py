@@ -18,7 +18,7 @@ from ..tracking.sender import Sender, tracking_address
 if TYPE_CHECKING:
     from ..experiment.workspace import Workspace
 
-_WORKER_BYTES, _BYTES_PER_CELL = 400e6, 8
+_WORKER_BYTES, _BYTES_PER_CELL, _BYTES_PER_BINNED_CELL = 400e6, 8, 3
 _ROWS_WORTH_THREADS = 100_000
 _EARLY_WORKERS, _WORKER_NICENESS = 4, 4
 
@@ -56,6 +56,8 @@ class Helpers:
 
     def executor(self, workspace: "Workspace", notify: Callable[[str], None]) -> Executor:
         """Where the workspace's jobs run, with the workspace loaded. It sets the workspace's threads."""
+        from ..learners.registry import LEARNERS
+
         experiment, matrix = self._experiment, workspace.dataset.matrix
         if experiment.scheduler:
             import_extra("distributed", "dask")
@@ -64,9 +66,11 @@ class Helpers:
             self._executor = DaskCluster(experiment.scheduler, notify)
         else:
             cores = loky.cpu_count()  # Unlike os.cpu_count, it respects affinity and container limits.
-            fitting = int(
-                psutil.virtual_memory().available // (_WORKER_BYTES + _BYTES_PER_CELL * matrix.size)
+            in_batches = all(
+                LEARNERS[arm.learner].reads_in_batches for arm in workspace.arms if arm.role != "incumbent"
             )
+            per_cell = _BYTES_PER_BINNED_CELL if in_batches else _BYTES_PER_CELL
+            fitting = int(psutil.virtual_memory().available // (_WORKER_BYTES + per_cell * matrix.size))
             at_once = (
                 experiment.window
                 * sum(arm.space is not None for arm in workspace.arms)
@@ -82,7 +86,7 @@ class Helpers:
             )
             workers.resize(count if count > 1 else 0)
             self._executor = workers if count > 1 else InProcess()
-        self._executor.load(workspace)
+        workspace.dataset = self._executor.load(workspace).dataset
         return self._executor
 
     def stop_workers(self) -> None:
