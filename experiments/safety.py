@@ -153,7 +153,7 @@ def main() -> None:
         "## Calibration against the truth",
         "The slope of the simulator's true probabilities on the shipped model's log-odds, on fresh loans: the "
         f"mean over {' and '.join(map(str, SEEDS.values()))} seeds at the two sizes, ± one standard error. 1 is "
-        "right, and the target is 0.95 to 1.05. `run` is its `bce` arm, and the estimator has the KS loss at "
+        "right. `run` is its `bce` arm, and the estimator has the KS loss at "
         "its default weights.",
         calibration.agg(lambda own: f"{own.mean():.3f} ± {own.sem():.3f}")
         .unstack()
