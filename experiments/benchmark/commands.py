@@ -16,16 +16,25 @@ from .timing import alternate, duration
 TABLES = ((6000, 10), (150_000, 18))
 POLICY = ["--approve", 0.7, "--loss-on-bad", 4, "--margin-on-good", 1]
 COMMANDS = {
-    "inspect": ["inspect", "DATA", "--target", "bad"],
-    "run": ["run", "DATA", "--target", "bad", "--name", "trees"],
-    "run --booster scorecard": ["run", "DATA", "--target", "bad", "--name", "card", "--booster", "scorecard"],
-    "sweep": ["sweep", "DATA", "--target", "bad"],
+    "inspect": ["inspect", "loans.csv", "--target", "bad"],
+    "run": ["run", "loans.csv", "--target", "bad", "--name", "trees"],
+    "run --booster scorecard": [
+        "run",
+        "loans.csv",
+        "--target",
+        "bad",
+        "--name",
+        "card",
+        "--booster",
+        "scorecard",
+    ],
+    "sweep": ["sweep", "loans.csv", "--target", "bad"],
     "report, with an approval rate and prices": ["report", "trees", *POLICY],
-    "predict": ["predict", "runs/trees/model", "DATA", "-o", "scored.csv"],
+    "predict": ["predict", "runs/trees/model", "loans.csv", "-o", "scored.csv"],
     "predict --reasons 4, a scorecard": [
         "predict",
         "runs/card/model",
-        "DATA",
+        "loans.csv",
         "-o",
         "scored.csv",
         "--reasons",
@@ -34,19 +43,10 @@ COMMANDS = {
     "export, boosted trees as SQL": ["export", "runs/trees/model", "-o", "trees.sql"],
     "export, a scorecard as PMML": ["export", "runs/card/model", "-o", "card.pmml"],
     "backtest --against --protected": [
-        *(
-            "backtest",
-            "runs/trees/model",
-            "DATA",
-            "--target",
-            "bad",
-            "--against",
-            "runs/card/model",
-            "--protected",
-            "c1",
-        )
+        *("backtest", "runs/trees/model", "later.csv", "--target", "bad"),
+        *("--against", "runs/card/model", "--protected", "c1"),
     ],
-    "recalibrate": ["recalibrate", "runs/trees/model", "DATA", "--target", "bad", "-o", "runs/new"],
+    "recalibrate": ["recalibrate", "runs/trees/model", "later.csv", "--target", "bad", "-o", "runs/new"],
 }
 
 
@@ -58,7 +58,7 @@ def every_command(folder: Path, repeats: int) -> dict[str, float]:
     def command(arguments: list[Any]) -> None:
         if arguments[0] == "inspect":  # It is the first, so each repeat starts afresh.
             shutil.rmtree(folder / "runs", ignore_errors=True)
-        python(folder, "-m", "workbench", *("loans.csv" if one == "DATA" else one for one in arguments))
+        python(folder, "-m", "workbench", *arguments)
 
     sides = {title: partial(command, arguments) for title, arguments in COMMANDS.items()}
     sides["For scale: pandas reading the file"] = partial(
@@ -73,6 +73,7 @@ def measure(data: Path, scratch: Path, repeats: int) -> Iterator[dict[str, str]]
     for rows, numeric in TABLES:
         loans = simulate_portfolio(rows, numeric=numeric, seed=rows + 1).drop(columns=NOT_FEATURES)
         loans.to_csv(scratch / "loans.csv", index=False)
+        simulate_portfolio(rows, numeric=numeric, seed=rows + 2).to_csv(scratch / "later.csv", index=False)
         times[f"{rows:,} × {loans.shape[1] - 1}"] = every_command(scratch, repeats)
     for title in next(iter(times.values())):
         yield {"Command": title} | {table: duration(own[title]) for table, own in times.items()}

@@ -37,6 +37,18 @@ def test_a_backtest_compares_with_a_model_a_pd_or_a_score(finished, tmp_path):
         backtest(model, frame, target="bad", against="old", out=tmp_path)
 
 
+def test_the_training_table_gets_no_answer_and_recalibrates_nothing(table, finished, tmp_path):
+    found = backtest(finished.model, table, target="bad", out=tmp_path)
+    assert (found.ranking, found.calibration, [flag["kind"] for flag in found.flags]) == (
+        None,
+        None,
+        ["leak"],
+    )
+    assert "cannot show how it holds up" in found.report.read_text("utf-8")
+    with pytest.raises(WorkbenchError, match="that the model was built on"):
+        recalibrate(finished.model, table, tmp_path / "new", target="bad", out=tmp_path)
+
+
 def test_recalibration_keeps_the_ranking_and_the_old_model_and_links_to_it(finished, copy, tmp_path):
     source, frame = copy / "loans/model", worse(finished.model, 6000)
     before = {file: file.read_bytes() for file in source.rglob("*") if file.is_file()}
@@ -74,15 +86,15 @@ def test_few_bad_loans_move_only_the_level_and_a_scorecard_keeps_its_table(table
     )
 
 
-def test_every_command_takes_a_registered_model(table, finished, copy, tmp_path):
+def test_every_command_takes_a_registered_model(finished, copy, tmp_path):
     client, _ = runs_in(copy, "loans")
     client.create_registered_model("cards")
     version = client.create_model_version("cards", finished.summary["model_uri"]).version
     client.set_registered_model_alias("cards", "champion", version)
-    table.to_csv(data := tmp_path / "later.csv", index=False)
+    (later := loans(seed=3)).to_csv(data := tmp_path / "later.csv", index=False)
     champion, store = "models:/cards@champion", ["--out", copy]
     assert cli("predict", champion, data, "-o", tmp_path / "scored.csv", *store).returncode == 0
-    np.testing.assert_allclose(pd.read_csv(tmp_path / "scored.csv").pd, finished.model.predict_pd(table))
+    np.testing.assert_allclose(pd.read_csv(tmp_path / "scored.csv").pd, finished.model.predict_pd(later))
     assert cli("export", champion, "-o", tmp_path / "m.pmml", *store).returncode == 0
     done = cli(
         "backtest",

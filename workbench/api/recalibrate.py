@@ -81,6 +81,10 @@ def recalibrate(
             raise WorkbenchError(
                 f"No loan has an outcome in {options.target!r}. Bring loans that have matured."
             )
+        if loans.trained(old):
+            raise WorkbenchError(
+                "These are the loans that the model was built on, which would make it overconfident. Bring later ones."
+            )
         if not force:
             require_unbroken(loans.feed, "--force")
         weight = take(loans.weight, loans.judged)

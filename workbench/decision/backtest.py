@@ -14,6 +14,7 @@ from ..metrics.diagnostics import shares_in
 from ..scoring.feed import Finding, describe
 from ..scoring.model import Model
 from ..store.evaluation import HeldOut, Scores
+from ..store.manifest import digest_of_outcomes
 from . import flags
 from .comparisons import Judge
 from .drift import Drift, moved
@@ -25,6 +26,14 @@ from .summary import Answer, BacktestSummary, Flag, Group
 _ROWS = "these loans"
 _KS_KEPT = 0.8  # Of the held-out test's.
 _TRUE_ENOUGH = (0.8, 1.25)  # Observed over expected.
+_FEWEST_TURNS = (
+    40  # From good to bad or back. Two files that are sorted by outcome may well have the same order.
+)
+_SEEN_BEFORE = Flag(
+    kind="leak",
+    message="These outcomes are, row for row, those of the table that the model was built on. A model flatters the "
+    "loans that it has learnt. Back-test it on later ones.",
+)
 
 
 class Rival(NamedTuple):
@@ -54,6 +63,12 @@ class LaterLoans:
     segment: Array | None = None
     protected: Mapping[str, Array] = field(default_factory=dict)
     rival: Rival | None = None
+
+    def trained(self, model: Model) -> bool:
+        """Whether these are the loans of the model's own experiment, by the order of their outcomes."""
+        if self.y is None or np.count_nonzero(np.diff(self.y)) < _FEWEST_TURNS:
+            return False
+        return digest_of_outcomes(self.y) == model.about.get("outcomes")
 
 
 @dataclass(frozen=True)
@@ -91,6 +106,9 @@ class BacktestFindings:
                 ranking = _answer(
                     metrics, "ks", (_KS_KEPT * before["ks"], np.inf), "overfit" in kinds, enough
                 )
+            if loans.trained(self.model):
+                found = [_SEEN_BEFORE, *(flag for flag in found if flag.kind not in ("leak", "calibration"))]
+                ranking = calibration = None
         else:
             notes.append("Only the drift is measured, as no --target with outcomes was given.")
         if drift is None:

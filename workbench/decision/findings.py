@@ -224,6 +224,7 @@ class Findings:
         model, (rows, bad) = ledger.model(self.evaluation.final(arm)), self.summary.tested_rows
         results: dict[str, Any] = {
             "experiment": self.summary.name,
+            "outcomes": self.manifest.outcomes,
             "development": self.summary.arms[arm] | {"rows": rows, "bad": bad},
         }
         if (reasons := self.manifest.settings.reasons) is not None:

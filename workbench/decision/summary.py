@@ -181,7 +181,7 @@ class BacktestSummary(Stored):
     flags: list[Flag]
     ranking: Answer | None
     calibration: Answer | None
-    """None without outcomes, and `ranking` also for a model that has no held-out test to compare with."""
+    """None without outcomes or on the training table. So is `ranking` for a model with no held-out test."""
     metrics: dict[str, float]
     """All the metrics, with intervals under names that end in _low and _high."""
     development: dict[str, float]

@@ -17,7 +17,7 @@ from ..losses.base import Loss, parameters
 from ..losses.identity import behaviour_of
 from ..losses.registry import BUILT_IN
 from ..search.sampling import spread_out
-from ..store.manifest import LossInfo, Manifest, SplitInfo
+from ..store.manifest import LossInfo, Manifest, SplitInfo, digest_of_outcomes
 from ..version import __version__, installed_version
 from .plan import Arm
 from .workspace import Workspace
@@ -44,7 +44,7 @@ def describe(workspace: Workspace, own_study: bool = False) -> Manifest:
         settings=type(experiment).of(**experiment.stored()),
         data=dataset.describe(),
         incumbent=dataset.incumbent.fingerprint if dataset.incumbent else None,
-        outcomes=_digest(np.packbits(dataset.y).tobytes()),
+        outcomes=digest_of_outcomes(dataset.y),
         arms=[arm.info for arm in workspace.arms],
         losses=[describe_loss(arm) for arm in losses.values()],
         splits=[_describe_split(dataset, split) for split in workspace.splits],

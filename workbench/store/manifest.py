@@ -1,8 +1,12 @@
 """What an experiment was run on and with."""
 
+import hashlib
 from dataclasses import dataclass
 from typing import Any, Literal
 
+import numpy as np
+
+from ..arrays import Array
 from ..config.settings import Experiment
 from ..data.dataset import DataDescription
 from .records import Job, Stored
@@ -181,3 +185,8 @@ class Look(Stored):
     """How often other experiments in the output folder had evaluated the same rows."""
     importances: dict[str, dict[str, float]]
     """Of each parameter, by the arm whose shipping study searched it."""
+
+
+def digest_of_outcomes(y: Array) -> str:
+    """A manifest's `outcomes`."""
+    return hashlib.sha256(np.packbits(y).tobytes()).hexdigest()[:16]
