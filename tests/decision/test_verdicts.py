@@ -134,6 +134,7 @@ def test_the_logistic_arm_is_recommended_on_evidence_unless_another_is_asked_for
     assert (asked.recommended, asked.favoured) == ("ks_default", "logistic") and "as you asked" in action(
         asked
     )
+    assert "would choose logistic, which ranks better" in action(asked)
 
 
 def test_a_score_that_beats_every_model_is_kept_and_a_pd_is_shown_as_it_stands():

@@ -82,7 +82,7 @@ def test_another_seed_or_feature_list_is_another_look_at_the_same_data_set(table
     ("change", "named"),
     [
         ({"seed": 1}, "seed was 0 and is now 1"),
-        ({"drop": "x5"}, r"fingerprint was .*drop was \[\] and is now \['x5'\]"),
+        ({"drop": "x5"}, r"settings: drop was \[\] and is now \['x5'\]"),
         ({"missing": -99999}, r"missing was \[\] and is now \['-99999'\]"),
         ({"ranges": {"ks_weight": [0, 1]}}, "ranges.ks_weight"),
         ({"loss": ["ks", "auc"]}, r"losses was \['ks'\] and is now \['ks', 'auc'\]"),

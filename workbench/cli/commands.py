@@ -26,7 +26,7 @@ def _print_version(asked: bool) -> None:
 def workbench(
     version: Annotated[bool, Option("--version", callback=_print_version, help="Show the version.")] = False,
 ) -> None:
-    """Should your default model train on a KS-focused loss instead of BCE? Tune it, track it, test it."""
+    """Should your credit-default model train on a KS-focused loss instead of BCE? Tune it, track it, test it."""
 
 
 for command in (demo, run, sweep, inspect, report, predict, export, backtest, recalibrate):

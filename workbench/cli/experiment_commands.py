@@ -35,7 +35,7 @@ def demo(
 def run(
     sources: Annotated[
         list[str],
-        Argument(metavar="DATA|EXPERIMENT.toml...", help="Tables or experiment files, run in turn."),
+        Argument(metavar="DATA", help="Tables or TOML experiment files, run in turn."),
     ],
     target: o.Target = None,
     bad: o.Bad = None,

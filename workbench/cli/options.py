@@ -75,7 +75,10 @@ Booster = Annotated[
     Option(metavar="NAME", help="lightgbm (default), xgboost or scorecard."),
 ]
 Trials = Annotated[
-    int | None, Option(metavar="N", help="Trials for each loss, and as many for BCE.", rich_help_panel=_STUDY)
+    int | None,
+    Option(
+        metavar="N", help="Trials for each loss, and as many for BCE. Default: 20.", rich_help_panel=_STUDY
+    ),
 ]
 OuterFolds = Annotated[
     int | None,
@@ -122,7 +125,9 @@ Monotone = Annotated[
 Ship = Annotated[
     str | None,
     Option(
-        metavar="ARM", help="Ship this arm, such as logistic, whichever is favoured.", rich_help_panel=_POLICY
+        metavar="ARM",
+        help="Ship this arm, such as logistic, whichever is recommended.",
+        rich_help_panel=_POLICY,
     ),
 ]
 Approve = Annotated[

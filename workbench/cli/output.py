@@ -23,6 +23,7 @@ if TYPE_CHECKING:
 _PLAIN: dict[str, Any] = {"markup": False, "highlight": False, "emoji": False}
 _out, _err = Console(**_PLAIN), Console(stderr=True, **_PLAIN)
 _SECONDS_BETWEEN_LINES, _MOST_ROWS_TO_FIT = 10, 100
+_TRIALS_TO_ESTIMATE = 10  # The first few take far longer than the rest.
 
 
 def show_lines(lines: Iterable[str], style: str | None = None) -> None:
@@ -47,7 +48,10 @@ def show_start(workspace: "Workspace", searching: bool = True) -> None:
     )
     studies = sum(arm.space is not None for arm in workspace.arms)
     if searching and (splits := len(workspace.splits)) > 1:
-        notice(f"{studies} studies of up to {counted(experiment.trials, 'trial')} on each of {splits} splits")
+        notice(
+            f"{studies} studies of up to {counted(experiment.trials, 'trial')}, for each of {splits - 1} test folds "
+            "and for the model that ships"
+        )
     by_reason: dict[str, list[str]] = {}
     for name, reason in dataset.dropped.items():
         by_reason.setdefault(reason, []).append(name)
@@ -72,7 +76,7 @@ def progress_bar() -> Iterator[Callable[["Progress"], None]]:
             text = f"{state.done}/{state.total} trials"
             if state.best_ks is not None:
                 text += f", best validation KS {state.best_ks:.4f}"
-            if resumed_at < state.done < state.total:
+            if resumed_at + _TRIALS_TO_ESTIMATE <= state.done < state.total:
                 left = round((now - started) / (state.done - resumed_at) * (state.total - state.done))
                 text += f", {left // 60}:{left % 60:02} left"
             finishing = state.done == state.total
@@ -157,8 +161,14 @@ def _show_findings(lead: str, table: blocks.Table, sentences: Iterable[str], fla
     show_lines(sentences)
     for flag in flags:
         show_lines(
-            [f"Red flag: {flag.message}" + (f" See {flag.option}." if flag.option else "")], style="red"
+            [f"Red flag: {flag.message}" + (f" See {flag.option}{_how(flag)}." if flag.option else "")],
+            style="red",
         )
+
+
+def _how(flag: "Flag") -> str:
+    """Any option but --ship changes what is trained."""
+    return "" if flag.kind == "challenger" else ", with a new --name"
 
 
 def _show_table(block: blocks.Table) -> None:

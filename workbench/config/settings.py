@@ -275,4 +275,6 @@ def _explain(model: type[Settings], problem: Mapping[str, Any]) -> str:
     if where == "monotone" and "{" in given:
         return "monotone takes auto or off. Directions by column go in the table [boosting.monotone]."
     hint = " Booster settings go in the table [boosting]." if where == "booster" and "{" in given else ""
+    if where in ("approve", "holdout") and problem["type"] == "less_than":
+        hint = " It is a share, such as 0.25 for 25%."
     return f"{where}: {message[0].lower()}{message[1:]}{given}.{hint}"

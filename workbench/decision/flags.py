@@ -110,11 +110,9 @@ def calibration(
         level = f"{ratio:.2f} bad loans were observed for each one expected, and " if in_level else ""
         yield Flag(
             kind="calibration",
-            message=f"The probabilities are off in {rows}: {level}a grade's probability misses by {error:.1%} on "
-            "average. "
-            "Recalibrate on recent, mature loans before using them as probabilities of "
-            ""
-            "default.",
+            message=f"The probabilities are off in {rows}: {level}over ten bands of PD, the bad rate is missed by "
+            f"{100 * error:.1f} points on average. Recalibrate on recent, mature loans before using them as "
+            "probabilities of default.",
         )
 
 

@@ -91,7 +91,8 @@ def _require_same(stored: Manifest, current: Manifest) -> None:
         for values, manifest in ((before, stored), (now, current)):
             settings = manifest.settings.stored()
             values.update({key: settings.get(key) for key in Reading.model_fields}, rows=manifest.data.rows)
-        changed += [key for key in ("rows", *Reading.model_fields) if before[key] != now[key]]
+        if reasons := [key for key in ("rows", *Reading.model_fields) if before[key] != now[key]]:
+            changed = [*(key for key in changed if key != "data"), *reasons]
     shown = (
         ["losses"]
         if "losses" in changed

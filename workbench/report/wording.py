@@ -7,7 +7,8 @@ from .blocks import Table
 from .cells import Cell, bounded, count, fixed, percent, short, signed
 
 TERMS = (
-    "KS measures how well a score separates bad loans from good ones, from 0 to 1, and ΔKS is one model's lead in it "
+    "KS measures how well a score separates bad loans from good ones, from 0 to 1, and ΔKS is one "
+    "model's lead in smoothed KS "
     "over another. BCE is the log loss that a default model usually trains on. A proxy is another training loss, meant "
     "to raise KS. An arm is one model of the comparison; all arms are tested on the same held-out loans, which they "
     "never learnt from."
@@ -42,8 +43,10 @@ def action(summary: Summary) -> str:
         return "Use none of these models: no model ranks the held-out loans better than chance."
     if arm != favoured:
         why = "as you asked" if summary.settings.get("ship") else "as an earlier version chose"
+        lead = summary.difference(favoured, arm)
+        stands = "which ranks better" if lead.low > 0 else "though it is not shown to rank better"
         return (
-            f"The shipped model is {arm}, {why}. The held-out loans favour {favoured} "
+            f"The shipped model is {arm}, {why}. The workbench would choose {favoured}, {stands} "
             f"({_lead(summary, favoured, arm)})."
         )
     if summary.roles[arm] == "challenger":
@@ -118,7 +121,8 @@ def advice(summary: Summary) -> list[str]:
         ]
     if way.rows == summary.tested_rows[0]:
         return [
-            f"More work on the proxy is not worth it: it gains {summary.delta_ks.high:.3f} KS at the very most."
+            f"The interval leaves room for a gain of {summary.delta_ks.high:.3f} KS at most, too little to seek more "
+            "data for."
         ]
     return [
         f"More work on the proxy is not worth it: it would take about {way.rows:,} tested loans to {narrower}."
@@ -146,6 +150,8 @@ def arms_table(summary: Summary, descriptions: dict[str, str] | None = None) -> 
 def backtest_action(summary: BacktestSummary) -> str:
     """How the model has held up."""
     flags = f"the back-test raised {counted(len(summary.flags), 'red flag')}"
+    if summary.calibration is None and summary.bad is not None:
+        return "These are the loans that the model was built on, so they cannot show how it holds up."
     if summary.calibration is None:
         if summary.flags:
             return f"Review this model before relying on it: {flags}."

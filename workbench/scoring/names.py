@@ -51,6 +51,7 @@ class Columns:
         if absent := [name for name, at in pairs if at is None or owners.get(at, name) != name]:
             raise WorkbenchError(
                 f"The data has no column {listing(absent)}, which the model needs. "
-                "Add it. If it has no values, add it empty and force the scoring, which makes the PDs less accurate."
+                "Add it. If it has no values, add it empty and give --force (force=True in Python), which "
+                "makes the PDs less accurate."
             )
         return [position for position in positions if position is not None]
