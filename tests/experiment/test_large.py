@@ -42,7 +42,7 @@ def test_the_arms_train_on_everything_and_any_workers_agree(tmp_path, monkeypatc
             for at, place in enumerate(places)
         )
     assert one.scores.equals(two.scores) and one.scores.equals(on_dask.scores)
-    assert "weighted sample of 2,000" in one.report.read_text("utf-8")
+    assert "The tuning used a sample of 2,000 loans" in one.report.read_text("utf-8")
     assert (
         len(one.models["bce"].members) == 1 and one.summary["causes"]["ks_default"]["term"] == "focus_weight"
     )

@@ -136,6 +136,8 @@ def _test(findings: Findings) -> Card:
         sentences[1] = (
             f"They are from {tested[0].held_out_period}; the models learnt from {tested[0].development_period}."
         )
+    if searched := tested[-1].searched:
+        sentences.append(f"The tuning used a sample of {searched:,} loans.")
     if (total := len(looks) + sum(looks[-1].elsewhere.values())) > 1:
         others = (
             f", counting the other experiments {', '.join(looks[-1].elsewhere)}"

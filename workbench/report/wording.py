@@ -7,8 +7,7 @@ from .blocks import Table
 from .cells import Cell, bounded, count, fixed, percent, short, signed
 
 TERMS = (
-    "KS measures how well a score separates bad loans from good ones, from 0 to 1, and ΔKS is one "
-    "model's lead in smoothed KS "
+    "KS measures how well a score separates bad loans from good ones, from 0 to 1, and ΔKS is one model's lead in it "
     "over another. BCE is the log loss that a default model usually trains on. A proxy is another training loss, meant "
     "to raise KS. An arm is one model of the comparison; all arms are tested on the same held-out loans, which they "
     "never learnt from."
