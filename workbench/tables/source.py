@@ -9,6 +9,7 @@ from collections import Counter
 from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
+from itertools import chain
 from pathlib import Path
 from typing import Any
 
@@ -25,7 +26,7 @@ from .footers import Footer
 
 MOST_COLUMNS = 10_000
 MOST_CELLS = 2_000_000_000
-_CELLS_PER_BATCH = 5_000_000
+_CELLS_PER_BATCH, _BUFFER_BYTES = 5_000_000, 2**16
 _ARROW_FORMATS = {".parquet": "parquet", ".pq": "parquet", ".feather": "ipc", ".arrow": "ipc"}
 _WORKBOOKS = (".xlsx", ".xlsm", ".xlsb", ".xls", ".ods")
 _DAMAGE = (OSError, EOFError, csv.Error, lzma.LZMAError, zipfile.BadZipFile, zlib.error, pa.ArrowException)
@@ -161,7 +162,13 @@ class Source:
                 )
         self._check_size(files.count_rows(), len(files.schema))
         size = _CELLS_PER_BATCH // max(1, len(files.schema))
-        for batch in files.to_batches(batch_size=size, batch_readahead=1, fragment_readahead=1):
+        if kind == "parquet":
+            batches = chain.from_iterable(
+                _parquet_batches(file, files.schema, size) for file in files.get_fragments()
+            )
+        else:
+            batches = files.to_batches(batch_size=size, batch_readahead=1, fragment_readahead=1)
+        for batch in batches:
             yield pa.Table.from_batches([batch])
 
     def _check_size(self, rows: int, columns: int) -> None:
@@ -174,6 +181,27 @@ class Source:
                 f"There are at least {rows:,} rows × {columns:,} columns in {self.title}, and the limit is "
                 f"{self.most_cells:,} cells. Sample the rows, or keep fewer columns."
             )
+
+
+def _parquet_batches(file: Any, schema: Any, size: int) -> Iterator[Any]:
+    """One file of a data set, under the set's schema. Arrow's own scanner would read gigabytes ahead."""
+    import pyarrow.dataset
+    import pyarrow.parquet
+
+    keys = pyarrow.dataset.get_partition_keys(file.partition_expression)
+    with pyarrow.parquet.ParquetFile(file.path, pre_buffer=False, buffer_size=_BUFFER_BYTES) as reader:
+        for batch in reader.iter_batches(size):
+            if batch.schema.names == schema.names:
+                yield batch.cast(schema)
+                continue
+            own = dict(zip(batch.schema.names, batch.columns, strict=True))
+            columns = [
+                own[name].cast(kind)
+                if name in own
+                else pa.repeat(pa.scalar(keys.get(name), kind), len(batch))
+                for name, kind in zip(schema.names, schema.types, strict=True)
+            ]
+            yield pa.record_batch(columns, schema=schema)
 
 
 def _without_empty_rows(table: Any) -> Any:
