@@ -1,6 +1,8 @@
 """Reading a file for a model, a batch at a time."""
 
 import math
+from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
 from typing import Any
 
 import numpy as np
@@ -50,3 +52,14 @@ class Intake:
     def findings(self) -> list[Finding]:
         """On all the rows so far."""
         return self.model.feed.findings(self._counts, self.encoder.rows, self.encoder.new_labels)
+
+
+def encoded_batches(source: Source, *intakes: Intake) -> Iterator[tuple[Any, list[Array]]]:
+    """Each batch, with its features for each model. The next is read while the caller scores this one."""
+    batches = ((batch, [intake.encode(batch) for intake in intakes]) for batch in source.batches())
+    with ThreadPoolExecutor(1) as thread:
+        ready = next(batches, None)
+        while ready is not None:
+            coming = thread.submit(lambda: next(batches, None))
+            yield ready
+            ready = coming.result()

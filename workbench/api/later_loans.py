@@ -28,7 +28,7 @@ from ..scoring.model import Model, title_of
 from ..scoring.names import Columns
 from ..scoring.text import Codebook, with_plain_text
 from ..tables.dates import period_names, read_times
-from .intake import Intake, source_for
+from .intake import Intake, encoded_batches, source_for
 
 
 class LaterOptions(FileFormat):
@@ -64,8 +64,8 @@ def score_later(
     named += [("against", against)] if isinstance(against, str) else []
     source, margins, parts = source_for(model, data, options), [], []
     intakes = [Intake(one, source.dialect) for one in (model, against) if isinstance(one, Model)]
-    for batch in source.batches():
-        margins.append([intake.model.margin_of(intake.encode(batch)) for intake in intakes])
+    for batch, matrices in encoded_batches(source, *intakes):
+        margins.append([intake.model.margin_of(own) for intake, own in zip(intakes, matrices, strict=True)])
         headers = Columns(batch.column_names)
         places = {name: headers.require(name, f"--{role}") for role, name in named if name is not None}
         parts.append(batch.select(list(places.values())))

@@ -18,12 +18,11 @@ from ..scoring.model import Model
 from ..scoring.names import Columns
 from ..scoring.reasons import Reasons, values_behind
 from ..scoring.scorecard import Scale
-from ..scoring.text import is_text
 from ..store.folder import disk_errors
 from ..tables.delimited import COMPRESSION
 from ..tables.source import Source
 from ..tables.spreadsheets import for_spreadsheets
-from .intake import Intake, source_for
+from .intake import Intake, encoded_batches, source_for
 
 _ROWS_TO_SHOW_REPEATS = 2000
 _DELIMITERS = {".csv": ",", ".tsv": "\t", ".txt": ","}
@@ -98,11 +97,14 @@ def _write(writer: Any, first: Any, rest: Iterable[Any]) -> float:
 
 def _repeating(batch: Any) -> list[str]:
     """The columns that are worth a dictionary in Parquet. Trying one on the others doubles the time to write."""
-    head = batch.slice(0, _ROWS_TO_SHOW_REPEATS)
+    head, flat = (
+        batch.slice(0, _ROWS_TO_SHOW_REPEATS),
+        (pa.types.is_primitive, pa.types.is_string, pa.types.is_large_string),
+    )
     return [
         name
         for name, column in zip(head.column_names, head.columns, strict=True)
-        if is_text(column) and pc.count_distinct(column).as_py() < len(head) / 4
+        if not any(is_kind(column.type) for is_kind in flat) or len(column.unique()) < len(head) / 2
     ]
 
 
@@ -123,8 +125,7 @@ def _scored(source: Source, intake: Intake, scale: Scale | None, count: int) -> 
     model, reasons = intake.model, Reasons(intake.model)
     names = [feature.name for feature in model.features]
     features = Columns(names)
-    for batch in source.batches():
-        matrix = intake.encode(batch)
+    for batch, (matrix,) in encoded_batches(source, intake):
         margin = model.margin_of(matrix)
         added = {"pd": pa.array(model.calibrator(margin))}
         if model.scorecard:

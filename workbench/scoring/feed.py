@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 from scipy.special import bdtrc
 
 from ..errors import WorkbenchError, counted
-from .features import UNSEEN, Feature, Matrix, is_code
+from .features import UNSEEN, Feature, Matrix, is_code, to_float32
 from .profile import SMALLEST_PART, Profile
 
 _FAULTS = (
@@ -55,19 +55,20 @@ class FeedCheck:
         numbers = [feature.profile if feature.levels is None else None for feature in features]
         limits = [profile.plausible() if profile else (-np.inf, np.inf) for profile in numbers]
         sizes = [profile.usual_size() if profile else (0.0, np.inf) for profile in numbers]
-        self._lowest, self._highest = np.array(limits).T
-        self._smallest, self._largest = np.array(sizes).T
-        self._unseen = np.array([np.nan if feature.levels is None else UNSEEN for feature in features])
+        # In the matrix's own type, which would otherwise be widened for each comparison.
+        self._lowest, self._highest = to_float32(np.array(limits)).T.copy()
+        self._smallest, self._largest = to_float32(np.array(sizes)).T.copy()
+        self._unseen = np.array([np.nan if f.levels is None else UNSEEN for f in features], np.float32)
 
     def count(self, matrix: Matrix) -> NDArray[np.int64]:
         """Blank, unseen, out-of-range and rescaled cells, shaped (4, features). Batches' counts can be added."""
         far = ((matrix < self._lowest) & ~is_code(matrix)) | (matrix > self._highest)
         counts = np.zeros((len(_FAULTS), matrix.shape[1]), np.int64)
-        counts[:-1] = np.array([np.isnan(matrix), matrix == self._unseen, far]).sum(axis=1)
+        counts[:-1] = [_by_column(cells) for cells in (np.isnan(matrix), matrix == self._unseen, far)]
         if len(matrix) >= _FEWEST_TO_SHOW_A_UNIT:
             rescaled = ((matrix > 0) & (matrix < self._smallest)) | (matrix > self._largest)
             # One value throughout is more likely one unusual applicant, tried with many offers.
-            counts[-1] = np.where((matrix != matrix[0]).any(axis=0), rescaled.sum(axis=0), 0)
+            counts[-1] = np.where((matrix != matrix[0]).any(axis=0), _by_column(rescaled), 0)
         return counts
 
     def findings(
@@ -115,6 +116,11 @@ def require_unbroken(findings: Sequence[Finding], override: str) -> None:
             f"These rows are like no part of the training data: {describe(broken)}. "
             f"Mend the feed, or score it anyway with {override}."
         )
+
+
+def _by_column(cells: NDArray[np.bool_]) -> NDArray[np.intp]:
+    """How many are true in each column. Where few are, this is several times as fast as a sum."""
+    return np.bincount(np.flatnonzero(cells) % cells.shape[1], minlength=cells.shape[1])
 
 
 def _is_a_part(share: float, profile: Profile) -> bool:

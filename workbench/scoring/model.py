@@ -216,7 +216,7 @@ class Model:
 
     def _shift(self, matrix: Matrix) -> NDArray[np.float64]:
         """What each row's blanks add to their stand-ins' margin."""
-        rows, columns = np.nonzero(self.inputs.gaps(matrix))
+        rows, columns = np.divmod(np.flatnonzero(self.inputs.gaps(matrix)), matrix.shape[1])
         return np.asarray(np.bincount(rows, self._blank_shifts[columns], len(matrix)), np.float64)
 
     def _shifts(self, matrix: Matrix) -> NDArray[np.float64]:
