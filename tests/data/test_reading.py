@@ -383,6 +383,22 @@ def test_a_parquet_folder_and_other_kinds_of_text(tmp_path):
     assert banded.features[1].levels == ["(0, 10]", "(10, 20]", "(20, 30]"]
 
 
+def test_a_partitioned_folders_files_may_differ_in_order_type_and_columns(tmp_path):
+    parts = {
+        "2023": {"amount": [1, 2], "bad": [0, 1]},
+        "2024": {"bad": [1], "region": ["north"], "amount": [2.5]},
+    }
+    for year, columns in parts.items():
+        (tmp_path / f"year={year}").mkdir()
+        pyarrow.parquet.write_table(pa.table(columns), tmp_path / f"year={year}" / "part.parquet")
+    assert Source(tmp_path, Reading.of(target="bad"), ["bad"]).read().to_pydict() == {
+        "amount": [1.0, 2.0, 2.5],
+        "bad": [0, 1, 1],
+        "year": [2023, 2023, 2024],
+        "region": [None, None, "north"],
+    }
+
+
 def test_merged_cells_and_a_merged_header(tmp_path):
     frame = PLAIN.sort_values("region", ignore_index=True)
     with pd.ExcelWriter(tmp_path / "a.xlsx", engine="openpyxl") as book:

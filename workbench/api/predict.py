@@ -18,6 +18,7 @@ from ..scoring.model import Model
 from ..scoring.names import Columns
 from ..scoring.reasons import Reasons, values_behind
 from ..scoring.scorecard import Scale
+from ..scoring.text import is_text
 from ..store.folder import disk_errors
 from ..tables.delimited import COMPRESSION
 from ..tables.source import Source
@@ -97,14 +98,11 @@ def _write(writer: Any, first: Any, rest: Iterable[Any]) -> float:
 
 def _repeating(batch: Any) -> list[str]:
     """The columns that are worth a dictionary in Parquet. Trying one on the others doubles the time to write."""
-    head, flat = (
-        batch.slice(0, _ROWS_TO_SHOW_REPEATS),
-        (pa.types.is_primitive, pa.types.is_string, pa.types.is_large_string),
-    )
+    head = batch.slice(0, _ROWS_TO_SHOW_REPEATS)
     return [
         name
         for name, column in zip(head.column_names, head.columns, strict=True)
-        if not any(is_kind(column.type) for is_kind in flat) or len(column.unique()) < len(head) / 2
+        if not (is_text(column) or pa.types.is_primitive(column.type)) or len(column.unique()) < len(head) / 2
     ]
 
 

@@ -1,14 +1,17 @@
 """Where calls run: in this process, in local workers, or on a `cluster`. All give the same results."""
 
 import queue
+import tempfile
 from abc import ABC, abstractmethod
 from collections import Counter
 from collections.abc import Callable
 from concurrent.futures import Future, wait
 from functools import partial
+from pathlib import Path
 from typing import Any
 
 from ..errors import WorkbenchError
+from ..store.folder import disk_errors
 from .processes import Worker, WorkerDied
 from .sharing import Parcel, packed
 
@@ -121,7 +124,7 @@ class LocalWorkers(Executor):
         self._idle, self._busy = [], set()
 
     def _send(self, workers: list[Worker]) -> None:
-        with packed(self._resident) as parcel:
+        with disk_errors(Path(tempfile.gettempdir())), packed(self._resident) as parcel:
             opened = [worker.build(Parcel.open, parcel) for worker in workers]
             if parcel.spans:
                 self._resident = parcel.open()

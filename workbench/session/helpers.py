@@ -18,7 +18,7 @@ from ..tracking.sender import Sender, tracking_address
 if TYPE_CHECKING:
     from ..experiment.workspace import Workspace
 
-_WORKER_BYTES, _BYTES_PER_CELL, _BYTES_PER_BINNED_CELL = 400e6, 8, 3
+_WORKER_BYTES, _BYTES_PER_CELL, _MOST_CELLS_COPIED = 400e6, 8, 100_000_000
 _ROWS_WORTH_THREADS = 100_000
 _EARLY_WORKERS, _WORKER_NICENESS = 4, 4
 
@@ -69,8 +69,9 @@ class Helpers:
             in_batches = all(
                 LEARNERS[arm.learner].reads_in_batches for arm in workspace.arms if arm.role != "incumbent"
             )
-            per_cell = _BYTES_PER_BINNED_CELL if in_batches else _BYTES_PER_CELL
-            fitting = int(psutil.virtual_memory().available // (_WORKER_BYTES + per_cell * matrix.size))
+            copied = min(matrix.size, _MOST_CELLS_COPIED) if in_batches else matrix.size
+            needed = _WORKER_BYTES + _BYTES_PER_CELL * copied + matrix.size  # The last are its bins.
+            fitting = int(psutil.virtual_memory().available // needed)
             at_once = (
                 experiment.window
                 * sum(arm.space is not None for arm in workspace.arms)
