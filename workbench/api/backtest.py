@@ -19,7 +19,7 @@ from ..store.folder import locked
 from ..tracking.publication import LaterRun
 from ..tracking.sender import NotSent, Sender, tracking_address
 from .later_loans import BacktestOptions, identify, score_later
-from .models import is_address, load_model
+from .models import is_address
 from .reports import require_own_kind
 
 
@@ -74,11 +74,7 @@ def backtest(
     if options.target is None and (options.bad or options.good):
         raise WorkbenchError("--bad and --good would do nothing without --target. Add it, or remove them.")
     uri = tracking_address(options.tracking_uri)
-    model = (
-        model
-        if isinstance(model, Model)
-        else load_model(model, out=options.out, tracking_uri=options.tracking_uri)
-    )
+    model = options.opened(model)
     name = check_name(
         options.name or "backtest" + (f"-{name_from(data)[:90]}" if isinstance(data, str | Path) else "")
     )
@@ -118,8 +114,7 @@ def backtest(
 
 def _model_or_column(against: Model | str | Path | None, options: BacktestOptions) -> Model | str | None:
     """Text is a model's if it names a folder or an address, and otherwise a column's."""
-    if against is None or isinstance(against, Model):
-        return against
-    if is_address(against) or Path(against).is_dir():
-        return load_model(against, out=options.out, tracking_uri=options.tracking_uri)
-    return str(against)
+    if against is None:
+        return None
+    is_model = isinstance(against, Model) or is_address(against) or Path(against).is_dir()
+    return options.opened(against) if is_model else str(against)

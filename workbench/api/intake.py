@@ -31,11 +31,8 @@ class Intake:
     """Encodes one file's batches for a model, and counts unusual cells and drift on the way."""
 
     def __init__(self, model: Model, dialect: Dialect) -> None:
-        self.model, self.encoder, self.drift = (
-            model,
-            Encoder(model.features, dialect),
-            FeatureDrift(model.features),
-        )
+        self.model = model
+        self.encoder, self.drift = Encoder(model.features, dialect), FeatureDrift(model.features)
         self._counts = model.feed.count(np.empty((0, len(model.features)), np.float32))
         self._rng = np.random.default_rng(0)
 

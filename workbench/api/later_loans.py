@@ -29,6 +29,7 @@ from ..scoring.names import Columns
 from ..scoring.text import Codebook, with_plain_text
 from ..tables.dates import period_names, read_times
 from .intake import Intake, encoded_batches, source_for
+from .models import load_model
 
 
 class LaterOptions(FileFormat):
@@ -40,6 +41,12 @@ class LaterOptions(FileFormat):
     weight: Text | None = None
     out: Path = Path("runs")
     tracking_uri: str | None = Field(None, repr=False)
+
+    def opened(self, model: Model | str | Path) -> Model:
+        """The model itself, from its folder or its address if need be."""
+        if isinstance(model, Model):
+            return model
+        return load_model(model, out=self.out, tracking_uri=self.tracking_uri)
 
 
 class BacktestOptions(LaterOptions):

@@ -22,7 +22,6 @@ from ..store.portable import save_mlflow_model
 from ..tracking.publication import LaterRun
 from ..tracking.sender import NotSent, Sender, tracking_address
 from .later_loans import BacktestOptions, LaterOptions, identify, score_later
-from .models import load_model
 
 
 class Recalibration(NamedTuple):
@@ -71,11 +70,7 @@ def recalibrate(
     if any((parent / "MLmodel").exists() for parent in folder.resolve().parents):
         raise WorkbenchError(f"-o: {folder} is inside a model. Give the new one a folder of its own.")
     with closing(Sender()) as sender:
-        old = (
-            model
-            if isinstance(model, Model)
-            else load_model(model, out=options.out, tracking_uri=options.tracking_uri)
-        )
+        old = options.opened(model)
         loans = score_later(old, data, BacktestOptions.of(**dict(options)))
         if loans.y is None:
             raise WorkbenchError(

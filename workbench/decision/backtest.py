@@ -26,9 +26,8 @@ from .summary import Answer, BacktestSummary, Flag, Group
 _ROWS = "these loans"
 _KS_KEPT = 0.8  # Of the held-out test's.
 _TRUE_ENOUGH = (0.8, 1.25)  # Observed over expected.
-_FEWEST_TURNS = (
-    40  # From good to bad or back. Two files that are sorted by outcome may well have the same order.
-)
+# From good to bad or back. Two files that are sorted by outcome may well have the same order.
+_FEWEST_TURNS = 40
 _SEEN_BEFORE = Flag(
     kind="leak",
     message="These outcomes are, row for row, those of the table that the model was built on. A model flatters the "

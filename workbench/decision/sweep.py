@@ -137,9 +137,8 @@ class SweepFindings:
         else:
             ranking, telling = "little" if reach.max() <= 2 * least else "unknown", reach.idxmax()
         tried = line
-        if name in (
-            self.plan.grid_of or ()
-        ):  # One acts only through the other, so neither's line can judge it.
+        # One of the grid's two acts only through the other, so neither's line can judge it.
+        if name in (self.plan.grid_of or ()):
             tried = self.rows([number for row in self.plan.grid for number in row if number is not None])
         distortion = line.raw_log_loss / line.log_loss - bce.raw_log_loss / bce.log_loss
         return Effect(

@@ -1,6 +1,5 @@
 """Describing what an experiment is run on and with."""
 
-import hashlib
 import json
 import platform
 from dataclasses import asdict
@@ -17,7 +16,7 @@ from ..losses.base import Loss, parameters
 from ..losses.identity import behaviour_of
 from ..losses.registry import BUILT_IN
 from ..search.sampling import spread_out
-from ..store.manifest import LossInfo, Manifest, SplitInfo, digest_of_outcomes
+from ..store.manifest import LossInfo, Manifest, SplitInfo, digest_of, digest_of_outcomes
 from ..version import __version__, installed_version
 from .plan import Arm
 from .workspace import Workspace
@@ -57,7 +56,7 @@ def describe(workspace: Workspace, own_study: bool = False) -> Manifest:
 
 def origin_of(manifest: Manifest) -> str:
     """A digest of the rows and the settings that an experiment's trials are trained on."""
-    return _digest(json.dumps(decisive(manifest), sort_keys=True).encode())
+    return digest_of(json.dumps(decisive(manifest), sort_keys=True).encode())
 
 
 def with_identity(manifest: Manifest) -> Manifest:
@@ -68,7 +67,7 @@ def with_identity(manifest: Manifest) -> Manifest:
         manifest.own_study,
         [own.behaviour for own in manifest.losses],
     )
-    return manifest.model_copy(update={"identity": _digest(json.dumps(parts).encode())})
+    return manifest.model_copy(update={"identity": digest_of(json.dumps(parts).encode())})
 
 
 def decisive(manifest: Manifest) -> dict[str, Any]:
@@ -138,19 +137,17 @@ def _describe_split(dataset: Dataset, split: Split) -> SplitInfo:
         out_of_time=bool(later),
         development_period=time._replace(values=time.values[split.development]).span if time else None,
         held_out_period=time._replace(values=time.values[held_out]).span if time and len(held_out) else None,
-        digest=_digest(_bytes(held_out) + _bytes(dataset.y[held_out])),
+        digest=digest_of(_bytes(held_out) + _bytes(dataset.y[held_out])),
     )
 
 
 def _probe(loss: Loss) -> str:
     """Changes when the loss's formula is edited, though its name and parameters stay."""
     y, p = np.arange(12) % 3 == 0, np.linspace(0.05, 0.9, 12)
-    return _digest(" ".join(f"{value:.6g}" for value in (*loss.gradient(y, p), *loss.hessian(y, p))).encode())
+    return digest_of(
+        " ".join(f"{value:.6g}" for value in (*loss.gradient(y, p), *loss.hessian(y, p))).encode()
+    )
 
 
 def _bytes(column: Array) -> bytes:
     return column.astype("<i8").tobytes()
-
-
-def _digest(content: bytes) -> str:
-    return hashlib.sha256(content).hexdigest()[:16]

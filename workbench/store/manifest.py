@@ -187,6 +187,11 @@ class Look(Stored):
     """Of each parameter, by the arm whose shipping study searched it."""
 
 
+def digest_of(content: bytes) -> str:
+    """The short hash that a manifest's digests all are."""
+    return hashlib.sha256(content).hexdigest()[:16]
+
+
 def digest_of_outcomes(y: Array) -> str:
     """A manifest's `outcomes`."""
-    return hashlib.sha256(np.packbits(y).tobytes()).hexdigest()[:16]
+    return digest_of(np.packbits(y).tobytes())
