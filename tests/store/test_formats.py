@@ -11,7 +11,7 @@ from numpy.testing import assert_allclose
 from workbench import WorkbenchError, backtest, compare, load_model, load_results, run
 from workbench.api.reports import combine, rebuild
 
-from ..support import BOOSTERS
+from ..support import BOOSTERS, cli
 
 pytestmark = pytest.mark.filterwarnings("ignore::workbench.FeedWarning")
 
@@ -96,3 +96,28 @@ def test_format_2_extends_where_the_data_is_read_and_split_as_it_was(tmp_path):
     extended = run(tmp_path / "loans.csv", **settings, jobs=1, out=tmp_path, on_notice=print)
     pd.testing.assert_frame_equal(extended.trials.query("number < 3").reset_index(drop=True), stored.trials)
     assert extended.summary["evaluations"] == 2 and len(extended.study.trials) == 4
+
+
+@pytest.mark.parametrize("name", ["lightgbm", "scorecard"])
+def test_format_3_opens_whole_and_every_arm_scores_as_it_did(tmp_path, name):
+    unpacked(3, tmp_path)
+    before = (tmp_path / name / "results.db").read_bytes()
+    stored = load_results(name, tmp_path)
+    assert stored.summary == json.loads((tmp_path / name / "summary.json").read_text())
+    assert stored.plots and stored._repr_html_()
+    assert (tmp_path / name / "results.db").read_bytes() == before
+    new, expected = pd.read_csv(tmp_path / "new.csv"), pd.read_csv(tmp_path / "new_pd.csv")
+    for arm, model in stored.models.items():
+        assert_allclose(model.predict_pd(new, force=True), expected[f"{name}/{arm}"], atol=1e-12)
+    assert rebuild(tmp_path / name).model.cutoff == pytest.approx(stored.summary["cutoff"])
+
+
+def test_a_scorecard_of_format_3_keeps_its_points_reasons_and_recalibration(tmp_path):
+    unpacked(3, tmp_path)
+    new, expected = pd.read_csv(tmp_path / "new.csv"), pd.read_csv(tmp_path / "new_pd.csv")
+    cli("predict", "scorecard/model", "new.csv", "-o", "now.csv", "--reasons", 2, "--force", cwd=tmp_path)
+    pd.testing.assert_frame_equal(pd.read_csv(tmp_path / "now.csv"), pd.read_csv(tmp_path / "new_scored.csv"))
+    recalibrated = load_model(tmp_path / "recalibrated")
+    assert_allclose(recalibrated.predict_pd(new, force=True), expected.recalibrated, atol=1e-12)
+    assert recalibrated.export(tmp_path / "card.sql").path.exists()
+    assert backtest(recalibrated, tmp_path / "later.csv", target="bad", out=tmp_path).ks > 0.2
