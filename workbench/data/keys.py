@@ -1,6 +1,8 @@
 """Keys: a number for each row, equal for rows that belong together."""
 
 import numpy as np
+from scipy.sparse import coo_array
+from scipy.sparse.csgraph import connected_components
 
 from ..arrays import Array
 
@@ -41,12 +43,13 @@ def group_sizes(member: Array) -> Array:
 
 def joined(keys: list[Array]) -> Array:
     """Rows are one group if any chain of shared keys links them."""
-    group, changed = keys[0], len(keys) > 1
-    while changed:
-        before = group
-        for key in keys:
-            lowest = np.full(key.max() + 1, len(key))
-            np.minimum.at(lowest, key, group)
-            group = lowest[key]
-        changed = not np.array_equal(group, before)
-    return in_order(group)
+    if len(keys) == 1:
+        return in_order(keys[0])
+    # A graph that links each row to the first row with its value of each key.
+    count, firsts = len(keys[0]), []
+    for key in keys:
+        _, first, member = np.unique(key, return_index=True, return_inverse=True)
+        firsts.append(first[member])
+    rows = np.tile(np.arange(count), len(keys))
+    links = coo_array((np.ones(len(rows), bool), (rows, np.concatenate(firsts))), (count, count))
+    return in_order(connected_components(links, directed=False)[1])

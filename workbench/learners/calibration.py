@@ -1,6 +1,7 @@
 """Fitting the calibrator."""
 
 import numpy as np
+from scipy.optimize import brentq, minimize
 from scipy.special import expit, logit
 
 from ..arrays import Array, or_ones
@@ -10,6 +11,7 @@ _KNOT_SHARES = (0.01, 0.15, 0.4, 0.65, 0.85, 0.95, 0.99)
 _LEAST_SLOPE = 0.02  # Log-odds per standard deviation of the margin.
 _BEND_PENALTY, _SLOPE_PENALTY = 3.0, 0.01
 _CELLS = 256
+_PRECISION = {"ftol": 1e-15, "gtol": 1e-9, "maxcor": 30}
 _VARIANCE_LEFT = (0.4, 1.3)  # Beyond these, the model has learnt next to nothing and the estimate is noise.
 
 
@@ -41,23 +43,18 @@ def fit_calibrator(
     design = np.column_stack([np.ones(len(mass)), (within - knots[:-1]) / spread])
     slopes = np.eye(pieces + 1)[1:]
     penalty = np.vstack([np.sqrt(_BEND_PENALTY) * np.diff(slopes, axis=0), np.sqrt(_SLOPE_PENALTY) * slopes])
-    lowest = np.r_[-np.inf, np.full(pieces, _LEAST_SLOPE)]
 
-    def cost(fit: Array) -> float:
-        z = design @ fit
-        return float(np.sum(mass * (np.logaddexp(0, z) - bad * z)) + np.sum((penalty @ fit) ** 2) / 2)
+    def cost(coefficients: Array) -> tuple[float, Array]:
+        """The penalised log loss of an average row, and its gradient."""
+        log_odds = design @ coefficients
+        penalties = penalty @ coefficients
+        value = mass @ (np.logaddexp(0, log_odds) - bad * log_odds) + penalties @ penalties / 2
+        gradient = design.T @ (mass * (expit(log_odds) - bad)) + penalty.T @ penalties
+        return value / mass.sum(), gradient / mass.sum()
 
-    fit = np.r_[prior, lowest[1:]]
-    for _ in range(50):  # Newton's method; each step is a least-squares problem with bounds.
-        z = design @ fit
-        root = np.sqrt(mass * np.maximum(expit(z) * expit(-z), 1e-9))
-        goal = np.r_[root * z + mass * (bad - expit(z)) / root, np.zeros(len(penalty))]
-        step = _least_squares(np.vstack([design * root[:, None], penalty]), goal, lowest) - fit
-        while cost(fit + step) > cost(fit) and np.abs(step).max() > 1e-8:
-            step /= 2
-        fit += step
-        if np.abs(step).max() < 1e-6:
-            break
+    start = np.r_[prior, np.full(pieces, _LEAST_SLOPE)]
+    bounds = [(None, None)] + [(_LEAST_SLOPE, None)] * pieces
+    fit = minimize(cost, start, jac=True, method="L-BFGS-B", bounds=bounds, options=_PRECISION).x
     heights = fit[0] + np.r_[0, np.cumsum(fit[1:] * np.diff(knots) / spread)]
     return Calibrator(knots.tolist(), heights.tolist())
 
@@ -82,20 +79,12 @@ def for_steadier_margins(
 
 def with_mean_pd(calibrator: Calibrator, margin: Array, weight: Array | None, mean_pd: float) -> Calibrator:
     """Move a calibrator up or down until it gives these margins that mean PD."""
-    log_odds, shift = calibrator.calibrated_log_odds(margin), 0.0
-    for _ in range(30):  # Newton's method, in steps too short to overshoot far.
-        p = expit(log_odds + shift)
-        step = (mean_pd - np.average(p, weights=weight)) / max(np.average(p * (1 - p), weights=weight), 1e-9)
-        shift += np.clip(step, -1, 1)
-        if abs(step) < 1e-7:
-            break
+    log_odds = calibrator.calibrated_log_odds(margin)
+
+    def excess(shift: float) -> float:
+        return float(np.average(expit(log_odds + shift), weights=weight)) - mean_pd
+
+    # At these shifts every PD is below the goal, or above it.
+    goal = logit(mean_pd)
+    shift = brentq(excess, goal - log_odds.max() - 1, goal - log_odds.min() + 1)
     return Calibrator(calibrator.knots, (np.array(calibrator.log_odds) + shift).tolist())
-
-
-def _least_squares(design: Array, goal: Array, lowest: Array) -> Array:
-    free = np.linalg.lstsq(design, goal)[0]
-    if (free >= lowest).all():
-        return np.asarray(free)
-    from scipy.optimize import lsq_linear
-
-    return np.asarray(lsq_linear(design, goal, (lowest, np.inf), "bvls").x)
