@@ -38,12 +38,19 @@ def test_codes_are_told_apart_before_rounding(missing):
     assert model.predict_pd(long.iloc[WHICH.argmax()]) == model.predict_pd(long)[WHICH.argmax()]
 
 
-def test_a_lone_code_is_found_only_if_its_outcomes_set_it_apart():
+def test_a_lone_code_is_found_and_escapes_a_monotone_constraint():
     lone = coded(SCORE, SCORE, 9999)[WHICH % 3 == 0]
     model = trained(lone, holdout=0.1, boosting={"monotone": {"score": -1}})
     assert model.predict_pd(lone.query("score == 9999")).mean() == pytest.approx(0.6, abs=0.08)
-    capped = BOOK.assign(score=np.where(SCORE > 760, 9999, SCORE))[WHICH == 0]
-    assert read(capped).features[1].codes == []
+    days_late = BOOK.assign(days=RNG.choice([0, 1, 2, 5, 10, 15, 30, 90], ROWS))
+    assert read(days_late).features[1].codes == []
+
+
+@pytest.mark.parametrize("code", [-7, -1, 9999])
+def test_outcomes_have_no_say_in_what_is_a_code(code):
+    frame = coded(SCORE, SCORE, code)
+    for outcomes in (frame.bad, RNG.permutation(frame.bad), frame.bad.mask(WHICH == 3, frame.index % 3 == 0)):
+        assert read(frame.assign(bad=np.asarray(outcomes, int))).features[1].codes == [code]
 
 
 @pytest.mark.parametrize("rows", [3000, 200_000])
@@ -51,7 +58,8 @@ def test_negative_amounts_that_run_into_the_others_are_no_codes(rows):
     days = (RNG.exponential(9, rows) - 3).round()
     frame = pd.DataFrame({"days": days, "bad": RNG.random(rows) < expit(-2 + days / 8)})
     assert read(frame).features[0].codes == []
-    assert read(frame.assign(bad=frame.bad | (days == -3) & (frame.index % 2 == 0))).features[0].codes
+    never = frame.assign(days=np.where(frame.index % 3, days + 3, -1))
+    assert read(never).features[0].codes == [-1]
 
 
 def test_the_incumbents_codes_are_ranked_by_their_own_bad_rates():

@@ -22,7 +22,7 @@ def encoded(training, scoring, mark=None):
     seen, new = (table_from_frame(pd.DataFrame(columns)) for columns in (training, scoring))
     marks, features = Marks.of(seen.columns, Dialect()), []
     for column in map(Column, seen.column_names, seen.columns):
-        feature, values = with_codes(*decide(column, marks), column, None)
+        feature, values = with_codes(*decide(column, marks), column)
         features.append(replace(feature, profile=profile_of(feature, values, np.zeros(len(values), bool))))
     return Encoder(features, Dialect(mark)).encode(new).tolist()
 

@@ -225,9 +225,7 @@ class KSFocusedClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         )
         weight, is_bad = checked_weight(sample_weight, len(y)), codes == bad
         marks = Marks.of((column.cells for column in columns), Dialect())
-        features, encoded = zip(
-            *(with_codes(*decide(own, marks), own, is_bad) for own in columns), strict=True
-        )
+        features, encoded = zip(*(with_codes(*decide(own, marks), own) for own in columns), strict=True)
         return Dataset(
             np.column_stack(encoded), features, is_bad, weight, good=[statuses[1 - bad]], bad=[statuses[bad]]
         )

@@ -146,7 +146,7 @@ def _column_as_rival(column: Column, marks: Marks, judged: Array, y: Array) -> R
     from ..learners.incumbent import Incumbent
     from ..learners.prepared import Preparer
 
-    feature, values = read_score(column._replace(cells=column.cells.take(judged)), marks, y)
+    feature, values = read_score(column._replace(cells=column.cells.take(judged)), marks)
     if len(np.unique(values[~np.isnan(values)])) < 2:
         raise WorkbenchError(
             f"--against: {column.name!r} has fewer than two values. Give a column of scores or grades."

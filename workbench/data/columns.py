@@ -74,7 +74,7 @@ def decide(column: Column, marks: Marks) -> tuple[Feature, Array]:
     return replace(feature, decimal_comma=mark == ",", **units), parsed.by_mark[mark]  # type: ignore[arg-type]
 
 
-def with_codes(feature: Feature, values: Array, column: Column, y: Array | None) -> tuple[Feature, Array]:
+def with_codes(feature: Feature, values: Array, column: Column) -> tuple[Feature, Array]:
     """Finish a reading with its special codes, while the values are still exact. Returns it and the encoded column."""
     if feature.levels is not None:
         return feature, values.astype(np.float32)
@@ -93,7 +93,7 @@ def with_codes(feature: Feature, values: Array, column: Column, y: Array | None)
     for code in (*codes, *declared):
         amounts[holders(code)] = np.nan
     if column.codes is None:
-        found = find_codes(amounts, y)
+        found = find_codes(amounts)
         amounts[np.isin(amounts, found)] = np.nan
         codes += found
     feature = replace(

@@ -133,7 +133,7 @@ def choose_features(rows: Labelled, settings: ColumnSettings, questions: Questio
             if reason != "empty" or header.strip():  # A spreadsheet's unused columns are not worth listing.
                 chosen.dropped[name] = reason
             continue
-        feature, encoded = with_codes(feature, values, column, y)
+        feature, encoded = with_codes(feature, values, column)
         chosen.matrix[:, len(chosen.features)] = encoded
         chosen.features.append(feature if header == name else replace(feature, header=header))
         if screen is not None:

@@ -38,7 +38,7 @@ def names_an_attribute(header: str) -> bool:
 def read_groups_of(parts: Sequence[tuple[Column, Dialect]], marks: Marks) -> Array:
     """Each row's group, for one column of several tables. A number with many values is banded, and a blank is ""."""
     first = parts[0][0]
-    feature, values = with_codes(*decide(first, marks), first, None)
+    feature, values = with_codes(*decide(first, marks), first)
     if feature.levels is not None or _few_values(values):
         return read_labels([(column.cells, column.codebook) for column, _ in parts], first.name)
     later = (

@@ -8,9 +8,9 @@ from .columns import Column, decide, in_order_of_grades, with_codes
 from .decimals import Marks
 
 
-def read_score(column: Column, marks: Marks, y: Array | None) -> tuple[Feature, Array]:
+def read_score(column: Column, marks: Marks) -> tuple[Feature, Array]:
     """The column's reading, and its encoded values. Grades are in their natural order."""
-    feature, values = with_codes(*decide(column, marks), column, y)
+    feature, values = with_codes(*decide(column, marks), column)
     return (feature, values) if feature.levels is None else in_order_of_grades(feature, values, column.cells)
 
 

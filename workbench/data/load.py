@@ -235,7 +235,7 @@ def _groups(
 def _with_incumbent(
     dataset: Dataset, parts: Sequence[Labelled], settings: ColumnSettings, chosen: Chosen
 ) -> Dataset:
-    feature, values = read_score(settings.column(parts[0].roles["incumbent"]), chosen.marks, parts[0].y)
+    feature, values = read_score(settings.column(parts[0].roles["incumbent"]), chosen.marks)
     for part in parts[1:]:
         with _about_test_file(part):
             values = np.r_[values, Encoder([feature], part.dialect).encode(part.table)[:, 0]]
