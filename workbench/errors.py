@@ -54,8 +54,8 @@ def listing(names: Iterable[str], most: int = 8) -> str:
 
 
 def redact(text: str) -> str:
-    """Hide the credentials of every URL in `text`."""
-    text = re.sub(r"(\w\w:/+)\S*@", r"\1***@", text)
+    """Hide the credentials of every URL in `text`. In models:/NAME@ALIAS there are none."""
+    text = re.sub(r"(\w\w(?<!\bmodels):/+)\S*@", r"\1***@", text)
     return re.sub(r"(?i)(password|passwd|pwd|token)=[^&\s]+", r"\1=***", text)
 
 

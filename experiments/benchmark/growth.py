@@ -37,7 +37,7 @@ def measure(data: Path, folder: Path, repeats: int) -> Iterator[dict[str, str]]:
     workspace = cut_down(prepare(loans, target="bad", name="study", **tiny), ["ks_tuned"])
     me = psutil.Process()
     (folder / "study").mkdir()
-    ledger, marks = Ledger(folder / "study", writing=True), []
+    ledger, marks = Ledger(folder / "study"), []
     manifest = begin(ledger, workspace, describe(workspace))
     coordinator = Coordinator(workspace, ledger, ablate=False)
     mirror = StudyMirror(folder, None, manifest, list(coordinator.searches.values()))

@@ -36,7 +36,7 @@ def study(data: Path, settings: dict[str, Any], trials: int, out: Path) -> dict[
         workspace = prepare_request(request)
         workspace.arms = [workspace.arm("ks_tuned")]
         (out / request.experiment.name).mkdir()
-        ledger = stack.enter_context(closing(Ledger(out / request.experiment.name, writing=True)))
+        ledger = stack.enter_context(closing(Ledger(out / request.experiment.name)))
         manifest = begin(ledger, workspace, describe(workspace))
         coordinator, executor = TrialsOnly(workspace, ledger), helpers.executor(workspace, warnings.warn)
         coordinator.start(executor)

@@ -108,12 +108,8 @@ def test_every_command_takes_a_registered_model(finished, copy, tmp_path):
         *store,
     )
     assert json.loads(done.stdout)["delta_ks"]["estimate"] == 0
-    assert (
-        "Check the address"
-        in cli(
-            "recalibrate", "models:/cards@none", data, "--target", "bad", "-o", tmp_path / "n", *store
-        ).stderr
-    )
+    refused = cli("recalibrate", "models:/cards@none", data, "--target", "bad", "-o", tmp_path / "n", *store)
+    assert "Check the address" in refused.stderr and "models:/cards@none" in refused.stderr
 
 
 def test_reasons_carry_the_value_and_can_be_worded_joined_and_excluded(tmp_path):

@@ -124,3 +124,9 @@ def test_price_columns_are_no_features_and_no_rule_sees_what_came_after(tmp_path
     assert "bce - incumbent" in by_profit.summary["profit"]["differences"]
     with pytest.raises(WorkbenchError, match=r"blank for 1 bad loan"):
         run(frame.assign(lost=frame.lost.mask(frame.index == frame.bad.idxmax())), **settings, name="gap")
+
+
+def test_a_price_too_large_to_add_up_is_refused(table, tmp_path):
+    for margin in (1e308, "huge"):
+        with pytest.raises(WorkbenchError, match=r"1e\+18"):
+            run(table.assign(huge=1e308), **QUICK, loss_on_bad=1, margin_on_good=margin, out=tmp_path)

@@ -37,7 +37,9 @@ def test_format_1_opens_and_scores_and_trains_further_only_under_a_new_name(tmp_
     for given in (short | {"name": booster}, stored.summary["settings"] | {"data": None, "trials": 5}):
         with pytest.raises(WorkbenchError, match=r"begun by version 0\.1\.0.*use a new --name"):
             run(loans, **given, jobs=1, out=tmp_path)
-    assert load_results(booster, tmp_path).summary == stored.summary
+    with pytest.raises(WorkbenchError, match="no arm 'best'"):
+        rebuild(tmp_path / booster, ship="best")
+    assert (tmp_path / booster / "results.db").read_bytes() == before
 
 
 @pytest.mark.parametrize("version", [1, 2])

@@ -22,12 +22,12 @@ from .results import Results
 def rebuild(folder: Path, **policy: Any) -> Results:
     """Write an experiment's report and model again, with those of the `POLICY` settings that are given."""
     Results(folder)  # It refuses an experiment that is absent or unfinished, before anything is written.
-    with locked(folder), closing(Ledger(folder, writing=True)) as ledger:
+    with locked(folder), closing(Ledger(folder)) as ledger:
         with suppress(WorkbenchError, sqlite3.Error, OSError):  # The report does not need MLflow's store.
             relocate(folder.parent)
+        set_policy(ledger, policy)
         assert ledger.manifest is not None
         adopt_name(ledger, ledger.manifest, folder.resolve().name)
-        set_policy(ledger, policy)
         publish(ledger, folder, current_summary(ledger) or summary_of(ledger), write=True)
         return Results(folder)
 

@@ -6,6 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from ..arrays import Array
+from ..config.settings import LARGEST_PRICE
 from ..errors import WorkbenchError, counted, flag
 from ..scoring.encoder import Encoder
 from .columns import Column, decide
@@ -35,6 +36,8 @@ def read_price(role: str, column: Column, marks: Marks, parts: Sequence[Labelled
         raise WorkbenchError(
             f"{option}: it is blank for {counted(wrong.sum(), f'{side} loan')}. Give each an amount."
         )
+    if np.nanmax(np.abs(values)) >= LARGEST_PRICE:
+        raise WorkbenchError(f"{option}: it has an amount of {LARGEST_PRICE:g} or more. Use a larger unit.")
     if values[applies].mean() <= 0:
         raise WorkbenchError(
             f"{option}: its mean over the {side} loans is not above 0. Give positive amounts."

@@ -20,9 +20,8 @@ def begin(ledger: Ledger, workspace: Workspace, manifest: Manifest) -> Manifest:
     """Start the ledger, or check that it holds this same experiment. Returns the manifest that stands."""
     stored = ledger.manifest
     if stored is not None and next(ledger.records(), None) is not None:
-        stored = adopt_name(ledger, stored, manifest.settings.name)
         _require_same(stored, manifest)
-        return stored
+        return adopt_name(ledger, stored, manifest.settings.name)
     dataset = workspace.dataset
     periods = None if dataset.time is None else period_names(dataset.time)
     for split in workspace.splits:
@@ -53,8 +52,10 @@ def adopt_name(ledger: Ledger, stored: Manifest, name: str) -> Manifest:
     return renamed
 
 
-def note_upgrades(ledger: Ledger, stored: Manifest, versions: Mapping[str, str]) -> dict[str, str]:
+def note_upgrades(ledger: Ledger, versions: Mapping[str, str]) -> dict[str, str]:
     """Keep each version that trains part of an experiment begun under another. Returns the new ones."""
+    stored = ledger.manifest
+    assert stored is not None
     known = {name: listed.split(" then ") for name, listed in stored.versions.items()}
     new = {name: version for name, version in versions.items() if version not in known.get(name, [])}
     if new:

@@ -58,19 +58,19 @@ def run_workspace(
     experiment = workspace.experiment
     folder, local = experiment.out / experiment.name, not (helpers.uri or experiment.storage)
     require_experiment_or_empty(folder)
-    with locked(folder), closing(Ledger(folder, writing=True)) as ledger:
+    with locked(folder), closing(Ledger(folder)) as ledger:
         current = describe(workspace, own_study is not None)
         manifest = begin(ledger, workspace, current)
         if own_study:
             _add_own_trials(ledger, own_study, experiment.name)
         _keep_earlier_trials(workspace, ledger, notify)
+        set_policy(ledger, experiment.model_dump(), has_table=True)
         coordinator = Coordinator(workspace, ledger)
-        if not coordinator.finished and (new := note_upgrades(ledger, manifest, current.versions)):
+        if not coordinator.finished and (new := note_upgrades(ledger, current.versions)):
             notify(
                 f"This experiment began under other versions of {', '.join(new)}. It goes on, and its report "
                 "lists both; use --name for one that a rerun would repeat exactly."
             )
-        set_policy(ledger, experiment.model_dump(), has_table=True)
         looks = ledger.looks
         finished = bool(looks) and looks[-1].trials == workspace.experiment.trials
         up_to_date = finished and current_summary(ledger) and not needs_appraisal(ledger, workspace)

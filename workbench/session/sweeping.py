@@ -30,7 +30,7 @@ def sweep_workspace(
     if not plan.lines:
         raise WorkbenchError("The ranges fix every parameter, so there is nothing to sweep. Widen one.")
     require_experiment_or_empty(folder)
-    with locked(folder), closing(Ledger(folder, writing=True)) as ledger:
+    with locked(folder), closing(Ledger(folder)) as ledger:
         manifest = begin(ledger, workspace, describe(workspace).model_copy(update={"sweep": plan}))
         jobs, records = jobs_of(manifest), list(ledger.records())
         tracker = Tracker(

@@ -44,18 +44,17 @@ class Outcome(NamedTuple):
 class Ledger:
     """`records` holds small JSON. `items` holds zlib-compressed JSON or .npy arrays, by owner and name."""
 
-    def __init__(self, folder: Path | None = None, writing: bool = False) -> None:
-        """Open or create the ledger.
+    def __init__(self, folder: Path | None = None) -> None:
+        """Open or create the ledger. An older format is migrated in memory, and on disk only by the first write.
 
         Args:
             folder: the experiment's. Without one, the ledger lives in memory.
-            writing: whether the caller holds the folder's lock. If not, an older format is migrated in memory.
         """
-        self._folder = folder
-        self._db = sqlite3.connect(folder / FILE_NAME if folder else ":memory:", timeout=60)
+        self._folder, self._is_copy = folder, False
+        self._db = self._connect()
         try:
             with self._reading():
-                self._open(writing)
+                self._open()
         except BaseException:
             self._db.close()
             raise
@@ -66,7 +65,7 @@ class Ledger:
 
     def add(self, outcomes: Iterable[Outcome]) -> None:
         """Store finished jobs, all or none."""
-        with self._reading(), self._db:
+        with self._transaction():
             for record, items in outcomes:
                 self._db.execute(
                     "INSERT INTO records (key, body) VALUES (?, ?)", (record.key, record.model_dump_json())
@@ -75,7 +74,7 @@ class Ledger:
 
     def put(self, owner: str, items: Mapping[str, Any]) -> None:
         """Store arrays, or values that JSON can hold, in place of any with the same names."""
-        with self._reading(), self._db:
+        with self._transaction():
             self._write(owner, items)
 
     def get(self, owner: str, name: str) -> Any:
@@ -136,22 +135,41 @@ class Ledger:
             yield from page
             skip += len(page)
 
-    def _open(self, writing: bool) -> None:
-        version = self._db.execute("PRAGMA user_version").fetchone()[0]
+    def _connect(self) -> sqlite3.Connection:
+        return sqlite3.connect(self._folder / FILE_NAME if self._folder else ":memory:", timeout=60)
+
+    def _version(self) -> int:
+        return int(self._db.execute("PRAGMA user_version").fetchone()[0])
+
+    def _open(self) -> None:
+        version = self._version()
         require_format(version, FORMAT_VERSION, f"The experiment in {self._folder}")
         if not version:
             self._db.executescript(_SCHEMA)
         elif (verdict := self._db.execute("PRAGMA quick_check(1)").fetchone()[0]) != "ok":
             raise self._damaged(verdict.splitlines()[-1])
         elif version < FORMAT_VERSION:
-            if not writing:
-                with closing(self._db) as file:
-                    self._db = sqlite3.connect(":memory:")
-                    file.backup(self._db)
+            with closing(self._db) as file:
+                self._db, self._is_copy = sqlite3.connect(":memory:"), True
+                file.backup(self._db)
+            self._migrate()
+
+    def _migrate(self) -> None:
+        with self._db:
+            self._db.execute("BEGIN IMMEDIATE")
+            migrate(self._db, self._version())
+            self._db.execute(f"PRAGMA user_version = {FORMAT_VERSION}")
+
+    @contextmanager
+    def _transaction(self) -> Iterator[None]:
+        """For writing. The caller holds the folder's lock."""
+        with self._reading():
+            if self._is_copy:
+                self._db.close()
+                self._db, self._is_copy = self._connect(), False
+                self._migrate()
             with self._db:
-                self._db.execute("BEGIN IMMEDIATE")
-                migrate(self._db, version)
-                self._db.execute(f"PRAGMA user_version = {FORMAT_VERSION}")
+                yield
 
     def _write(self, owner: str, items: Mapping[str, Any]) -> None:
         for name, value in items.items():
