@@ -1,6 +1,6 @@
 from importlib import import_module, metadata
 
-__version__ = "0.3.0"
+__version__ = "0.4.0"
 
 
 def installed_version(package: str) -> str:

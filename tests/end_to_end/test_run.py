@@ -37,7 +37,7 @@ def test_the_summary_agrees_with_the_stored_scores(finished, table):
         assert summary["arms"][arm]["auc"] == pytest.approx(roc_auc_score(rows.y, rows.margin))
         assert summary["arms"][arm]["log_loss"] == pytest.approx(log_loss(rows.y, rows.pd))
         assert_allclose(finished.models[arm].predict_pd(table.iloc[rows.row]), rows.pd, atol=1e-12)
-    assert load_model(finished.folder / "model").about["arm"] == summary["recommended"]
+    assert load_model(finished.folder / "model").card.arm == summary["recommended"]
 
 
 def test_results_in_python(finished):

@@ -140,7 +140,7 @@ def test_a_model_folder_is_replaced_whole(finished, tmp_path, monkeypatch):
     with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
         patch.setattr(type(tmp_path), "write_bytes", fail_on_the_last)
         finished.models["logistic"].save(tmp_path / "model")
-    assert load_model(tmp_path / "model").about["arm"] == "bce"
+    assert load_model(tmp_path / "model").card.arm == "bce"
     finished.models["logistic"].save(tmp_path / "model")
     assert sorted(path.name for path in (tmp_path / "model").iterdir()) == sorted(
         finished.models["logistic"].to_files()

@@ -1,7 +1,6 @@
 """Every kind of model, in every engine, against `predict`."""
 
 import shutil
-from dataclasses import replace
 from functools import cache, partial
 
 import numpy as np
@@ -14,6 +13,7 @@ from workbench import WorkbenchError, load_model
 from workbench.api.predict import predict_file
 from workbench.config.settings import FileFormat
 from workbench.export import writing
+from workbench.scoring.card import ReasonRules
 
 from ..postgres import POSTGRES, postgres
 from ..store.test_formats import unpacked
@@ -53,7 +53,7 @@ def model_of(kind):
     if kind == "worded":
         model = model_of("scorecard")
         reasons = {"wording": dict.fromkeys(["months", "branch"], "It's <late>"), "exclude": ["opened"]}
-        return replace(model, about={**model.about, "reasons": reasons})
+        return model.with_card(reasons=ReasonRules(**reasons))
     arm, settings = MODELS[kind]
     reading = {
         "categorical": "branch",

@@ -54,7 +54,7 @@ def test_a_rebuilt_report_has_todays_interval_and_swaps_the_model_only_when_aske
     page = rebuilt.report.read_text("utf-8")
     assert "measured again" in page and "Ablation" in page and rebuilt.delta_ks != stored.delta_ks
     rebuild(tmp_path / "lightgbm", ship="ks_default")
-    assert load_model(tmp_path / "lightgbm").about["arm"] == "ks_default"
+    assert load_model(tmp_path / "lightgbm").card.arm == "ks_default"
     assert backtest(tmp_path / "lightgbm", loans, target="bad", out=tmp_path).ks > 0.2
 
 

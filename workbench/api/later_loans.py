@@ -24,7 +24,7 @@ from ..decision.backtest import LaterLoans, Rival
 from ..errors import WorkbenchError
 from ..scoring.feed import describe
 from ..scoring.labels import to_labels
-from ..scoring.model import Model, title_of
+from ..scoring.model import Model
 from ..scoring.names import Columns
 from ..scoring.text import Codebook, with_plain_text
 from ..tables.dates import period_names, read_times
@@ -121,19 +121,16 @@ def identify(data: Any, loans: LaterLoans) -> tuple[str, str]:
 
 def _outcomes(model: Model, options: LaterOptions, column: Column) -> Target:
     """Read the target by the user's statuses, or else by the model's own if the column uses them."""
-    name, value_labels = column.name, column.codebook.labels or model.about.get("status_labels", {})
-    known = model.about.get("statuses") or {
-        side: [status] for side, status in model.about.get("labels", {}).items()
-    }
+    name, known = column.name, model.card.statuses
+    value_labels = column.codebook.labels or model.card.status_labels
     present = {label.casefold() for label in to_labels(column.cells, name, value_labels=value_labels)[1]}
-    if options.bad or options.good or not known or present.isdisjoint([*known["bad"], *known["good"]]):
+    if options.bad or options.good or present.isdisjoint([*known.bad, *known.good]):
         return read_target(column.cells, name, options.bad, options.good, value_labels)
-    return read_target(column.cells, name, known["bad"], known["good"], value_labels, known=True)
+    return read_target(column.cells, name, known.bad, known.good, value_labels, known=True)
 
 
 def _model_as_rival(intake: Intake, margin: Array) -> Rival:
-    about, pd = intake.model.about, intake.model.calibrator(margin)
-    name = (title_of(about) or "the other model") + (", recalibrated" if "recalibrated" in about else "")
+    name, pd = intake.model.card.title, intake.model.calibrator(margin)
     broken = [finding for finding in intake.findings() if finding.broken]
     note = f"The feed of {name} looks broken, which may flatter this model: {describe(broken)}."
     return Rival(name, pd, pd, note if broken else "")

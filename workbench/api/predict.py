@@ -108,7 +108,7 @@ def _repeating(batch: Any) -> list[str]:
 
 def _beside_training(intake: Intake, total_pd: float) -> Iterator[str]:
     """How the scored rows compare with those that the model learnt from."""
-    then = intake.model.about.get("mean_pd")
+    then = intake.model.card.mean_pd
     against = "" if then is None else f", against {then:.2%} in development"
     yield f"The mean PD is {total_pd / intake.encoder.rows:.2%}{against}."
     if moves := intake.drift.moves():
@@ -130,7 +130,7 @@ def _scored(source: Source, intake: Intake, scale: Scale | None, count: int) -> 
             added["points"] = pa.array(model.scorecard.points(matrix))
         elif scale is not None:
             added["points"] = pa.array(scale.points(model.calibrator.calibrated_log_odds(margin)))
-        if "cutoff_by" in model.about:
+        if model.card.decides:
             added["decision"] = pc.if_else(pc.less_equal(added["pd"], model.cutoff), "approve", "decline")
         if count:
             ranked = dict(enumerate(reasons.of(matrix, count), 1))

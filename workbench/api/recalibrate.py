@@ -3,7 +3,6 @@
 import warnings
 from collections.abc import Callable
 from contextlib import closing
-from dataclasses import replace
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -14,6 +13,7 @@ from ..config.settings import check_address
 from ..errors import WorkbenchError
 from ..learners.recalibration import FEWEST_FOR_SLOPE, Refit, fit_recalibration, recalibrated
 from ..report.cells import markdown_text
+from ..scoring.card import Recalibration as Recalibrated
 from ..scoring.feed import require_unbroken
 from ..scoring.files import replacing
 from ..scoring.model import Model
@@ -92,8 +92,7 @@ def recalibrate(
             "bad_rate": float(np.average(loans.y, weights=weight)),
         }
         facts |= {"shift": refit.shift, "slope": refit.slope}
-        new = recalibrated(old, refit)
-        new = replace(new, about={**new.about, "recalibrated": facts})
+        new = recalibrated(old, refit).with_card(recalibrated=Recalibrated(**facts))  # type: ignore[arg-type]
         with disk_errors(folder):
             folder.parent.mkdir(parents=True, exist_ok=True)
             with replacing(folder) as draft:
@@ -108,7 +107,7 @@ def recalibrate(
         run = LaterRun(
             "recalibration",
             f"recalibrated: {folder.name}",
-            old.about,
+            old.card,
             identify(data, loans),
             metrics,
             {},
@@ -146,7 +145,7 @@ def _sentences(old: Model, new: Model, refit: Refit, facts: dict[str, float]) ->
             "points, and double "
             f"every {scale.points_to_double:.2f}."
         )
-    if new.about.get("cutoff_by") == "profit":
+    if new.card.cutoff_by == "profit":
         sentences.append(
             f"The cut-off stays at a PD of {new.cutoff:.2%}, as the prices set it, so other applicants pass."
         )

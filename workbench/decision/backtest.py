@@ -67,7 +67,7 @@ class LaterLoans:
         """Whether these are the loans of the model's own experiment, by the order of their outcomes."""
         if self.y is None or np.count_nonzero(np.diff(self.y)) < _FEWEST_TURNS:
             return False
-        return digest_of_outcomes(self.y) == model.about.get("outcomes")
+        return digest_of_outcomes(self.y) == model.card.outcomes
 
 
 @dataclass(frozen=True)
@@ -82,7 +82,7 @@ class BacktestFindings:
     def summary(self) -> BacktestSummary:
         """The main figures and the flags."""
         loans, (y, _, pd, weight) = self.loans, self._judged
-        before: dict[str, float] = dict(self.model.about.get("development", {}))
+        before: dict[str, float] = dict(self.model.card.development)
         drift, notes, metrics = self._score_drift(), list(loans.notes), {}
         found = [*self._broken_feed(), *flags.shift(drift, moved(loans.feature_drift), _ROWS)]
         ranking = calibration = None
@@ -91,7 +91,7 @@ class BacktestFindings:
             if self.model.cutoff is None:
                 del metrics["ks_at_cutoff"]
             if before:
-                fitted = self.model.about.get("recalibrated", before)
+                fitted = vars(self.model.card.recalibrated) if self.model.card.recalibrated else before
                 then = fitted["bad"], fitted.get("bad_rate", fitted["bad"] / fitted["rows"])
                 side = "the held-out test" if fitted is before else "the recalibration"
                 found += flags.changed_ranking(before, metrics)
@@ -165,10 +165,10 @@ class BacktestFindings:
 
     def score_shares(self) -> list[tuple[float, float, float]]:
         """For each tenth of the development scores: its highest PD, its share then, and its share now."""
-        if (bins := self.model.about.get("score_bins")) is None:
+        if (bins := self.model.card.score_bins) is None:
             return []
-        now = shares_in(np.array(bins["edges"]), self.model.calibrator(self.loans.margin), self.loans.weight)
-        return list(zip([*bins["edges"], 1.0], bins["shares"], now.tolist(), strict=True))
+        now = shares_in(np.array(bins.edges), self.model.calibrator(self.loans.margin), self.loans.weight)
+        return list(zip([*bins.edges, 1.0], bins.shares, now.tolist(), strict=True))
 
     @cached_property
     def _judged(self) -> tuple[Array | None, Array, Array, Array | None]:
@@ -220,7 +220,8 @@ class BacktestFindings:
         if not (shares := self.score_shares()):
             return None
         _, then, now = np.array(shares).T
-        return Drift.between(then, now, self.model.about["score_bins"]["rows"], len(self.loans.margin))
+        assert self.model.card.score_bins is not None
+        return Drift.between(then, now, self.model.card.score_bins.rows, len(self.loans.margin))
 
     def _broken_feed(self) -> list[Flag]:
         broken = [finding for finding in self.loans.feed if finding.broken]

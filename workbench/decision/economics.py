@@ -7,8 +7,9 @@ import numpy as np
 from ..arrays import Array
 from ..metrics.intervals import Interval, interval_of, mean_of
 from ..metrics.operating import Approved, approved_mean, cutoff_for, paired
+from ..scoring.card import CutoffRule
 from ..store.evaluation import Evaluation, details_of
-from .summary import CutoffRule, Outcomes, pair
+from .summary import Outcomes, pair
 
 
 class Economics:

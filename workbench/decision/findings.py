@@ -11,6 +11,7 @@ from scipy.special import expit
 
 from ..metrics.curves import Curves, summarise
 from ..metrics.intervals import Interval
+from ..scoring.card import ReasonRules
 from ..scoring.model import Model
 from ..scoring.names import Columns
 from ..scoring.scorecard import Scorecard
@@ -62,7 +63,7 @@ class Findings:
     def read(cls, ledger: Ledger, stored: dict[str, Any]) -> "Findings":
         """The findings behind a published summary. One of an earlier format keeps its figures, and gains the rest."""
         evaluation, summary = Evaluation.read(ledger), Summary.model_validate(stored)
-        if summary.format_version < FORMAT_VERSION:
+        if summary.format_version < 3:
             manifest = evaluation.manifest
             added = {
                 "verdicts": summary.verdicts or dict.fromkeys(manifest.named("tuned"), summary.verdict),
@@ -73,8 +74,7 @@ class Findings:
                 "best_booster": summary.recommended,
             }
             summary = summary.model_copy(update=added)
-        is_table = evaluation.manifest.arm(summary.recommended).learner == "scorecard"
-        table = ledger.model(evaluation.final(summary.recommended)).scorecard if is_table else None
+        table = ledger.model(evaluation.final(summary.recommended)).scorecard
         return cls(evaluation, summary, _review(ledger, summary.recommended), table)
 
     @property
@@ -221,26 +221,29 @@ class Findings:
 
     def model(self, ledger: Ledger, arm: str) -> Model:
         """An arm's shipping model, with its held-out results for a later back-test to set its own beside."""
-        model, (rows, bad) = ledger.model(self.evaluation.final(arm)), self.summary.tested_rows
-        results: dict[str, Any] = {
-            "experiment": self.summary.name,
-            "outcomes": self.manifest.outcomes,
-            "development": self.summary.arms[arm] | {"rows": rows, "bad": bad},
-        }
-        if (reasons := self.manifest.settings.reasons) is not None:
-            columns = Columns(self.manifest.data.features)
-            spelled = {
-                name: columns.names[columns.require(name, "reasons")]
-                for name in (*reasons.wording, *reasons.exclude)
-            }
-            results["reasons"] = {
-                "wording": {spelled[name]: words for name, words in reasons.wording.items()},
-                "exclude": [spelled[name] for name in reasons.exclude],
-            }
-        cutoff = details_of(self.evaluation.final(arm)).cutoff
-        if self.summary.cutoff_by != "ks":
-            cutoff, results["cutoff_by"] = Economics(self.evaluation).cutoff(arm), self.summary.cutoff_by
-        return replace(model, cutoff=cutoff, about={**model.about, **results})
+        model, summary = ledger.model(self.evaluation.final(arm)), self.summary
+        rows, bad = summary.tested_rows
+        return replace(model, cutoff=Economics(self.evaluation).cutoff(arm)).with_card(
+            experiment=summary.name,
+            outcomes=self.manifest.outcomes,
+            development=summary.arms[arm] | {"rows": rows, "bad": bad},
+            cutoff_by=summary.cutoff_by,
+            reasons=self._reason_rules(),
+        )
+
+    def _reason_rules(self) -> ReasonRules:
+        """The settings' [reasons], with each feature spelled as the model has it."""
+        if (reasons := self.manifest.settings.reasons) is None:
+            return ReasonRules()
+        columns = Columns(self.manifest.data.features)
+
+        def spelled(name: str) -> str:
+            return columns.names[columns.require(name, "reasons")]
+
+        return ReasonRules(
+            {spelled(name): words for name, words in reasons.wording.items()},
+            [spelled(name) for name in reasons.exclude],
+        )
 
 
 def summary_of(ledger: Ledger, evaluation: Evaluation | None = None) -> dict[str, Any]:

@@ -4,6 +4,7 @@ from collections.abc import Iterable
 from typing import Any, Literal
 
 from ..metrics.intervals import Interval
+from ..scoring.card import CutoffRule
 from ..store.manifest import Role, SplitInfo
 from ..store.records import Stored
 
@@ -23,7 +24,6 @@ FlagKind = Literal[
     "fairness",
     "protected",
 ]
-CutoffRule = Literal["ks", "rate", "profit"]
 
 
 class Flag(Stored):

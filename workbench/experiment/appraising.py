@@ -61,9 +61,7 @@ def _appraisal(
             expected[role] += [estimate(split.held_out)] if len(split.held_out) else []
         for (name, key), model in models.items():
             if name == split.name:
-                rows = (
-                    dataset.incumbent if model.about["arm"] == "incumbent" and dataset.incumbent else dataset
-                )
+                rows = dataset.incumbent if model.card.arm == "incumbent" and dataset.incumbent else dataset
                 pd = model.calibrator(model.margin_of(rows.encoded(sample, model.features), 1))
                 # By its PD and not its outcome, since the model has learnt these rows' outcomes.
                 earned, lost = (1 - pd) * amounts["margin_on_good"], pd * amounts["loss_on_bad"]

@@ -2,7 +2,6 @@
 
 import time
 from collections.abc import Sequence
-from dataclasses import replace
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -131,17 +130,17 @@ def _assess(
     margin = margins_of(model, dataset, held_out, workspace.threads)
     if job.kind == "ablation":
         return ending | {"metrics": metrics}, {"margin": margin}
-    model = replace(model, about={**model.about, "arm": job.arm, "params": job.params})
+    model = model.with_card(arm=job.arm, params=job.params)
     sample = _TRAINING_SAMPLE // (len(workspace.splits) if len(split.held_out) else 1)
     model, train_ks = with_development_rows(model, prepare.dataset, split.development, sample)
-    bins, weight = model.about["score_bins"], take(prepare.dataset.weight, split.held_out)
-    assert model.cutoff is not None
+    bins, weight = model.card.score_bins, take(prepare.dataset.weight, split.held_out)
+    assert model.cutoff is not None and bins is not None
     details = ArmDetails(
         calibrator=model.calibrator,
         cutoff=model.cutoff,
         importance=importance,
-        development_shares=bins["shares"],
-        held_out_shares=shares_in(bins["edges"], model.calibrator(margin), weight).tolist()
+        development_shares=list(bins.shares),
+        held_out_shares=shares_in(np.array(bins.edges), model.calibrator(margin), weight).tolist()
         if len(margin)
         else [],
         approvals=approvals_of(rows.pd, ~rows.y, rows.y, rows.weight),

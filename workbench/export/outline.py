@@ -142,12 +142,10 @@ def output_names(model: Model) -> list[str]:
 
 
 def _require_exportable(model: Model) -> None:
-    if model.about.get("arm") == "incumbent":
+    if model.card.arm == "incumbent":
         raise WorkbenchError(
             "The incumbent is your own score, and is not exported. Ship another arm with --ship."
         )
-    if model.format == "scorecard" and not model.scorecard:
-        raise WorkbenchError(f"This model averages several scorecards. {_TRAIN_AGAIN}")
     names = Columns(feature.name for feature in model.features)
     if clashes := [name for name in output_names(model) if names.find(name) is not None]:
         raise WorkbenchError(

@@ -14,6 +14,7 @@ from ..metrics.calibration import quantile_edges
 from ..metrics.diagnostics import shares_in
 from ..metrics.ranking import rank
 from ..scoring.calibrator import Calibrator
+from ..scoring.card import ScoreBins, Statuses
 from ..scoring.features import Feature
 from ..scoring.model import Model
 from ..version import __version__
@@ -145,22 +146,17 @@ def with_development_rows(
     sample = np.random.default_rng(0).permutation(rows)[:most]
     y, weight = dataset.y[sample], take(dataset.weight, sample)
     pd = model.calibrator(model.margin_of(dataset.encoded(sample, model.features), 1))
-    edges, statuses = quantile_edges(pd, weight, 10), {"good": list(dataset.good), "bad": list(dataset.bad)}
-    about = {
-        "labels": {side: ", ".join(values) for side, values in statuses.items()},
-        "statuses": statuses,
-        "status_labels": dict(dataset.status_labels),
-        "mean_pd": float(pd.mean()),
-        "score_bins": {
-            "edges": edges.tolist(),
-            "shares": shares_in(edges, pd, weight).tolist(),
-            "rows": len(sample),
-        },
-        "version": __version__,
-    }
+    edges = quantile_edges(pd, weight, 10)
+    described = model.with_card(
+        statuses=Statuses(list(dataset.good), list(dataset.bad)),
+        status_labels=dict(dataset.status_labels),
+        mean_pd=float(pd.mean()),
+        score_bins=ScoreBins(edges.tolist(), shares_in(edges, pd, weight).tolist(), len(sample)),
+        version=__version__,
+    )
     counted = y[or_ones(weight, len(y)) > 0]
     ks = rank(y, pd, weight).ks if counted.any() and not counted.all() else None
-    return replace(model, about={**model.about, **about}), ks
+    return described, ks
 
 
 def _disagreement(margins: Array, seen: Array) -> float:

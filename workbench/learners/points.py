@@ -54,7 +54,7 @@ def in_whole_points(model: Model, scale: Scale, dataset: Dataset, rows: Array) -
         members=[Member(steps_text(terms, 0.0, unit))],
         start_margin=model.start_margin + intercept - unit * base,
         features=features,
-        about={**model.about, "base_odds": scale.base_odds},
+        card=replace(model.card, base_odds=scale.base_odds),
     )
 
 

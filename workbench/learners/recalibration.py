@@ -65,11 +65,10 @@ def recalibrated(model: Model, refit: Refit) -> Model:
     def moved(pd: float) -> float:
         return float(expit(refit.shift + refit.slope * logit(pd)))
 
-    about, cutoff = dict(model.about), model.cutoff
-    about.pop("mean_pd", None)  # It was the old PDs' mean.
-    if bins := about.get("score_bins"):
-        about["score_bins"] = bins | {"edges": [moved(edge) for edge in bins["edges"]]}
-    if cutoff is not None and about.get("cutoff_by") != "profit":
+    cutoff, bins = model.cutoff, model.card.score_bins
+    if cutoff is not None and model.card.cutoff_by != "profit":
         cutoff = moved(cutoff)
     heights = [refit.shift + refit.slope * height for height in model.calibrator.log_odds]
-    return replace(model, calibrator=Calibrator(model.calibrator.knots, heights), cutoff=cutoff, about=about)
+    return replace(model, calibrator=Calibrator(model.calibrator.knots, heights), cutoff=cutoff).with_card(
+        mean_pd=None, score_bins=bins and replace(bins, edges=[moved(edge) for edge in bins.edges])
+    )

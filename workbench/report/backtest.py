@@ -10,7 +10,6 @@ from ..decision.backtest import BacktestFindings
 from ..plots import arms as plots
 from ..plots.portfolio import score_drift
 from ..plots.style import BCE
-from ..scoring.model import title_of
 from ..store.files import write_text
 from .blocks import Block, Flags, Lead, Picture, Section, Table
 from .cells import Cell, count, difference, fixed, percent
@@ -48,7 +47,7 @@ def sections(findings: BacktestFindings) -> list[Section]:
 
 def write_backtest(findings: BacktestFindings, folder: Path) -> None:
     """Write the documents and summary.json."""
-    model = title_of(findings.model.about) or "the model"
+    model = findings.model.card.title
     write(sections(findings), f"{findings.name}: {model} on later loans, {date.today()}", folder)
     write_text(folder / "summary.json", json.dumps(findings.summary.model_dump(mode="json"), indent=1) + "\n")
 

@@ -2,7 +2,7 @@
 
 import warnings
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property, partial
 from importlib import import_module
 from pathlib import Path
@@ -13,6 +13,7 @@ from numpy.typing import NDArray
 
 from ..errors import WorkbenchError
 from .calibrator import Calibrator
+from .card import ModelCard
 from .encoder import Dialect, Encoder, encode_plain_row
 from .features import Feature, Matrix
 from .feed import FeedCheck, FeedWarning, Finding, describe, require_unbroken
@@ -40,7 +41,7 @@ class Model:
         format: the members' format: lightgbm, xgboost, additive or scorecard.
         cutoff: the highest PD to approve: by the approval rate or the prices that were asked for, or else where KS
             peaked on the development rows. None in a model of format 1.
-        about: the arm, its parameters, the target's labels, and how it did in development.
+        card: its arm and experiment, its policy, and how it did in development.
     """
 
     format: str
@@ -49,7 +50,7 @@ class Model:
     features: Sequence[Feature]
     calibrator: Calibrator
     cutoff: float | None = None
-    about: Mapping[str, Any] = field(default_factory=dict)
+    card: ModelCard = field(default_factory=ModelCard)
 
     def predict_proba(self, data: Any, *, force: bool = False) -> NDArray[np.float64]:
         """Calibrated probabilities of good and bad, shaped (rows, 2)."""
@@ -164,13 +165,17 @@ class Model:
         # By name, since this package also ships inside each model, where the exporter is absent.
         return import_module("workbench.export.writing").export_model(self, Path(path), dialect, table)
 
+    def with_card(self, **changes: Any) -> "Model":
+        """A copy with some fields of its card changed."""
+        return replace(self, card=replace(self.card, **changes))
+
     @cached_property
     def scorecard(self) -> Scorecard | None:
-        """The table of points, if the model is one."""
-        if "base_odds" not in self.about:
+        """The table of points, if the model is one. This is the way to tell."""
+        if self.card.base_odds is None:
             return None
         return Scorecard(
-            self.members[0].text, self.features, self.start_margin, self.calibrator, self.about["base_odds"]
+            self.members[0].text, self.features, self.start_margin, self.calibrator, self.card.base_odds
         )
 
     @cached_property
@@ -187,8 +192,9 @@ class Model:
         return {name: getattr(self, name) for name in Description._fields}
 
     def __repr__(self) -> str:
-        arm = self.about.get("arm", "")
-        return f"<Model {arm}: {len(self.members)} × {self.format}, {len(self.features)} features>"
+        return (
+            f"<Model {self.card.title}: {len(self.members)} × {self.format}, {len(self.features)} features>"
+        )
 
     def _checked(self, data: Any, force: bool) -> Matrix:
         matrix, findings = self.read(data)
@@ -283,8 +289,3 @@ def load_model(path: str | Path) -> Model:
         WorkbenchError: if there is no model, or one of its files is cut or altered.
     """
     return Model(*read_folder(Path(path)))
-
-
-def title_of(about: Mapping[str, Any]) -> str:
-    """A model's name in words, such as "bce of cards", from its `about`. Empty if it came from no experiment."""
-    return " of ".join(about[key] for key in ("arm", "experiment") if key in about)

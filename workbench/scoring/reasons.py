@@ -33,13 +33,11 @@ class Reasons:
     """
 
     def __init__(self, model: "Model") -> None:
-        self._model, chosen = model, model.about.get("reasons", {})
-        self._titles = [
-            chosen.get("wording", {}).get(feature.name, feature.name) for feature in model.features
-        ]
+        self._model, rules = model, model.card.reasons
+        self._titles = [rules.wording.get(feature.name, feature.name) for feature in model.features]
         grouped: dict[str, list[int]] = {}
         for at, feature in enumerate(model.features):
-            if feature.name not in chosen.get("exclude", ()):
+            if feature.name not in rules.exclude:
                 grouped.setdefault(self._titles[at], []).append(at)
         self.titles, self.groups = list(grouped), list(grouped.values())
 

@@ -8,12 +8,13 @@ from typing import Any, NamedTuple
 
 from ..errors import WorkbenchError, require_format
 from .calibrator import Calibrator
+from .card import ModelCard
 from .features import Feature
 from .members import READERS, Member
 from .profile import Profile
 from .scorecard import FILE_NAME as SCORECARD_FILE
 
-FORMAT_VERSION = 3
+FORMAT_VERSION = 4
 DESCRIPTION = "model.json"
 DATA_FOLDER = "data/scoring"
 """Where the files sit inside an MLflow model directory."""
@@ -28,7 +29,7 @@ class Description(NamedTuple):
     features: Sequence[Feature]
     calibrator: Calibrator
     cutoff: float | None
-    about: Mapping[str, Any]
+    card: ModelCard
 
 
 def is_model_file(name: str) -> bool:
@@ -49,7 +50,7 @@ def write_files(model: Description) -> dict[str, str]:
         "rates": [dict(member.rates) for member in model.members],
         "calibrator": _fields(model.calibrator),
         "cutoff": model.cutoff,
-        "about": dict(model.about),
+        "about": model.card.stored(),
     }
     hashes = {name: _hash(text) for name, text in (files | {DESCRIPTION: json.dumps(description)}).items()}
     return {DESCRIPTION: json.dumps(description | {"sha256": hashes}, indent=1), **files}
@@ -75,7 +76,7 @@ def read_files(files: Mapping[str, str]) -> Description:
         [_feature(stored, description["format_version"]) for stored in description["features"]],
         Calibrator(**description["calibrator"]),
         description.get("cutoff"),
-        description["about"],
+        ModelCard.from_stored(description["about"]),
     )
 
 

@@ -21,7 +21,7 @@ from .manifest import Look, Manifest
 from .migration import migrate
 from .records import Record
 
-FORMAT_VERSION = 3
+FORMAT_VERSION = 4
 EXPERIMENT = "experiment"
 """The owner of the items that concern the whole experiment."""
 

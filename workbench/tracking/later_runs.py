@@ -1,13 +1,11 @@
 """Runs about a model that has shipped. They join its experiment, and link to its arm's run."""
 
 import json
-from collections.abc import Mapping
-from typing import Any
 
 from mlflow.entities import LoggedModelInput, LoggedModelOutput, Metric, Param, Run
 
 from ..plots.run_plots import Frame, RunPlots
-from ..scoring.model import title_of
+from ..scoring.card import ModelCard
 from ..version import __version__
 from .connection import Connection
 from .facts import FRAME
@@ -18,8 +16,7 @@ from .view import LATER_RUN_ORDER, ORDER_TAG
 def log_later_run(store: Connection, later: LaterRun) -> str:
     """Log the run, with its model and its data as inputs. Returns its id."""
     client, source = store.client, _source(store, later.origin)
-    model = title_of(later.origin) or "unnamed"
-    model += ", recalibrated" if "recalibrated" in later.origin else ""
+    model = later.origin.title
     tags = {"kind": later.kind, "version": __version__, ORDER_TAG: LATER_RUN_ORDER, **later.tags}
     note, frame, models = later.description[:7500], later.curves and Frame.around([later.curves]), []
     if source is not None:
@@ -53,10 +50,10 @@ def log_later_run(store: Connection, later: LaterRun) -> str:
     return str(info.run_id)
 
 
-def _source(store: Connection, origin: Mapping[str, Any]) -> Run | None:
+def _source(store: Connection, origin: ModelCard) -> Run | None:
     """The arm's run that has the model's own held-out results, if the store has it."""
-    wanted = origin.get("development", {}).get("log_loss")
+    wanted = origin.development.get("auc")
     for run in store.client.search_runs([store.experiment], "tags.kind = 'arm'"):
-        if (run.data.tags["arm"], run.data.metrics.get("heldout_log_loss")) == (origin.get("arm"), wanted):
+        if (run.data.tags["arm"], run.data.metrics.get("heldout_auc")) == (origin.arm, wanted):
             return store.client.get_run(run.info.run_id)
     return None

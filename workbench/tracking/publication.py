@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 from ..config.settings import POLICY
 from ..decision.summary import Summary
 from ..metrics.curves import Curves
+from ..scoring.card import ModelCard
 from ..scoring.model import Model
 from ..store.records import Record
 
@@ -42,8 +43,8 @@ class LaterRun(NamedTuple):
 
     kind: str
     name: str
-    origin: Mapping[str, Any]
-    """The model's `about`, by which its arm's run is found."""
+    origin: ModelCard
+    """Of the model that it is about, by which its arm's run is found."""
     data: tuple[str, str]
     """The name and the fingerprint of the loans."""
     metrics: Mapping[str, float]
@@ -90,19 +91,12 @@ def publication_of(
         }
         key = f"{record.key}/{others}" if len(finals) > 1 else record.key
         # A logged model is never changed, so one with another cut-off or other reasons gets a run of its own.
-        if terms := [
-            models[arm].about[name] for name in ("cutoff_by", "reasons") if name in models[arm].about
-        ]:
+        card = models[arm].card
+        terms: list[Any] = [card.cutoff_by] if card.decides else []
+        terms += [vars(card.reasons)] if card.reasons.wording or card.reasons.exclude else []
+        if terms:
             key += "/" + hashlib.sha256(json.dumps([models[arm].cutoff, terms]).encode()).hexdigest()[:8]
-        arms.append(
-            ArmRun(
-                key,
-                record,
-                metrics,
-                findings.curves[arm],
-                models[arm],
-            )
-        )
+        arms.append(ArmRun(key, record, metrics, findings.curves[arm], models[arm]))
     winners = [
         trial
         for arm in manifest.studied

@@ -1,0 +1,104 @@
+"""What a model knows of itself. model.json holds it under `about`."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import asdict, dataclass, field
+from typing import Any, Literal
+
+CutoffRule = Literal["ks", "rate", "profit"]
+
+
+@dataclass(frozen=True)
+class Statuses:
+    """The target's values in training."""
+
+    good: Sequence[str] = ()
+    bad: Sequence[str] = ()
+
+
+@dataclass(frozen=True)
+class ScoreBins:
+    """The tenths of the development rows' PDs."""
+
+    edges: Sequence[float]
+    """The highest PD of each but the last."""
+    shares: Sequence[float]
+    rows: float
+    """How many independent rows the shares are worth."""
+
+
+@dataclass(frozen=True)
+class ReasonRules:
+    """How the reasons are worded, by feature."""
+
+    wording: Mapping[str, str] = field(default_factory=dict)
+    exclude: Sequence[str] = ()
+
+
+@dataclass(frozen=True)
+class Recalibration:
+    """The loans that the PDs were last fitted to. New log-odds are `shift` + `slope` × the old."""
+
+    rows: int
+    bad: int
+    bad_rate: float
+    shift: float
+    slope: float
+
+
+@dataclass(frozen=True)
+class ModelCard:
+    """A model from an earlier release, or from the estimator, leaves some of these at their defaults."""
+
+    arm: str | None = None
+    experiment: str | None = None
+    params: Mapping[str, Any] = field(default_factory=dict)
+    version: str | None = None
+    statuses: Statuses = Statuses()
+    status_labels: Mapping[str, str] = field(default_factory=dict)
+    """What the target's stored values stood for, if its file said."""
+    mean_pd: float | None = None
+    """Of the development rows."""
+    score_bins: ScoreBins | None = None
+    development: Mapping[str, float] = field(default_factory=dict)
+    """The metrics of its experiment's held-out test."""
+    outcomes: str = ""
+    """A digest of its table's outcomes, in their order."""
+    cutoff_by: CutoffRule = "ks"
+    reasons: ReasonRules = ReasonRules()
+    base_odds: float | None = None
+    """A scorecard's."""
+    recalibrated: Recalibration | None = None
+
+    @property
+    def title(self) -> str:
+        """Such as "bce of cards, recalibrated"."""
+        name = " of ".join(filter(None, [self.arm, self.experiment])) or "an unnamed model"
+        return f"{name}, recalibrated" if self.recalibrated else name
+
+    @property
+    def decides(self) -> bool:
+        """Whether the lender chose the cut-off, so that scoring gives a decision."""
+        return self.cutoff_by != "ks"
+
+    def stored(self) -> dict[str, Any]:
+        """As JSON holds it, without what is unknown."""
+        return {name: value for name, value in asdict(self).items() if value is not None}
+
+    @classmethod
+    def from_stored(cls, stored: Mapping[str, Any]) -> "ModelCard":
+        """The reverse of `stored`, for any released format."""
+        values = dict(stored)
+        labels = values.pop("labels", {})  # Format 1 had only these, one for each side.
+        values.setdefault("statuses", {side: [status] for side, status in labels.items()})
+        for name, kind in _PARTS.items():
+            if name in values:
+                values[name] = kind(**values[name])
+        return cls(**values)
+
+
+_PARTS = {
+    "statuses": Statuses,
+    "score_bins": ScoreBins,
+    "reasons": ReasonRules,
+    "recalibrated": Recalibration,
+}
