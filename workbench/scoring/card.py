@@ -35,6 +35,43 @@ class ReasonRules:
 
 
 @dataclass(frozen=True)
+class Bands:
+    """How a column of numbers is cut into groups."""
+
+    edges: Sequence[float]
+    codes: Sequence[float | str] = ()
+    missing: Sequence[str] = ()
+
+
+@dataclass(frozen=True)
+class Roles:
+    """The training table's columns that were no features. A later file that has them is read by them too."""
+
+    weight: str | None = None
+    borrower: Sequence[Sequence[str]] = ()
+    """Rows are one borrower's if they agree in all the columns of any of these lists."""
+    time: str | None = None
+    date_order: str | None = None
+    incumbent: str | None = None
+    slices: Mapping[str, str] = field(default_factory=dict)
+    """By role, such as "segment"."""
+    protected: Sequence[str] = ()
+    bands: Mapping[str, Bands | None] = field(default_factory=dict)
+    """For each column of the last two kinds. None if it was read as labels."""
+
+
+@dataclass(frozen=True)
+class Sketch:
+    """A summary of some loans, from which only a large overlap with a file can be told."""
+
+    counters: str
+    """Whole numbers, with spaces between them."""
+    loans: int
+    coinciding: float
+    """The share of those loans whose features were the same as another's."""
+
+
+@dataclass(frozen=True)
 class Recalibration:
     """The loans that the PDs were last fitted to. New log-odds are `shift` + `slope` × the old."""
 
@@ -43,6 +80,8 @@ class Recalibration:
     bad_rate: float
     shift: float
     slope: float
+    effective_rows: float | None = None
+    sketch: Sketch | None = None
 
 
 @dataclass(frozen=True)
@@ -56,8 +95,12 @@ class ModelCard:
     statuses: Statuses = Statuses()
     status_labels: Mapping[str, str] = field(default_factory=dict)
     """What the target's stored values stood for, if its file said."""
+    roles: Roles = Roles()
     mean_pd: float | None = None
-    """Of the development rows."""
+    effective_rows: float | None = None
+    last_time: float | None = None
+    sketch: Sketch | None = None
+    """These four are of the development rows. A date is in seconds since 1970."""
     score_bins: ScoreBins | None = None
     development: Mapping[str, float] = field(default_factory=dict)
     """The metrics of its experiment's held-out test."""
@@ -90,14 +133,18 @@ class ModelCard:
         values = dict(stored)
         labels = values.pop("labels", {})  # Format 1 had only these, one for each side.
         values.setdefault("statuses", {side: [status] for side, status in labels.items()})
-        for name, kind in _PARTS.items():
-            if name in values:
-                values[name] = kind(**values[name])
-        return cls(**values)
+        if roles := values.get("roles"):
+            bands = {column: cuts and Bands(**cuts) for column, cuts in roles["bands"].items()}
+            values["roles"] = roles | {"bands": bands}
+        if (recalibrated := values.get("recalibrated")) and recalibrated.get("sketch"):
+            values["recalibrated"] = recalibrated | {"sketch": Sketch(**recalibrated["sketch"])}
+        return cls(**values | {name: kind(**values[name]) for name, kind in _PARTS.items() if name in values})
 
 
 _PARTS = {
     "statuses": Statuses,
+    "roles": Roles,
+    "sketch": Sketch,
     "score_bins": ScoreBins,
     "reasons": ReasonRules,
     "recalibrated": Recalibration,

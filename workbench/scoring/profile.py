@@ -11,7 +11,7 @@ _TIMES_USUAL, _SMALL_BIN = 3, 0.15
 
 @dataclass(frozen=True)
 class Profile:
-    """A feature's range, its share of blanks and its distribution."""
+    """A feature's range, its share of blanks and its distribution. Shares are weighted, if the rows were."""
 
     rows: int
     blank: float
