@@ -17,6 +17,7 @@ from .style import (
     BAD,
     GOOD,
     INK,
+    add_fonts,
     calibration_axes,
     drawable,
     label,
@@ -121,6 +122,7 @@ class RunPlots:
         self._gap.set_data([at, at], [bad, good])
         self._gap_label.set_text(f"KS {curves.ks:.3f}")
         self._title.set_text(drawable(title, "", 52))
+        add_fonts(self._title)
         for line, shares in zip(self._cumulative, (curves.good, curves.bad), strict=True):
             line.set_data(ROW_SHARES, shares)
         for line, points in zip(self._reliability, (curves.raw, curves.calibrated), strict=True):

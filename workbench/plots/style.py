@@ -3,13 +3,16 @@
 import io
 import math
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
+from functools import cache
 from typing import Any
 
 import numpy as np
-from matplotlib import font_manager
+from matplotlib import font_manager, get_data_path
 from matplotlib.axes import Axes
 from matplotlib.backends.backend_agg import FigureCanvasAgg
 from matplotlib.figure import Figure
+from matplotlib.text import Text
 from PIL import Image
 
 from ..store.manifest import ArmInfo
@@ -35,6 +38,11 @@ Lines = Mapping[str, Mapping[str, Any]]
 
 class Plot(Figure):
     """A Figure that shows itself in a notebook without pyplot."""
+
+    def draw(self, renderer: Any) -> None:
+        for text in self.findobj(Text):
+            add_fonts(text)
+        super().draw(renderer)
 
     def _repr_png_(self) -> bytes:
         return png(self, dpi=90)
@@ -132,11 +140,37 @@ def score_axis(ax: Axes, low: float, high: float, most_ticks: int = 7) -> None:
 
 
 def drawable(text: str, instead: str, most: int = 40) -> str:
-    """A user's text, cut to length; or `instead` if the font cannot draw it, as with Chinese."""
-    glyphs = font_manager.get_font(font_manager.findfont(font_manager.FontProperties()))
-    if not all(glyphs.get_char_index(ord(letter)) for letter in text):
+    """A user's text, cut to length; or `instead` if no font on this machine can draw it."""
+    if _families(text) is None:
         return instead
     return text if len(text) <= most else f"{text[: most - 1]}…"
+
+
+def add_fonts(text: Text) -> None:
+    """Let a text in another script, such as Chinese, fall back on the fonts that have it."""
+    if families := _families(text.get_text()):
+        text.set_fontfamily(["sans-serif", *families])
+
+
+def _families(text: str) -> list[str] | None:
+    """The font families that a text needs beside the default one. None if some letter is in no font."""
+    found = [_family_with(letter) for letter in dict.fromkeys(text) if not " " <= letter <= "~"]
+    return None if None in found else [*dict.fromkeys(filter(None, found))]
+
+
+@cache
+def _family_with(letter: str) -> str | None:
+    """The first family that has the letter, which is "" for the default one."""
+    default = font_manager.findfont(font_manager.FontProperties())
+    # Matplotlib's own other fonts are for formulas, and one of them has a box for every letter.
+    installed = [
+        font for font in font_manager.fontManager.ttflist if not font.fname.startswith(get_data_path())
+    ]
+    for name, file in [("", default), *sorted((font.name, font.fname) for font in installed)]:
+        with suppress(OSError, RuntimeError):  # Matplotlib's list may name a font that is gone.
+            if font_manager.get_font(file).get_char_index(ord(letter)):
+                return name
+    return None
 
 
 def png(figure: Figure, dpi: int = 130) -> bytes:
