@@ -13,10 +13,13 @@ from pathlib import Path
 from typing import Any
 
 import joblib
+import lightgbm
+import numpy as np
 import pandas as pd
 
 from workbench.config.settings import PACKAGED
 from workbench.config.sources import read_experiment_file
+from workbench.data.dataset import Dataset
 from workbench.experiment.prepare import prepare
 from workbench.experiment.workspace import Workspace
 from workbench.report.cells import markdown_table, signed
@@ -56,6 +59,14 @@ def public_set(name: str, folder: Path) -> tuple[Path, str]:
 def public_workspace(name: str, folder: Path, **options: Any) -> Workspace:
     file, data = public_set(name, folder)
     return prepare(file, data=data, **options)
+
+
+def true_pds(dataset: Dataset, seed: int) -> np.ndarray:
+    """A booster's probabilities for a real table. They are the truth for outcomes that are drawn from them."""
+    settings = {"objective": "binary", "num_leaves": 16, "learning_rate": 0.05, "min_data_in_leaf": 50}
+    settings |= {"seed": seed, "num_threads": 1, "verbose": -1}
+    features = dataset.decoded()
+    return lightgbm.train(settings, lightgbm.Dataset(features, dataset.y), 150).predict(features)
 
 
 def cut_down(workspace: Workspace, arms: Sequence[str], shipping: bool = False) -> Workspace:

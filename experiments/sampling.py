@@ -35,7 +35,7 @@ def costs(data: Path, table: str, seed: int) -> Rows:
     whole = replace(sampled, splits=[replace(split, sample=None) for split in sampled.splits])
     on_sample, on_all = (evaluate(cut_down(workspace, (LOSS, CONTROL))) for workspace in (sampled, whole))
     changes = {
-        arm: compare(on_all.rows.y, on_sample.scores[arm].pd, on_all.scores[arm].pd)
+        arm: compare(on_all.sample.y, on_sample.scores[arm].pd, on_all.scores[arm].pd)
         for arm in (LOSS, CONTROL)
     }
     return [{"table": table, "seed": seed, "changes": changes}]

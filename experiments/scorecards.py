@@ -108,7 +108,7 @@ def compare(data, name: str, seed: int):
     )
     pds = {"Scorecard": evaluation.scores["bce"].pd, "Booster": evaluation.scores["unconstrained"].pd}
     pds |= {peer: np.concatenate([own[peer] for own in peers]) for peer in PEERS}
-    return [{"Set": name} | {model: ks_statistic(evaluation.rows.y, own) for model, own in pds.items()}]
+    return [{"Set": name} | {model: ks_statistic(evaluation.sample.y, own) for model, own in pds.items()}]
 
 
 def fit_times(rows: int = 100_000) -> pd.DataFrame:

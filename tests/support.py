@@ -10,7 +10,7 @@ import numpy as np
 import psutil
 
 from workbench import simulate_portfolio
-from workbench.decision.findings import Findings
+from workbench.decision.findings import Findings, summary_of
 from workbench.execution.executors import InProcess
 from workbench.experiment.conclusion import conclude
 from workbench.experiment.in_memory import evaluate
@@ -61,6 +61,13 @@ def findings_of(frame, ablate=False, **settings):
     workspace, ledger = prepare(frame, **QUICK | {"trials": 1} | settings), Ledger()
     evaluate(workspace, ledger, ablate)
     return Findings.read(ledger, conclude(ledger, InProcess(workspace)))
+
+
+def shipped(frame, **settings):
+    """The same experiment's `bce` model, with the card that it would ship with."""
+    workspace, ledger = prepare(frame, **QUICK | {"trials": 1} | settings), Ledger()
+    evaluate(workspace, ledger)
+    return Findings.read(ledger, summary_of(ledger)).model(ledger, "bce")
 
 
 def cli(*arguments, **options):

@@ -15,6 +15,7 @@ if TYPE_CHECKING:
     from .api.results import Results, load_results
     from .api.run import run
     from .data.simulate import simulate_portfolio
+    from .evaluation.compare import compare
     from .losses.adapters import KSMetric
     from .losses.auc import AUCLoss
     from .losses.base import Loss
@@ -23,7 +24,6 @@ if TYPE_CHECKING:
     from .losses.ks_focused import KSFocusedLoss
     from .losses.smooth_ks import SmoothKSLoss
     from .metrics.ranking import ks_statistic
-    from .metrics.smoothing import compare
     from .scoring.feed import FeedWarning
 
 # Imported on first use, so that `workbench --help` and worker processes start quickly.
@@ -39,7 +39,7 @@ _HOMES = {
     "SmoothKSLoss": "losses.smooth_ks",
     "backtest": "api.backtest",
     "check_derivatives": "losses.check",
-    "compare": "metrics.smoothing",
+    "compare": "evaluation.compare",
     "ks_statistic": "metrics.ranking",
     "load_model": "api.models",
     "recalibrate": "api.recalibrate",

@@ -7,8 +7,8 @@ from typing import Any
 import pandas as pd
 
 from workbench.config.settings import Experiment
-from workbench.decision.comparisons import Judge
 from workbench.decision.verdicts import verdict_of, what_would_settle
+from workbench.evaluation.measuring import Measurer
 from workbench.metrics.intervals import Interval
 
 from ..common import Rows, keep_steps, mean_with_error, parser, publish, run_steps
@@ -61,9 +61,9 @@ def share_of(samples: pd.DataFrame, verdicts: list[str], gap: float) -> float:
 def comparisons(replication: Replication, seed: int) -> Iterator[dict[str, Any]]:
     """Each arm against the first: the product's interval, beside the truth."""
     base, *others = replication.truth
-    judge, y = Judge(replication.rows, replication.scores), replication.rows.y
+    measurer, y = Measurer(replication.sample), replication.sample.y
     for arm in others:
-        interval = judge.delta_ks(replication.scores[arm].order, replication.scores[base].order)
+        interval = measurer.difference(replication.scores[arm], replication.scores[base])
         yield {
             "case": replication.case,
             "arm": arm,

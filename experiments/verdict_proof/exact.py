@@ -7,12 +7,14 @@ any score's true KS follows from those probabilities with no noise.
 from pathlib import Path
 from typing import Any, NamedTuple
 
-import lightgbm
 import numpy as np
 
 from workbench import KSFocusedLoss, SmoothKSLoss
 from workbench.data.dataset import Dataset
 from workbench.data.splits import inner_folds
+from workbench.evaluation.measuring import Measurer
+from workbench.evaluation.ranking import SmoothedKS
+from workbench.evaluation.sample import Sample, Score
 from workbench.experiment.workspace import Workspace
 from workbench.learners.base import Recipe
 from workbench.learners.finishing import OutOfFold, finish
@@ -20,9 +22,9 @@ from workbench.learners.prepared import Preparer
 from workbench.learners.registry import LEARNERS
 from workbench.learners.training import SplitToTrain, require_usable, train
 from workbench.metrics.intervals import class_gap
-from workbench.metrics.smoothing import ks_difference, normal_scores, smoothed_cutoff, smoothed_ks
+from workbench.metrics.smoothing import normal_scores, smoothed_cutoff
 
-from ..common import Rows, public_workspace
+from ..common import Rows, public_workspace, true_pds
 
 FIXED_ON = ("taiwan", "gmsc", "lending_club")
 """The tables that the method was fixed on, with seed 0."""
@@ -56,11 +58,7 @@ def population(data: Path, table: str, seed: int) -> Population:
     """Train the product's models on outcomes that are drawn from the truth, and score every row."""
     workspace, rng = public_workspace(table, data), np.random.default_rng(seed)
     real = workspace.dataset
-    settings = {"objective": "binary", "num_leaves": 16, "learning_rate": 0.05, "min_data_in_leaf": 50}
-    options = {"seed": seed, "num_threads": 1, "verbose": -1}
-    truth = lightgbm.train(settings | options, lightgbm.Dataset(real.decoded(), real.y), 150).predict(
-        real.decoded()
-    )
+    truth = true_pds(real, seed)
     rows = rng.permutation(len(truth))[:TRAINING_ROWS]
     drawn = Dataset(real.matrix[rows], real.features, rng.random(len(rows)) < truth[rows])
     scores = {name: _scores(workspace, drawn, "lightgbm", loss, seed) for name, loss in LOSSES.items()}
@@ -74,7 +72,7 @@ def _scores(workspace: Workspace, drawn: Dataset, learner: str, loss: Any, seed:
     folds, recipe = inner_folds(drawn, rows, 3, seed), Recipe(boosting, loss)
     prepare = Preparer(drawn, drawn.features_learnt_on(rows), LEARNERS[learner], recipe, seed)
     trained = require_usable(train(prepare, [SplitToTrain(folds)], recipe, "auc")[0])
-    model, _ = finish(prepare, folds, recipe, trained, OutOfFold.of(prepare, folds, trained), None)
+    model = finish(prepare, folds, recipe, trained, OutOfFold.of(prepare, folds, trained)).model
     return model.margin_of(workspace.dataset.encoded(np.arange(len(workspace.dataset.y)), model.features), 1)
 
 
@@ -92,9 +90,9 @@ def samples(data: Path, count: int, table: str) -> Rows:
         for sample in range(count):
             drawn = rng.integers(len(people.truth), size=size)
             y = rng.random(size) < people.truth[drawn]
-            base = smoothed_ks(y, bce[drawn], None)
+            measurer, base = Measurer(Sample(y=y)), Score(bce[drawn])
             for case, score in zip(gaps, others, strict=True):
-                interval = ks_difference(y, smoothed_ks(y, score[drawn], None), base, None)
+                interval = measurer.difference(Score(score[drawn]), base)
                 hard = _hard_half_width(y, score[drawn], bce[drawn]) if sample < HARD_SAMPLES else np.nan
                 rows.append(
                     {"table": table, "size": size, "case": case, "true": gaps[case], "hard": hard}
@@ -110,4 +108,4 @@ def _hard_half_width(y: np.ndarray, *scores: np.ndarray) -> float:
         class_gap(y, z > smoothed_cutoff(y, z, ones), None)
         for z in (normal_scores(own, ones) for own in scores)
     )
-    return ks_difference(y, one, other, None).half_width
+    return SmoothedKS().difference(Sample(y=y), one, other).half_width

@@ -11,9 +11,9 @@ from scipy.special import expit, logit
 
 from workbench import simulate_portfolio
 from workbench.decision.decide import decide
+from workbench.evaluation.sample import Sample, Score
 from workbench.experiment.in_memory import evaluate
 from workbench.experiment.prepare import prepare
-from workbench.store.evaluation import HeldOut, Scores
 from workbench.store.ledger import Ledger
 
 from ..common import cut_down
@@ -41,8 +41,8 @@ EFFECTS |= {f"equal{number}": 0.3 for number in range(5)}
 
 class Replication(NamedTuple):
     case: str
-    rows: HeldOut
-    scores: dict[str, Scores]
+    sample: Sample
+    scores: dict[str, Score]
     truth: dict[str, float]
     """Each arm's true KS, as the mean over its tested models."""
 
@@ -92,7 +92,7 @@ def trained(case: str, loans: pd.DataFrame, arms: Sequence[str], **settings: Any
             ledger.model(record).predict_margin(fresh, force=True) for record in evaluation.tested(arm)
         ]
         truth[arm] = float(np.mean([true_ks(margin, fresh, "weight" in settings) for margin in margins]))
-    return Replication(case, evaluation.rows, evaluation.scores, truth)
+    return Replication(case, evaluation.sample, evaluation.scores, truth)
 
 
 def replicate(case: str, seed: int) -> Replication:
@@ -104,7 +104,7 @@ def replicate(case: str, seed: int) -> Replication:
     for side, (arm, name) in enumerate(CONTESTS[case]):
         one = trained(case, loans, [arm], features=[*USUAL, *filter(None, [name])], seed=seed)
         scores[str(side)], truth[str(side)] = one.scores[arm], one.truth[arm]
-    return Replication(case, one.rows, scores, truth)
+    return Replication(case, one.sample, scores, truth)
 
 
 def with_more_rows(rows: int, seed: int) -> Replication:

@@ -15,8 +15,8 @@ from ..tracking.test_tracking import runs_in
 pytestmark = pytest.mark.filterwarnings("ignore::workbench.FeedWarning")
 
 
-def worse(model, rows, shift=0.8, slope=0.7):
-    frame = loans(rows, seed=3)
+def worse(model, rows, shift=0.8, slope=0.7, seed=3):
+    frame = loans(rows, seed=seed)
     chance = expit(shift + slope * logit(model.predict_pd(frame)))
     return frame.assign(bad=(np.random.default_rng(0).random(rows) < chance).astype(int))
 
@@ -61,7 +61,11 @@ def test_recalibration_keeps_the_ranking_and_the_old_model_and_links_to_it(finis
         (old <= finished.model.cutoff) == (new <= done.model.cutoff)
     ).all()
     assert before == {file: file.read_bytes() for file in source.rglob("*") if file.is_file()}
-    assert backtest(done.model, frame, target="bad", out=copy).calibration == "holds"
+    assert backtest(tmp_path / "new", frame, target="bad", out=copy, name="same").calibration is None
+    assert (
+        backtest(done.model, worse(finished.model, 6000, seed=4), target="bad", out=copy).calibration
+        == "holds"
+    )
     (logged,) = (one for one in runs_in(copy, "loans")[1] if one.data.tags["kind"] == "recalibration")
     assert logged.data.tags["source_model"] == finished.summary["model_uri"]
     np.testing.assert_array_equal(load_model(done.model_uri, out=copy).predict_pd(frame), new)

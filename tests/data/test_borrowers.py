@@ -122,7 +122,11 @@ def test_one_borrowers_label_does_not_ship_though_no_borrower_is_found():
     extra = BOOK.iloc[[0] * 8].assign(x5=range(8), x6=range(8), c1="Tiny Ltd")
     dataset = read(pd.concat([BOOK, extra]), segment="c1")
     (feature,) = (one for one in dataset.features_learnt_on(np.arange(1508)) if one.name == "c1")
-    assert dataset.group is None and feature.levels == list("ABCDEF") and "Tiny Ltd" not in dataset.segment
+    assert (
+        dataset.group is None
+        and feature.levels == list("ABCDEF")
+        and "Tiny Ltd" not in dataset.slices["segment"]
+    )
 
 
 def test_a_header_alone_makes_no_borrower_and_no_identifier():

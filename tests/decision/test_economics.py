@@ -5,9 +5,11 @@ from scipy.special import expit
 
 from workbench import WorkbenchError, run
 from workbench.api.reports import rebuild
+from workbench.evaluation.measuring import Measurer
+from workbench.evaluation.policy import AmongApproved
+from workbench.evaluation.sample import Sample, Score
 from workbench.metrics.diagnostics import approved
-from workbench.metrics.intervals import interval_of
-from workbench.metrics.operating import approved_mean, cutoff_for, paired
+from workbench.metrics.operating import approved_mean, cutoff_for
 
 from ..support import QUICK, cli, loans
 
@@ -38,9 +40,10 @@ def test_the_intervals_cover_the_true_figure_and_the_true_difference(rows, rate,
     covered = []
     for _ in range(400):
         drawn = rng.integers(len(p), size=rows)
-        values = value(rng.random(rows) < p[drawn], amount[drawn])
-        one, other = (approved_mean(values, own[drawn], rate, None) for own in scores)
-        own, difference = interval_of(one.estimate, None), paired(one, other, None, None)
+        y = rng.random(rows) < p[drawn]
+        measurer, metric = Measurer(Sample(y=y)), AmongApproved(value(y, amount[drawn]), rate)
+        one, other = (Score(own[drawn]) for own in scores)
+        own, difference = measurer.interval(one, metric), measurer.difference(one, other, metric)
         covered.append(
             [own.low <= truth[0] <= own.high, difference.low <= truth[0] - truth[1] <= difference.high]
         )
@@ -50,9 +53,7 @@ def test_the_intervals_cover_the_true_figure_and_the_true_difference(rows, rate,
 def test_the_approved_mean_and_the_cutoff_agree_with_counting(sample):
     y, p, weight = sample
     part = approved(p, 0.7, weight)
-    assert approved_mean(y, p, 0.7, weight).estimate.value == pytest.approx(
-        np.average(part * y, weights=weight)
-    )
+    assert approved_mean(y, p, 0.7, weight).value == pytest.approx(np.average(part * y, weights=weight))
     shares = [np.average(p <= own, weights=weight) for own in np.unique(p)]
     assert np.average(p <= cutoff_for(p, 0.7, weight), weights=weight) == pytest.approx(
         min(shares, key=lambda own: abs(own - 0.7))
@@ -130,3 +131,28 @@ def test_a_price_too_large_to_add_up_is_refused(table, tmp_path):
     for margin in (1e308, "huge"):
         with pytest.raises(WorkbenchError, match=r"1e\+18"):
             run(table.assign(huge=1e308), **QUICK, loss_on_bad=1, margin_on_good=margin, out=tmp_path)
+
+
+def test_todays_score_is_cut_on_its_own_scale_whatever_pds_it_states(tmp_path):
+    frame = loans(4000, keep=["true_pd"])
+    today = frame.pop("true_pd").astype(float)
+    settings = QUICK | {"trials": 1, "holdout": 0.5, "out": tmp_path, "loss_on_bad": 4, "margin_on_good": 1}
+    true, low = (
+        run(
+            frame.assign(today=today * scale),
+            **settings,
+            incumbent="today",
+            on_notice=print,
+            name=f"by {scale}",
+        )
+        for scale in (1, 0.25)
+    )
+    assert low.summary["profit"]["arms"]["incumbent"] == pytest.approx(
+        true.summary["profit"]["arms"]["incumbent"]
+    )
+    assert low.arms.observed_over_expected["incumbent"] == pytest.approx(4, rel=0.1)
+    shipped = rebuild(low.folder, ship="incumbent", approve=0.7)
+    pds = shipped.model.predict_pd(frame.assign(today=today * 0.25))
+    assert (pds <= shipped.model.cutoff).mean() == pytest.approx(0.7, abs=0.02)
+    assert shipped.model.card.development["observed_over_expected"] == pytest.approx(1, abs=0.15)
+    assert "calibration" not in [flag["kind"] for flag in shipped.flags]

@@ -4,8 +4,9 @@ from fairlearn.metrics import MetricFrame, selection_rate
 
 from workbench import WorkbenchError, backtest, ks_statistic, run
 from workbench.data.groups import names_an_attribute
-from workbench.decision.fairness import groups_of
-from workbench.decision.portfolio import grouped
+from workbench.evaluation.fairness import groups_of
+from workbench.evaluation.sample import Population, Score
+from workbench.evaluation.slices import grouped
 from workbench.experiment.prepare import prepare
 
 from ..support import QUICK, findings_of, loans
@@ -58,10 +59,37 @@ def test_the_figures_are_fairlearns_and_the_column_is_no_feature(tmp_path):
     assert set(results.summary["fairness_by_arm"]["sex"]) >= set(results.arms.index)
     for outcomes in ({"target": "bad"}, {}):
         later = backtest(
-            results.model, FRAME, **outcomes, protected="sex", out=tmp_path, name=f"later{len(outcomes)}"
+            results.model, FRAME[FRAME.age > 34], **outcomes, out=tmp_path, name=f"later{len(outcomes)}"
         )
         assert later.summary["fairness"]["sex"]["M"]["ratio"] == pytest.approx(groups["M"]["ratio"], abs=0.06)
         assert "fairness" in [flag["kind"] for flag in later.flags]
+        assert list(later.summary["fairness"]["age"]) == list(results.summary["fairness"]["age"])[1:]
+
+
+def by_group(labels, pd, cutoff=0.7, **columns):
+    population = Population(size=len(pd), protected={"": labels.astype(object)}, **columns)
+    return groups_of(population, Score.of_pd(pd, cutoff))[""]
+
+
+@pytest.mark.parametrize(("rows", "copies"), [(70, 1), (300, 1), (2000, 1), (300, 8)])
+def test_groups_drawn_by_lot_are_seldom_flagged(rows, copies):
+    rng, findings, each = np.random.default_rng(2), [], np.repeat(np.arange(rows), copies)
+    for _ in range(150):
+        labels = rng.choice([*"abcdefghijk", ""], rows, p=rng.dirichlet(np.ones(12)))
+        groups = by_group(
+            labels[each], rng.random(rows)[each], 0.5, borrower=each, weight=rng.lognormal(0, 0.5, rows)[each]
+        )
+        findings.append({group.finding for group in groups.values()})
+    assert np.mean(["confirmed" in found for found in findings]) <= 0.03
+    assert np.mean(["cannot_tell" in found for found in findings]) > 0.5
+
+
+def test_blanks_set_no_standard_and_a_real_gap_is_confirmed():
+    rng = np.random.default_rng(3)
+    labels = rng.choice(["F", "M", "X", ""], 3000, p=[0.44, 0.44, 0.08, 0.04])
+    groups = by_group(labels, rng.random(3000) * np.select([labels == "", labels == "X"], [0.1, 1 / 0.65], 1))
+    assert {groups["F"].finding, groups["M"].finding} == {"standard", None}
+    assert (groups["X"].finding, groups["(missing)"].finding) == ("confirmed", None)
 
 
 def test_the_ratios_interval_covers():
@@ -69,7 +97,7 @@ def test_the_ratios_interval_covers():
     for _ in range(400):
         small = rng.random(800) < 0.15
         pd = rng.random(800) * np.where(small, 1.5, 1)
-        group = groups_of(np.where(small, "b", "a").astype(object), None, pd, None, None, 0.7)["b"]
+        group = by_group(np.where(small, "b", "a"), pd)["b"]
         covered.append(group.ratio_low <= 1 / 1.5 <= group.ratio_high)
     assert 0.93 <= np.mean(covered) <= 0.985
 
@@ -89,9 +117,9 @@ def test_a_feature_that_names_an_attribute_is_flagged():
 
 
 def test_a_segment_is_banded_or_pooled_and_no_row_is_left_out():
-    assert len(set(prepare(FRAME, target="bad", segment="age").dataset.segment)) == 5
-    labels = prepare(FRAME, target="bad", segment="age", categorical="age").dataset.segment
-    members = grouped(labels, None)
+    assert len(set(prepare(FRAME, target="bad", segment="age").dataset.slices["segment"])) == 5
+    labels = prepare(FRAME, target="bad", segment="age", categorical="age").dataset.slices["segment"]
+    members = grouped(Population(size=len(labels)), labels)
     assert len(members) == 31 and sum(map(len, members.values())) == len(FRAME)
     with pytest.raises(WorkbenchError, match="neither kept"):
         prepare(FRAME, target="bad", protected="sex", keep="sex")

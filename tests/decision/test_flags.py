@@ -20,11 +20,11 @@ def flags(frame, **settings):
 def test_a_few_borrowers_with_many_rows_each_are_not_taken_for_a_shift_or_a_leak():
     panel = loans(160).drop(columns="loan_id").assign(customer=range(160)).loc[np.repeat(range(160), 12)]
     found = findings_of(panel, group="customer").summary.flags
-    assert {flag.kind for flag in found} <= {"challenger", "overfit"}
+    assert {flag.kind for flag in found} <= {"overfit"}
 
 
 def test_a_clean_book_raises_no_flag_about_its_data():
-    assert set(flags(BOOK)) <= {"challenger"}
+    assert not flags(BOOK)
 
 
 @pytest.mark.parametrize(
@@ -47,7 +47,6 @@ def test_a_clean_book_raises_no_flag_about_its_data():
         (BOOK.assign(bad=BOOK.bad.mask(LATE & (NOISE > 0), 0)), {}, "bad_rate", None),
         (BOOK.assign(bad=BOOK.bad.mask(LATE & (NOISE > 0), 0)), {}, "calibration", None),
         (BOOK, {"boosting": {"num_leaves": 128, "patience": 0, "max_rounds": 60}}, "overfit", None),
-        (LINEAR, {}, "challenger", None),
         (
             LINEAR.assign(bureau=LINEAR.filter(like="x").sum(axis=1)),
             {"incumbent": "bureau"},

@@ -1,3 +1,4 @@
+import re
 from dataclasses import replace
 
 import numpy as np
@@ -10,9 +11,15 @@ from workbench import WorkbenchError
 from workbench.decision.decide import decide
 from workbench.decision.verdicts import detectable_gain, pooled, recommend, verdict_of, what_would_settle
 from workbench.metrics.intervals import Interval
-from workbench.report.wording import action
+from workbench.report.opening import opening
 
 from ..support import findings_of
+
+
+def said(findings):
+    return " ".join(
+        getattr(block, "conclusion", "") + " " + getattr(block, "text", block) for block in opening(findings)
+    )
 
 
 def between(low, high):
@@ -128,28 +135,33 @@ def straight_lines(rows):
 
 def test_the_logistic_arm_is_recommended_on_evidence_unless_another_is_asked_for():
     frame = straight_lines(4000)
-    summary = findings_of(frame, drop="truth").summary
-    assert summary.recommended == "logistic" and action(summary).startswith("Use the logistic model")
-    asked = findings_of(frame, drop="truth", ship="ks_default").summary
-    assert (asked.recommended, asked.favoured) == ("ks_default", "logistic") and "as you asked" in action(
-        asked
-    )
-    assert "would choose logistic, which ranks better" in action(asked)
+    found = findings_of(frame, drop="truth")
+    assert found.summary.recommended == "logistic" and "Use the logistic model" in said(found)
+    asked = findings_of(frame, drop="truth", ship="ks_default")
+    assert (asked.summary.recommended, asked.summary.favoured) == ("ks_default", "logistic")
+    assert "You chose the boosted model trained on the KS loss at its default weights." in said(asked)
+    assert re.search(r"would choose the logistic model \(0.\d+\), which ranks better", said(asked))
+
+
+def test_a_tie_with_the_logistic_model_is_a_choice_and_no_flag():
+    found = findings_of(straight_lines(3000).iloc[:, 26:], drop="truth")
+    assert found.summary.recommended == "bce" and not found.summary.flags
+    assert "is easier to explain, so it is a fair choice too" in said(found)
 
 
 def test_a_score_that_beats_every_model_is_kept_and_a_pd_is_shown_as_it_stands():
     frame = straight_lines(4000).iloc[:, 20:]
-    summary = findings_of(frame.assign(truth=frame.truth / 1.5), incumbent="truth").summary
-    assert action(summary).startswith("Keep today's score")
-    assert summary.arms["incumbent"]["observed_over_expected"] == pytest.approx(
+    found = findings_of(frame.assign(truth=frame.truth / 1.5), incumbent="truth")
+    assert "Keep today's score" in said(found)
+    assert found.summary.arms["incumbent"]["observed_over_expected"] == pytest.approx(
         1.5 * frame.bad.sum() / frame.truth.sum()
     )
 
 
 @pytest.mark.parametrize("seed", range(3))
 def test_it_says_so_when_no_model_beats_chance(table, seed):
-    summary = findings_of(table.assign(bad=np.random.default_rng(seed).permutation(table.bad))).summary
-    assert summary.action == "no_signal" and "better than chance" in action(summary)
+    found = findings_of(table.assign(bad=np.random.default_rng(seed).permutation(table.bad)))
+    assert found.summary.action == "no_signal" and "better than chance" in said(found)
 
 
 def test_under_joint_a_loss_must_also_beat_plain_bce(table):

@@ -40,7 +40,7 @@ def test_the_report_is_self_contained_fits_a_laptop_and_keeps_text_as_text(page,
     assert len([url for url in requests if not url.startswith("data:")]) == 1
     assert finished.report.stat().st_size < 3e6
     assert page.evaluate("[...document.images].every(image => image.naturalWidth > 0)")
-    for part in (".lead", "table", ".facts"):
+    for part in (".lead", "img", "table"):
         expect(page.locator(part).first).to_be_in_viewport(ratio=1)
     expect(page.get_by_text("Bad rate among the approved")).to_be_hidden()
     for section in page.locator("details.section > summary").all():
@@ -48,7 +48,12 @@ def test_the_report_is_self_contained_fits_a_laptop_and_keeps_text_as_text(page,
     assert page.get_by_role("cell", name=MARKUP, exact=True).count() >= 2 and page.title().startswith("loans")
     page.evaluate("document.querySelectorAll('details').forEach(fold => fold.open = true)")
     assert page.evaluate(HIDDEN_COLUMNS) == page.evaluate(BROKEN_WORDS) == []
+    expect(page.get_by_text(", continued").locator("visible=true")).to_have_count(0)
+    page.evaluate("document.querySelectorAll('details').forEach(fold => fold.open = false)")
     page.emulate_media(media="print")
+    expect(
+        page.get_by_text("Bad rate among the approved, at equal").locator("visible=true").first
+    ).to_be_visible()
     page.set_viewport_size({"width": 688, "height": 1000})  # A4 inside its margins.
     assert page.evaluate("document.documentElement.scrollWidth") <= 688
     assert page.evaluate(HIDDEN_COLUMNS) == page.evaluate(BROKEN_WORDS) == []
@@ -80,7 +85,7 @@ def test_the_mlflow_ui_lands_on_the_winner_and_compares_plots_in_a_moved_folder(
             expect(page.get_by_role("heading", name=chart).first).to_be_in_viewport(timeout=60_000)
         page.goto(address)
         run_row(page, 1).get_by_role("link", name="loans").click()
-        expect(page.get_by_text("Keep BCE").first).to_be_visible(timeout=60_000)
+        expect(page.get_by_text("Keep the standard loss").first).to_be_visible(timeout=60_000)
         page.get_by_role("tab", name="Artifacts").click()
         page.get_by_text("report.html").click()
         page.frame_locator("iframe").get_by_text("Cut-off and approvals").click()

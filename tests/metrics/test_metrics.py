@@ -8,9 +8,13 @@ from sklearn.linear_model import LogisticRegression
 from sklearn.metrics import brier_score_loss, log_loss, roc_auc_score, roc_curve
 
 from workbench import WorkbenchError, ks_statistic
-from workbench.metrics.calibration import binned, calibration_slope, probability_metrics, quantile_edges
-from workbench.metrics.diagnostics import approved, brier_decomposition, jeffreys
-from workbench.metrics.ranking import gap_at, ks_over_a_band, rank
+from workbench.evaluation.calibration import bands_of
+from workbench.evaluation.measuring import probability_figures
+from workbench.evaluation.sample import Sample
+from workbench.metrics.calibration import calibration_slope, quantile_edges
+from workbench.metrics.diagnostics import approved, brier_decomposition
+from workbench.metrics.intervals import class_gap
+from workbench.metrics.ranking import ks_over_a_band, rank
 
 
 def test_ks_agrees_with_scipy_in_both_directions(sample):
@@ -24,7 +28,7 @@ def test_ranking_agrees_with_sklearn(sample):
     y, p, w = sample
     fpr, tpr, _ = roc_curve(y, p, sample_weight=w)
     ranking = rank(y, p, w)
-    assert ranking.ks == pytest.approx((tpr - fpr).max()) == gap_at(y, p > ranking.cutoff, w)
+    assert ranking.ks == pytest.approx((tpr - fpr).max()) == class_gap(y, p > ranking.cutoff, w).value
     assert ranking.auc == pytest.approx(roc_auc_score(y, p, sample_weight=w))
     assert rank(y, -p, w).ks < 0.05
     assert 0.7 * ranking.ks < ks_over_a_band(y, p, w) < ranking.ks
@@ -41,7 +45,7 @@ def test_ks_edge_cases():
 
 def test_probability_metrics_agree_with_sklearn(sample):
     y, p, w = sample
-    metrics = probability_metrics(y, p, w)
+    metrics = probability_figures(Sample(y=y, weight=w), p)
     assert metrics["log_loss"] == pytest.approx(log_loss(y, p, sample_weight=w))
     assert metrics["brier"] == pytest.approx(brier_score_loss(y, p, sample_weight=w))
     slope = LogisticRegression(C=np.inf, tol=1e-10).fit(logit(p)[:, None], y, sample_weight=w).coef_[0, 0]
@@ -59,9 +63,10 @@ def test_brier_decomposition_agrees_with_model_diagnostics(sample):
 def test_jeffreys_test_and_calibration_error_by_hand():
     y, p = np.arange(200) % 100 < np.repeat([2, 30], 100), np.repeat([0.05, 0.2], 100)
     assert_allclose(
-        jeffreys(binned(y, p))[2], [stats.beta.cdf(0.05, 2.5, 98.5), stats.beta.cdf(0.2, 30.5, 70.5)]
+        [band.p_value for band in bands_of(Sample(y=y), p)],
+        [stats.beta.cdf(0.05, 2.5, 98.5), stats.beta.cdf(0.2, 30.5, 70.5)],
     )
-    assert probability_metrics(y, p)["calibration_error"] == pytest.approx((0.03 + 0.1) / 2)
+    assert probability_figures(Sample(y=y), p)["calibration_error"] == pytest.approx((0.03 + 0.1) / 2)
 
 
 def test_approval_meets_the_rate_exactly_despite_ties(sample):

@@ -29,3 +29,8 @@ def test_text_stands_apart_from_the_number_on_its_left():
 
 def test_the_terms_are_explained_above_the_table():
     assert sheet_of([{"Arm": "bce"}], Aside("=An arm is a model."))["A3"].value == "=An arm is a model."
+
+
+def test_a_long_cell_wraps_in_a_row_that_is_high_enough():
+    sheet = sheet_of([{"Why": "many words " * 20}])
+    assert sheet[sheet.max_row][0].alignment.wrap_text and sheet.row_dimensions[sheet.max_row].height >= 75

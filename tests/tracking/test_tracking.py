@@ -34,7 +34,7 @@ def test_every_trial_and_arm_is_a_child_with_metrics_tags_and_plots(finished):
     assert len(runs) == 1 + 24 + 5
     assert parent.data.tags["verdict"] == finished.verdict and "learning_rate" not in parent.data.params
     assert (
-        parent.data.tags["mlflow.note.content"].startswith("**Keep BCE")
+        parent.data.tags["mlflow.note.content"].startswith("**Keep the standard loss")
         and "| logistic&emsp; |" in parent.data.tags["mlflow.note.content"]
     )
     assert [(one.dataset.name, one.dataset.digest) for one in parent.inputs.dataset_inputs] == [

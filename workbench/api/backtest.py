@@ -8,9 +8,9 @@ from typing import Any
 
 from ..config.settings import check_address, check_name
 from ..config.sources import name_from
-from ..decision.backtest import BacktestFindings
 from ..decision.summary import kinds_of
 from ..errors import WorkbenchError
+from ..monitoring.backtest import BacktestFindings
 from ..report.backtest import sections, write_backtest
 from ..report.description import backtest_description
 from ..report.document import to_html
@@ -66,8 +66,9 @@ def backtest(
         against: another model in any of those forms, or a column with a score, to compare on the same loans.
         on_notice: called with each message that does not stop the work.
         settings: `target`, without which only the drift is measured; `bad` and `good`, which default to the model's
-            statuses; `time`, `segment` and `protected`, to report by; `weight`; the file's `encoding`, `decimal`,
-            `date_order` and `sheet`; and `name`, `out` and `tracking_uri` as for `run`.
+            statuses; `time`, `segment` and `protected`, to report by; `weight` and `group`; the file's `encoding`,
+            `decimal`, `date_order` and `sheet`; and `name`, `out` and `tracking_uri` as for `run`. A column that
+            played one of those roles in the model's experiment, or was today's score, is used without being named.
     """
     options = BacktestOptions.of(**{key: value for key, value in settings.items() if value is not None})
     check_address(options.tracking_uri, "tracking_uri")
@@ -82,7 +83,7 @@ def backtest(
     require_own_kind(folder, "feature_psi", "a back-test")
     with closing(Sender()) as sender:
         loans = score_later(model, data, options, _model_or_column(against, options))
-        findings = BacktestFindings(name, model, loans)
+        findings = BacktestFindings(name, loans)
         summary = findings.summary
         with locked(folder):
             earlier = [file.read_bytes() for file in folder.glob("summary.json")]
@@ -101,7 +102,7 @@ def backtest(
             identify(data, loans),
             {f"backtest_{key}": value for key, value in figures.items() if value is not None},
             {"flags": kinds_of(summary.flags)},
-            backtest_description(summary),
+            backtest_description(findings),
             findings.curves,
             files,
         )

@@ -25,7 +25,8 @@ from ..data.splits import Fit, Fold, inner_folds
 from ..data.target import usual_bad
 from ..errors import WorkbenchError
 from ..learners.base import Recipe, TrainingFailure
-from ..learners.finishing import OutOfFold, finish, with_development_rows, with_neutral_blanks
+from ..learners.describing import sketch_for, with_development_rows
+from ..learners.finishing import OutOfFold, finish, with_neutral_blanks
 from ..learners.prepared import Preparer
 from ..learners.registry import booster_named, require_used
 from ..learners.training import SplitToTrain, require_usable, train
@@ -157,7 +158,8 @@ class KSFocusedClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         self.feature_importances_ = np.array(
             [importance.get(feature.name, 0.0) for feature in dataset.features]
         )
-        self.model_, _ = with_development_rows(model, dataset, rows)
+        model, _ = with_development_rows(model, dataset, rows)
+        self.model_ = model.with_card(sketch=sketch_for(model, dataset, rows))
         self.n_rounds_ = trained.best.rounds
         return self
 

@@ -1,34 +1,36 @@
 """Scoring later loans and reading their outcomes, for a back-test or a recalibration."""
 
-import hashlib
+from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from pathlib import Path
 from typing import Any, Literal
 
 import numpy as np
-import pyarrow as pa
 from pydantic import Field
 
 from ..arrays import Array
-from ..config.settings import FileFormat, Text, Texts
+from ..config.settings import FileFormat, ReportedBy, Text, Texts
 from ..config.sources import DATA_FRAME
-from ..data.columns import Column, decide
+from ..data.columns import Column
 from ..data.dataset import Dataset
 from ..data.decimals import Marks
 from ..data.groups import read_groups_of
 from ..data.incumbent import as_probability, read_score
-from ..data.roles import read_weight
+from ..data.roles import require_groups
 from ..data.splits import Fit
 from ..data.target import Target, read_target
-from ..decision.backtest import LaterLoans, Rival
-from ..errors import WorkbenchError
+from ..errors import Question, WorkbenchError, counted, listing
+from ..evaluation.sample import Population, Score
+from ..monitoring.later_loans import LaterLoans
+from ..scoring.card import Roles
 from ..scoring.feed import describe
 from ..scoring.labels import to_labels
 from ..scoring.model import Model
-from ..scoring.names import Columns
-from ..scoring.text import Codebook, with_plain_text
+from ..scoring.names import folded
+from ..store.manifest import digest_of
 from ..tables.dates import period_names, read_times
-from .intake import Intake, encoded_batches, source_for
+from .intake import Intake, WatchedIntake, encoded_batches, source_for
+from .later_columns import LaterColumns
 from .models import load_model
 
 
@@ -38,6 +40,7 @@ class LaterOptions(FileFormat):
     target: Text | None = None
     bad: Texts = ()
     good: Texts = ()
+    group: Text | None = None
     weight: Text | None = None
     out: Path = Path("runs")
     tracking_uri: str | None = Field(None, repr=False)
@@ -49,74 +52,162 @@ class LaterOptions(FileFormat):
         return load_model(model, out=self.out, tracking_uri=self.tracking_uri)
 
 
-class BacktestOptions(LaterOptions):
+class BacktestOptions(LaterOptions, ReportedBy):
     """A back-test's."""
 
     time: Text | None = None
     date_order: Literal["dmy", "mdy", "ymd"] | None = None
-    segment: Text | None = None
     protected: Texts = ()
     name: Text | None = None
 
 
 def score_later(
-    model: Model, data: Any, options: BacktestOptions, against: Model | str | None = None
+    model: Model, data: Any, options: LaterOptions, against: Model | str | None = None
 ) -> LaterLoans:
-    """Score a table a batch at a time, and keep only the margins and the columns that the options name.
+    """Score a table a batch at a time, and keep only the margins and the columns that play a role.
 
     `against` is another model, or a column that holds another score.
     """
-    named = [(role, getattr(options, role)) for role in ("target", "time", "segment", "weight")]
-    named += [("protected", name) for name in options.protected]
-    named += [("against", against)] if isinstance(against, str) else []
-    source, margins, parts = source_for(model, data, options), [], []
-    intakes = [Intake(one, source.dialect) for one in (model, against) if isinstance(one, Model)]
-    for batch, matrices in encoded_batches(source, *intakes):
-        margins.append([intake.model.margin_of(own) for intake, own in zip(intakes, matrices, strict=True)])
-        headers = Columns(batch.column_names)
-        places = {name: headers.require(name, f"--{role}") for role, name in named if name is not None}
-        parts.append(batch.select(list(places.values())))
-    table, dialect = pa.concat_tables(parts), source.dialect
-    columns = {
-        name: Column(name, table.column(at), Codebook.of(table.field(at))) for at, name in enumerate(places)
-    }
-    marks = Marks.of([column.cells for column in columns.values()], dialect)
+    roles, source = _roles(model.card.roles, options), source_for(model, data, options)
+    optional = [roles.weight, roles.time, roles.incumbent, *roles.slices.values(), *roles.protected]
+    optional += [name for names in roles.borrower for name in names]
+    required = _named_columns(options) | ({against: "--against"} if isinstance(against, str) else {})
+    columns = LaterColumns(source.dialect, required, [name for name in optional if name])
+    intake = WatchedIntake(model, columns, every_row=True)
+    intakes = [intake, *([Intake(against, source.dialect)] if isinstance(against, Model) else [])]
+    margins = [
+        [one.model.margin_of(matrix) for one, matrix in zip(intakes, matrices, strict=True)]
+        for _, matrices in encoded_batches(source, *intakes)
+    ]
+    margin, *of_rival = np.concatenate(margins, axis=1)
 
-    def plain(name: str) -> Column:
-        return columns[name]._replace(cells=with_plain_text(columns[name].cells, name))
-
-    judged, y, notes = np.arange(intakes[0].encoder.rows), None, source.notes
+    judged, y, is_bad, notes = np.arange(len(margin)), None, np.zeros(len(margin), bool), list(source.notes)
     if options.target and to_labels(columns[options.target].cells, options.target)[1]:
         target = _outcomes(model, options, columns[options.target])
         judged, y, notes = target.rows, target.y, notes + target.notes
-    margin, *of_rival = np.concatenate(margins, axis=1)
-    loans = LaterLoans(margin, judged, y, intakes[0].drift.drifts(), intakes[0].findings(), notes)
-    if options.weight:
-        feature, _ = decide(plain(options.weight)._replace(categorical=False), marks)
-        loans = replace(loans, weight=read_weight(columns[options.weight].cells, feature))
-    if options.time:
-        loans = replace(
-            loans,
-            period=period_names(read_times(columns[options.time].cells, options.time, options.date_order)),
-        )
-    if options.segment:
-        loans = replace(loans, segment=read_groups_of([(plain(options.segment), dialect)], marks))
-    loans = replace(
-        loans, protected={name: read_groups_of([(plain(name), dialect)], marks) for name in options.protected}
-    )
-    if against is None:
-        return loans
-    if y is None:
+        is_bad[judged] = y
+    elif against is not None:
         raise WorkbenchError("--against needs outcomes, and no loan has one. Give --target, or remove it.")
+    if options.group:
+        require_groups(columns[options.group].cells, options.group)
+    everyone, times = _with_groups(
+        columns.population(roles, intake.fingerprints, is_bad), columns, roles, model
+    )
+    notes += _on_counting(everyone, roles, columns)
+
+    rivals: dict[str, Score] = {}
     if isinstance(against, Model):
-        return replace(loans, rival=_model_as_rival(intakes[1], of_rival[0][judged]))
-    return replace(loans, rival=_column_as_rival(plain(against), marks, judged, y))
+        rivals[against.card.title] = Score.of_pd(against.calibrator(of_rival[0][judged]))
+        if broken := [finding for finding in intakes[1].findings() if finding.broken]:
+            notes.append(
+                f"The feed of {against.card.title} looks broken, which may flatter this model: {describe(broken)}."
+            )
+    today = None if model.card.arm == "incumbent" else roles.incumbent
+    for name in _distinct([against if isinstance(against, str) else None, today]):
+        if y is not None and name in columns:
+            with columns.if_readable(name):
+                rivals[name], note = _column_as_rival(columns[name], columns.marks, judged, y)
+                notes.append(note)
+    loans = LaterLoans(
+        model=model,
+        everyone=everyone,
+        margin=margin,
+        fingerprints=intake.fingerprints,
+        feature_drift=intake.drifts(everyone.take(intake.sampled)),
+        feed=intake.findings(),
+        notes=[*notes, *columns.notes],
+        judged=judged,
+        y=y,
+        rivals=rivals,
+        times=times,
+    )
+    if loans.sample is not None and not loans.sample.rarer_class:
+        raise WorkbenchError(f"Only one class has any weight in {roles.weight!r}. Check that column.")
+    return loans
 
 
 def identify(data: Any, loans: LaterLoans) -> tuple[str, str]:
     """The loans' name, without a folder, and a fingerprint of their scores and outcomes."""
-    digest = hashlib.sha256(loans.margin.tobytes() + (b"" if loans.y is None else loans.y.tobytes()))
-    return Path(data).name if isinstance(data, str | Path) else DATA_FRAME, digest.hexdigest()[:16]
+    digest = digest_of(loans.margin.tobytes() + (b"" if loans.y is None else loans.y.tobytes()))
+    return Path(data).name if isinstance(data, str | Path) else DATA_FRAME, digest
+
+
+def _roles(known: Roles, options: LaterOptions) -> Roles:
+    """The model's roles, with the user's in their place. Only a back-test has any use for groups and rivals."""
+    borrower = [[options.group]] if options.group else known.borrower
+    roles = Roles(options.weight or known.weight, borrower, known.time, known.date_order)
+    if not isinstance(options, BacktestOptions):
+        return roles
+    return replace(
+        roles,
+        time=options.time or known.time,
+        date_order=options.date_order
+        or (known.date_order if _is_same(options.time or known.time, known.time) else None),
+        incumbent=known.incumbent,
+        slices={**known.slices, **options.slice_columns},
+        protected=_distinct([*options.protected, *known.protected]),
+        bands=known.bands,
+    )
+
+
+def _named_columns(options: LaterOptions) -> dict[str, str]:
+    """The option that names each column."""
+    named = [(options.target, "target"), (options.group, "group"), (options.weight, "weight")]
+    if isinstance(options, BacktestOptions):
+        named += [(options.time, "time"), *((name, "protected") for name in options.protected)]
+        named += [(name, role) for role, name in options.slice_columns.items()]
+    return {name: f"--{role}" for name, role in named if name}
+
+
+def _distinct(names: Iterable[str | None]) -> list[str]:
+    """Without those that are another spelling of an earlier one."""
+    first: dict[str, str] = {}
+    for name in filter(None, names):
+        first.setdefault(folded(name), name)
+    return list(first.values())
+
+
+def _is_same(name: str | None, other: str | None) -> bool:
+    return bool(name and other and folded(name) == folded(other))
+
+
+def _with_groups(
+    everyone: Population, columns: LaterColumns, roles: Roles, model: Model
+) -> tuple[Population, Array | None]:
+    """The rows with their periods, segments and protected groups; and their times, if those are the model's kind."""
+    slices, labels, times = {}, {}, None
+    if roles.time and roles.time in columns:
+        with columns.if_readable(roles.time):
+            read = read_times(columns[roles.time].cells, roles.time, roles.date_order)
+            slices["period"] = period_names(read)
+            times = read.values if _is_same(roles.time, model.card.roles.time) else None
+    known = {folded(name): bands for name, bands in roles.bands.items()}
+    for name in filter(columns.__contains__, dict.fromkeys([*roles.slices.values(), *roles.protected])):
+        with columns.if_readable(name):
+            bands, as_in_training = known.get(folded(name)), folded(name) in known
+            column = columns[name]._replace(categorical=True if as_in_training else None)
+            labels[name], used = read_groups_of([(column, columns.dialect)], columns.marks, bands)
+            if used and not as_in_training:
+                columns.notes.append(f"The model has no bands for {name!r}, so they are this file's own.")
+    protected = {name: labels[name] for name in roles.protected if name in labels}
+    if protected and model.cutoff is None:
+        raise WorkbenchError(
+            "--protected needs a cut-off, which a model of version 0.1.0 lacks. Train it again."
+        )
+    slices |= {role: labels[name] for role, name in roles.slices.items() if name in labels}
+    return replace(everyone, slices=slices, protected=protected), times
+
+
+def _on_counting(everyone: Population, roles: Roles, columns: LaterColumns) -> Iterator[str]:
+    """How the rows are counted, where that is not one by one."""
+    if everyone.weight is not None:
+        yield f"Every rate is weighted by {roles.weight!r}."
+    elif roles.weight and roles.weight not in columns:
+        yield f"The model was built with the weight {roles.weight!r}. This file has none, so each row weighs 1."
+    if absent := [name for names in roles.borrower for name in names if name not in columns]:
+        yield f"The model knew a borrower by {listing(absent)}, which this file lacks. --group names another column."
+    if everyone.borrower is not None and (borrowers := int(everyone.borrower.max()) + 1) < everyone.size:
+        yield f"A borrower's rows, and copies, count once: {everyone.size:,} rows of {counted(borrowers, 'borrower')}."
 
 
 def _outcomes(model: Model, options: LaterOptions, column: Column) -> Target:
@@ -124,20 +215,23 @@ def _outcomes(model: Model, options: LaterOptions, column: Column) -> Target:
     name, known = column.name, model.card.statuses
     value_labels = column.codebook.labels or model.card.status_labels
     present = {label.casefold() for label in to_labels(column.cells, name, value_labels=value_labels)[1]}
-    if options.bad or options.good or present.isdisjoint([*known.bad, *known.good]):
-        return read_target(column.cells, name, options.bad, options.good, value_labels)
-    return read_target(column.cells, name, known.bad, known.good, value_labels, known=True)
+    try:
+        if options.bad or options.good or present.isdisjoint([*known.bad, *known.good]):
+            return read_target(column.cells, name, options.bad, options.good, value_labels)
+        return read_target(column.cells, name, known.bad, known.good, value_labels, known=True)
+    except Question as question:
+        if isinstance(options, BacktestOptions):
+            raise WorkbenchError(
+                f"{question} If no loan is bad yet, leave out --target for the drift alone."
+            ) from None
+        raise
 
 
-def _model_as_rival(intake: Intake, margin: Array) -> Rival:
-    name, pd = intake.model.card.title, intake.model.calibrator(margin)
-    broken = [finding for finding in intake.findings() if finding.broken]
-    note = f"The feed of {name} looks broken, which may flatter this model: {describe(broken)}."
-    return Rival(name, pd, pd, note if broken else "")
+def _column_as_rival(column: Column, marks: Marks, judged: Array, y: Array) -> tuple[Score, str]:
+    """A score or a grade, and a sentence on how it was read.
 
-
-def _column_as_rival(column: Column, marks: Marks, judged: Array, y: Array) -> Rival:
-    """A score or a grade is read as an experiment's incumbent is: only its direction and its blanks are learnt."""
+    It is read as an experiment's incumbent is: only its direction and the place of its blanks are learnt.
+    """
     from ..config.settings import Boosting
     from ..learners.base import Recipe
     from ..learners.incumbent import Incumbent
@@ -146,20 +240,15 @@ def _column_as_rival(column: Column, marks: Marks, judged: Array, y: Array) -> R
     feature, values = read_score(column._replace(cells=column.cells.take(judged)), marks)
     if len(np.unique(values[~np.isnan(values)])) < 2:
         raise WorkbenchError(
-            f"--against: {column.name!r} has fewer than two values. Give a column of scores or grades."
+            f"{column.name!r} has fewer than two values. Give --against a column of scores or grades."
         )
     dataset, rows = Dataset(values[:, None], [feature], y), np.arange(len(values))
     recipe = Recipe(Boosting.of())
-    prepared = Preparer(dataset, dataset.features_learnt_on(rows), Incumbent, recipe, 0).prepare(
-        Fit(0, rows, rows)
-    )
+    preparer = Preparer(dataset, dataset.features_learnt_on(rows), Incumbent, recipe, 0)
+    ranking = preparer.prepare(Fit(0, rows, rows)).learner.start(recipe).validation_margin()
     pd = as_probability(feature, values, y)
-    complete = pd is not None and not np.isnan(pd).any()
-    note = (
-        f"{column.name!r} is taken for a PD."
-        if complete
-        else f"Only the ranking of {column.name!r} is compared, in the direction that fits the outcomes."
-    )
-    return Rival(
-        column.name, prepared.learner.start(recipe).validation_margin(), pd if complete else None, note
-    )
+    if pd is not None and not np.isnan(pd).any():
+        return Score(ranking, pd.clip(1e-6, 1 - 1e-6)), f"{column.name!r} is taken for a PD."
+    return Score(
+        ranking
+    ), f"Only the ranking of {column.name!r} is compared, in the direction that fits the outcomes."

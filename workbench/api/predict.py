@@ -5,11 +5,13 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.csv
 import pyarrow.parquet
 
+from ..arrays import Array
 from ..config.settings import FileFormat
 from ..errors import WorkbenchError
 from ..scoring.feed import describe, require_unbroken
@@ -23,7 +25,8 @@ from ..store.folder import disk_errors
 from ..tables.delimited import COMPRESSION
 from ..tables.source import Source
 from ..tables.spreadsheets import for_spreadsheets
-from .intake import Intake, encoded_batches, source_for
+from .intake import Intake, WatchedIntake, encoded_batches, source_for
+from .later_columns import LaterColumns
 
 _ROWS_TO_SHOW_REPEATS = 2000
 _DELIMITERS = {".csv": ",", ".tsv": "\t", ".txt": ","}
@@ -64,7 +67,9 @@ def predict_file(
     if reasons > len(model.features) and not model.scorecard:
         raise WorkbenchError(f"--reasons: the model has only {len(model.features)} features. Ask for fewer.")
     source = source_for(model, str(data), file_format)
-    intake = Intake(model, source.dialect)
+    roles = model.card.roles
+    optional = [*filter(None, [roles.weight]), *(name for names in roles.borrower for name in names)]
+    intake = WatchedIntake(model, LaterColumns(source.dialect, {}, optional), every_row=False)
     batches = _scored(source, intake, scale, reasons)
     if suffix != ".parquet":
         batches = map(for_spreadsheets, batches)
@@ -78,22 +83,22 @@ def predict_file(
                 options = pyarrow.csv.WriteOptions(delimiter=_DELIMITERS[suffix])
                 writer = pyarrow.csv.CSVWriter(stream, first.schema, write_options=options)
             with writer:
-                total_pd = _write(writer, first, batches)
+                pd = _write(writer, first, batches)
             if not force:
                 require_unbroken(intake.findings(), "--force")
-    return intake.encoder.rows, [*source.notes, *_beside_training(intake, total_pd)]
+    return intake.encoder.rows, [*source.notes, *_beside_training(intake, pd)]
 
 
-def _write(writer: Any, first: Any, rest: Iterable[Any]) -> float:
-    """Write each batch while the next is scored. Returns the sum of the PDs."""
+def _write(writer: Any, first: Any, rest: Iterable[Any]) -> Array:
+    """Write each batch while the next is scored. Returns the PDs."""
     with ThreadPoolExecutor(1) as thread:
-        writing, total_pd = thread.submit(writer.write_table, first), pc.sum(first["pd"]).as_py()
+        writing, pds = thread.submit(writer.write_table, first), [first["pd"].to_numpy()]
         for batch in rest:
             writing.result()
             writing = thread.submit(writer.write_table, batch)
-            total_pd += pc.sum(batch["pd"]).as_py()
+            pds.append(batch["pd"].to_numpy())
         writing.result()
-    return float(total_pd)
+    return np.concatenate(pds)
 
 
 def _repeating(batch: Any) -> list[str]:
@@ -106,15 +111,17 @@ def _repeating(batch: Any) -> list[str]:
     ]
 
 
-def _beside_training(intake: Intake, total_pd: float) -> Iterator[str]:
-    """How the scored rows compare with those that the model learnt from."""
-    then = intake.model.card.mean_pd
-    against = "" if then is None else f", against {then:.2%} in development"
-    yield f"The mean PD is {total_pd / intake.encoder.rows:.2%}{against}."
-    if moves := intake.drift.moves():
-        yield (
-            "Moved since development: " + "; ".join(f"{name!r} is {how}" for name, how in moves.items()) + "."
-        )
+def _beside_training(intake: WatchedIntake, pd: Array) -> Iterator[str]:
+    """How the scored rows compare with those that the model learnt from. Both are weighted, if they have weights."""
+    card = intake.model.card
+    sampled = intake.columns.population(card.roles, intake.fingerprints)
+    mean = f"The mean PD is {pd.mean():.2%}"
+    if sampled.weight is not None:
+        weighted = intake.for_whole_file(sampled).mean(pd[intake.sampled])
+        mean = f"Weighted by {card.roles.weight!r}, the mean PD is {weighted:.2%}"
+    yield mean + ("." if card.mean_pd is None else f", against {card.mean_pd:.2%} in development.")
+    if moves := [f"{name!r} is {drift.move}" for name, drift in intake.drifts(sampled).items() if drift.move]:
+        yield f"Moved since development: {'; '.join(moves)}."
     if findings := intake.findings():
         yield f"Unlike the training data: {describe(findings, 50)}."
 

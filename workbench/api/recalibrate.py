@@ -6,14 +6,10 @@ from contextlib import closing
 from pathlib import Path
 from typing import Any, NamedTuple
 
-import numpy as np
-
-from ..arrays import take
 from ..config.settings import check_address
 from ..errors import WorkbenchError
-from ..learners.recalibration import FEWEST_FOR_SLOPE, Refit, fit_recalibration, recalibrated
+from ..monitoring.recalibration import FEWEST_FOR_SLOPE, Refit, fit_recalibration, recalibrated
 from ..report.cells import markdown_text
-from ..scoring.card import Recalibration as Recalibrated
 from ..scoring.feed import require_unbroken
 from ..scoring.files import replacing
 from ..scoring.model import Model
@@ -21,7 +17,7 @@ from ..store.folder import disk_errors
 from ..store.portable import save_mlflow_model
 from ..tracking.publication import LaterRun
 from ..tracking.sender import NotSent, Sender, tracking_address
-from .later_loans import BacktestOptions, LaterOptions, identify, score_later
+from .later_loans import LaterOptions, identify, score_later
 
 
 class Recalibration(NamedTuple):
@@ -53,8 +49,8 @@ def recalibrate(
         output: the new model's folder, which must be new or empty.
         force: goes on although the feed looks broken.
         on_notice: called with each message that does not stop the work.
-        settings: `target`; and `bad`, `good`, `weight`, `encoding`, `decimal`, `sheet`, `out` and `tracking_uri` as for
-            `backtest`.
+        settings: `target`; and `bad`, `good`, `weight`, `group`, `encoding`, `decimal`, `sheet`, `out` and
+            `tracking_uri` as for `backtest`.
     """
     options, folder = (
         LaterOptions.of(**{key: value for key, value in settings.items() if value is not None}),
@@ -71,38 +67,26 @@ def recalibrate(
         raise WorkbenchError(f"-o: {folder} is inside a model. Give the new one a folder of its own.")
     with closing(Sender()) as sender:
         old = options.opened(model)
-        loans = score_later(old, data, BacktestOptions.of(**dict(options)))
+        loans = score_later(old, data, options)
         if loans.y is None:
             raise WorkbenchError(
                 f"No loan has an outcome in {options.target!r}. Bring loans that have matured."
             )
-        if loans.trained(old):
-            raise WorkbenchError(
-                "These are the loans that the model was built on, which would make it overconfident. Bring later ones."
-            )
         if not force:
             require_unbroken(loans.feed, "--force")
-        weight = take(loans.weight, loans.judged)
-        refit = fit_recalibration(
-            loans.y, old.calibrator.calibrated_log_odds(loans.margin[loans.judged]), weight
-        )
-        facts = {
-            "rows": len(loans.y),
-            "bad": int(loans.y.sum()),
-            "bad_rate": float(np.average(loans.y, weights=weight)),
-        }
-        facts |= {"shift": refit.shift, "slope": refit.slope}
-        new = recalibrated(old, refit).with_card(recalibrated=Recalibrated(**facts))  # type: ignore[arg-type]
+        refit = fit_recalibration(loans)
+        new = recalibrated(loans, refit)
         with disk_errors(folder):
             folder.parent.mkdir(parents=True, exist_ok=True)
             with replacing(folder) as draft:
                 save_mlflow_model(new, draft)
-        sentences = [*loans.notes, *_sentences(old, new, refit, facts)]
-        metrics = facts | {
-            f"{when}_{name}": value
-            for when in ("before", "after")
-            for name, value in getattr(refit, when).items()
+        sentences = [*loans.notes, *_sentences(old, new, refit)]
+        metrics = {
+            name: getattr(new.card.recalibrated, name)
+            for name in ("rows", "bad", "bad_rate", "shift", "slope")
         }
+        metrics |= {f"before_{name}": value for name, value in refit.before.items()}
+        metrics |= {f"after_{name}": value for name, value in refit.after.items()}
         text = "\n\n".join(map(markdown_text, sentences))
         run = LaterRun(
             "recalibration",
@@ -125,14 +109,19 @@ def recalibrate(
     return Recalibration(new, folder, refit, sentences, f"runs:/{logged}/model")
 
 
-def _sentences(old: Model, new: Model, refit: Refit, facts: dict[str, float]) -> list[str]:
+def _sentences(old: Model, new: Model, refit: Refit) -> list[str]:
+    fitted = new.card.recalibrated
+    assert fitted is not None
     before, after, change = refit.before, refit.after, refit.log_loss_change
     moved = f"The log-odds are multiplied by {refit.slope:.3f} and moved by {refit.shift:+.3f}."
     if refit.slope == 1:
-        moved = f"With under {FEWEST_FOR_SLOPE} bad loans, only the level is moved: the log-odds by {refit.shift:+.3f}."
+        moved = (
+            f"A slope needs {FEWEST_FOR_SLOPE} bad borrowers and as many good ones, so only the level is moved: the "
+            f"log-odds by {refit.shift:+.3f}."
+        )
     finding = "a clear gain" if change.high < 0 else "no clear gain, so the old model may do as well"
     sentences = [
-        f"Fitted on {facts['rows']:,} loans, {facts['bad']:,} of them bad. {moved} The ranking is the same.",
+        f"Fitted on {fitted.rows:,} loans, {fitted.bad:,} of them bad. {moved} The ranking is the same.",
         "On rows that it was not fitted to, observed over expected goes from "
         f"{before['observed_over_expected']:.2f} to "
         f"{after['observed_over_expected']:.2f}, and log loss from {before['log_loss']:.4f} to {after['log_loss']:.4f} "

@@ -145,17 +145,15 @@ class Results:
 
     def _repr_html_(self) -> str:
         from ..plots.style import lines_of
-        from ..report.blocks import Aside, Block, Flags, Lead, Section, link_to
+        from ..report.blocks import Aside, Section, link_to
         from ..report.document import to_html
-        from ..report.first_screen import interval_picture
-        from ..report.wording import action, advice, arms_table, winners
+        from ..report.first_screen import first_screen
+        from ..report.wording import winners
 
         summary = self.findings.summary
-        picture = interval_picture(self.findings, lines_of(self.findings.manifest.arms))
-        flags = Flags([flag.message for flag in summary.flags])
-        blocks: list[Block] = [Lead(action(summary)), picture, *advice(summary), arms_table(summary)]
         title = Aside(f"The experiment {summary.name}, with {summary.settings['booster']}.")
-        return to_html([Section("", "", [title, *blocks, *winners(summary), flags, link_to(self.report)])])
+        blocks = first_screen(self.findings, lines_of(self.findings.manifest.arms))
+        return to_html([Section("", "", [title, *blocks, *winners(summary), link_to(self.report)])])
 
 
 def load_results(name: str | Path, out: str | Path | None = None) -> Results:

@@ -199,7 +199,7 @@ def report(
             "--name would do nothing: it names a combined report. Remove it, or list more experiments."
         )
     else:
-        output.show_verdict(rebuild(folders[0], **policy).findings.summary, folders[0])
+        output.show_verdict(rebuild(folders[0], **policy).findings, folders[0])
 
 
 def _run_all(sources: list[str], given: dict[str, Any]) -> None:
@@ -216,7 +216,7 @@ def _run_all(sources: list[str], given: dict[str, Any]) -> None:
         for request, folder in zip(requests, folders, strict=True):
             with output.progress_bar() as advance:
                 results = run_request(request, advance, output.notice, output.show_start)
-            output.show_verdict(results.findings.summary, folder)
+            output.show_verdict(results.findings, folder)
 
 
 @contextmanager

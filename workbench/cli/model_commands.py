@@ -94,6 +94,7 @@ def backtest(
         str | None,
         Option(metavar="MODEL|COL", help="Compare with another model, or with a column of scores."),
     ] = None,
+    group: o.Borrower = None,
     weight: o.Weight = None,
     name: Annotated[
         str | None, Option("--name", metavar="NAME", help="The report's folder. Default: backtest-DATA.")
@@ -114,7 +115,7 @@ def backtest(
     if as_json:
         print(json.dumps(result.summary, indent=1))
     else:
-        output.show_backtest(result.findings.summary, (out or o.DEFAULT_OUT) / result.folder.name)
+        output.show_backtest(result.findings, (out or o.DEFAULT_OUT) / result.folder.name)
 
 
 def recalibrate(
@@ -126,6 +127,7 @@ def recalibrate(
     target: o.Target = None,
     bad: o.Bad = None,
     good: o.Good = None,
+    group: o.Borrower = None,
     weight: o.Weight = None,
     force: Annotated[bool, Option("--force", help="Go on even if the feed looks broken.")] = False,
     out: o.Out = None,

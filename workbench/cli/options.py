@@ -36,6 +36,9 @@ Keep = Annotated[
 Categorical = Annotated[list[str] | None, _column("Read a column of codes as a category. Repeatable.")]
 Time = Annotated[str | None, _column("Dates or period numbers. The latest rows are held out.", _MAIN)]
 Group = Annotated[str | None, _column("Rows that share this value, such as a customer, are never split.")]
+Borrower = Annotated[
+    str | None, _column("Rows that share this value count as one borrower's. Default: the model's column.")
+]
 Weight = Annotated[str | None, _column("Sample weights.")]
 Segment = Annotated[str | None, _column("Also report by this column.")]
 Incumbent = Annotated[str | None, _column("Today's score or grade, to be judged on the same rows.", _MAIN)]

@@ -16,8 +16,10 @@ from ..report import blocks
 
 if TYPE_CHECKING:
     from ..data.dataset import DataDescription
-    from ..decision.summary import BacktestSummary, Flag, Summary
+    from ..decision.findings import Findings
+    from ..decision.summary import Flag
     from ..experiment.workspace import Workspace
+    from ..monitoring.backtest import BacktestFindings
     from ..session.helpers import Progress
 
 _PLAIN: dict[str, Any] = {"markup": False, "highlight": False, "emoji": False}
@@ -97,49 +99,30 @@ def progress_bar() -> Iterator[Callable[["Progress"], None]]:
         yield advance
 
 
-def show_verdict(summary: "Summary", folder: Path) -> None:
+def show_verdict(findings: "Findings", folder: Path) -> None:
     """What to do, the arms, the flags, and where the rest is."""
-    from ..report.wording import (
-        RESTATED,
-        action,
-        advice,
-        arms_table,
-        causes,
-        policy_lines,
-        price_of_policy,
-        verdict_lines,
-    )
+    from ..report.opening import opening
+    from ..report.wording import RESTATED, advice, arms_table, causes, policy_lines, verdict_lines
 
-    sentences = [
-        *verdict_lines(summary),
-        *causes(summary),
-        *price_of_policy(summary),
-        *policy_lines(summary),
-        *advice(summary),
-    ]
+    summary = findings.summary
+    sentences = [*verdict_lines(summary), *causes(summary), *policy_lines(summary)]
     if advice(summary) and summary.advice and summary.advice.action == "cross_fit":
-        sentences[-1] += " Give --outer-folds 4 and a new --name."
+        sentences.append("To test every loan, give --outer-folds 4 and a new --name.")
     if summary.restated:
         sentences.append(RESTATED)
-    _show_findings(action(summary), arms_table(summary), sentences, summary.flags)
+    _show_findings(opening(findings), arms_table(summary), sentences, summary.flags)
     use = "" if summary.action == "use_model" else " (not to be used)"
     show_lines([f"Model: {summary.recommended}{use}, in {folder / 'model'}"])
     show_lines([f"Report: {folder / 'report.html'}"])
 
 
-def show_backtest(summary: "BacktestSummary", folder: Path) -> None:
-    """The same for a back-test. Its table is turned, to fit."""
-    from ..report.wording import backtest_action, backtest_lead, backtest_table
+def show_backtest(findings: "BacktestFindings", folder: Path) -> None:
+    """The same for a back-test."""
+    from ..report.backtest_wording import backtest_table, opening
 
-    sides = backtest_table(summary).rows
-    turned = [
-        {"": name} | {str(side["Rows of"]): side[name] for side in sides} for name in list(sides[0])[1:]
-    ]
+    summary = findings.summary
     _show_findings(
-        backtest_action(summary),
-        blocks.Table(turned, ""),
-        [*backtest_lead(summary), *summary.notes],
-        summary.flags,
+        opening(findings), backtest_table(summary, with_rivals=False), summary.notes, summary.flags
     )
     show_lines([f"Report: {folder / 'report.html'}"])
 
@@ -155,20 +138,19 @@ def show_reading(description: "DataDescription", target: str) -> None:
             show_lines([str(block)])
 
 
-def _show_findings(lead: str, table: blocks.Table, sentences: Iterable[str], flags: Iterable["Flag"]) -> None:
-    show_lines(["", lead], style="bold")
+def _show_findings(
+    opening: Iterable[blocks.Block], table: blocks.Table, sentences: Iterable[str], flags: Iterable["Flag"]
+) -> None:
+    for paragraph in opening:
+        if isinstance(paragraph, blocks.Lead):
+            show_lines(["", paragraph.text], style="bold")
+        else:
+            show_lines([str(paragraph)])
     _show_table(table)
     show_lines(sentences)
     for flag in flags:
-        show_lines(
-            [f"Red flag: {flag.message}" + (f" See {flag.option}{_how(flag)}." if flag.option else "")],
-            style="red",
-        )
-
-
-def _how(flag: "Flag") -> str:
-    """Any option but --ship changes what is trained."""
-    return "" if flag.kind == "challenger" else ", with a new --name"
+        cure = f" See {flag.option}, with a new --name." if flag.option else ""
+        show_lines([f"Red flag: {flag.message}{cure}"], style="red")
 
 
 def _show_table(block: blocks.Table) -> None:

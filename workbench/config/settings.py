@@ -80,7 +80,18 @@ class FileFormat(Settings):
     sheet: Text | None = None
 
 
-class Reading(FileFormat):
+class ReportedBy(Settings):
+    """The roles of a column whose labels the results are also given by. A new one needs only its line here."""
+
+    segment: Text | None = None
+
+    @property
+    def slice_columns(self) -> dict[str, str]:
+        """The column of each of these roles that has one."""
+        return {role: name for role in ReportedBy.model_fields if (name := getattr(self, role))}
+
+
+class Reading(FileFormat, ReportedBy):
     """The role of each column. docs/data.md explains the keys."""
 
     target: Text
@@ -95,7 +106,6 @@ class Reading(FileFormat):
     date_order: Literal["dmy", "mdy", "ymd"] | None = None
     group: Text | None = None
     weight: Text | None = None
-    segment: Text | None = None
     incumbent: Text | None = None
     codes: dict[str, tuple[float | str, ...]] = Field(default_factory=dict)
     borrower: tuple[Texts, ...] = ()

@@ -5,14 +5,15 @@ import math
 import numpy as np
 
 from ..arrays import Array
+from ..scoring.card import Bands
 from ..scoring.features import Feature, code_name, code_numbers, is_code
 
 MOST_VALUES_UNBANDED = 12
 _BANDS, _LEEWAY = 5, 0.07
 
 
-def banded(feature: Feature, column: Array) -> Array:
-    """Each encoded number's band, of about a fifth of the rows. A special code keeps its name, and a blank is ""."""
+def bands_for(feature: Feature, column: Array) -> Bands:
+    """Bands of about a fifth of an encoded column's rows each."""
     amounts = column[~np.isnan(column) & ~is_code(column)]
     shares = np.arange(1, _BANDS) / _BANDS
     lows, highs = (np.quantile(amounts, shares + side, method="lower") for side in (-_LEEWAY, _LEEWAY))
@@ -22,7 +23,12 @@ def banded(feature: Feature, column: Array) -> Array:
     ]
     edges = sorted({roundest(low, high) for low, high in windows if high < np.inf})
     edges = edges or [float(str(amounts.max()))]  # Nearly all the rows have the highest value.
-    texts = [code_name(edge) for edge in edges]
+    return Bands(edges, feature.codes, feature.missing)
+
+
+def banded(bands: Bands, column: Array) -> Array:
+    """Each encoded number's band. A special code keeps its name, and a blank is ""."""
+    texts = [code_name(edge) for edge in bands.edges]
     names = [
         f"below {texts[0]}",
         *map("{} to below {}".format, texts, texts[1:]),
@@ -30,10 +36,10 @@ def banded(feature: Feature, column: Array) -> Array:
         "",
     ]
     place = np.where(
-        np.isnan(column), len(names) - 1, np.array(edges, np.float32).searchsorted(column, "right")
+        np.isnan(column), len(names) - 1, np.array(bands.edges, np.float32).searchsorted(column, "right")
     )
     place = np.where(is_code(column), len(names) - 1 + code_numbers(column), place)
-    return np.array([*names, *(f"code {code_name(code)}" for code in feature.codes)], object)[place]
+    return np.array([*names, *(f"code {code_name(code)}" for code in bands.codes)], object)[place]
 
 
 def roundest(low: np.float32, high: np.float32) -> float:

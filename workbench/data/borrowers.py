@@ -8,8 +8,9 @@ import numpy as np
 
 from ..arrays import Array
 from ..errors import Question, counted, flag, listing
+from ..hashing import row_hashes
 from .copies import find_copies
-from .keys import MOST_ROWS, group_sizes, joined, key_of, row_hashes
+from .keys import MOST_ROWS, group_sizes, joined, key_of
 from .profiles import FIXED_SHARE, MOST_PERIODS, telling_columns
 from .screening import FEWEST_DISTINCT, is_named_as_borrower, is_thinly_spread
 
@@ -77,7 +78,7 @@ def find_groups(
         borrower, identifiers = find_borrower(clues, y, copies)
     if borrower:
         columns = {**clues.numbers, **clues.labels, **clues.identifiers}
-        keys = [_key_of_columns([columns[name] for name in names]) for names in borrower]
+        keys = [key_of_columns([columns[name] for name in names]) for names in borrower]
         group, clue = joined(keys), " or ".join(map(listing, borrower))
         if np.bincount(group).max() > 0.2 * len(group):
             raise Question(
@@ -194,7 +195,8 @@ def _fixed_facts(features: Mapping[str, Array], evidence: _Evidence) -> list[str
     return names[:best] if sum(alone[name] for name in names[:best]) > 0.15 else []
 
 
-def _key_of_columns(columns: Sequence[Array]) -> Array:
+def key_of_columns(columns: Sequence[Array]) -> Array:
+    """A number for each row, equal where rows agree in all the columns."""
     if len(columns) == 1:
         return key_of(columns[0])
     matrix = np.column_stack(columns)

@@ -3,7 +3,8 @@
 import numpy as np
 
 from ..arrays import Array
-from .keys import key_of, row_hashes
+from ..hashing import row_hashes
+from .keys import key_of
 
 _FEWEST_KINDS = 20
 _ODDS_AGAINST = 1000

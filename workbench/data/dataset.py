@@ -11,6 +11,8 @@ import numpy as np
 from pydantic import BaseModel
 
 from ..arrays import Array, take
+from ..evaluation.sample import Sample
+from ..scoring.card import Roles
 from ..scoring.features import UNSEEN, Feature
 from ..scoring.names import folded
 from .profiles import profile_of, shared_levels, telling_columns
@@ -39,6 +41,7 @@ class DataDescription(BaseModel, frozen=True, defer_build=True):
     ks_alone: dict[str, float] = {}
     stand_ins: dict[str, dict[str, float]] = {}
     """For each protected column, how well each feature alone tells its groups apart."""
+    roles: Roles = Roles()
     notes: list[str] = []
     """What reading did to the rows: which it left out, and which it keeps together."""
 
@@ -55,7 +58,9 @@ class Dataset:
     group: Array | None = None
     """Rows with one number are one borrower's, or copies of each other."""
     time: "Times | None" = None
-    segment: Array | None = None
+    slices: Mapping[str, Array] = field(default_factory=dict)
+    """Each row's label, by a role such as "segment"."""
+    roles: Roles = field(default_factory=Roles)
     incumbent: "Dataset | None" = None
     """The same rows, with today's score as their one feature."""
     incumbent_pd: Array | None = None
@@ -94,8 +99,8 @@ class Dataset:
             digest.update(
                 b"-" if column is None else column.astype("<f4" if column is self.weight else "<i8").tobytes()
             )
-        if self.segment is not None:
-            digest.update("\0".join(self.segment).encode())
+        for labels in self.slices.values():
+            digest.update("\0".join(labels).encode())
         for name, labels in self.protected.items():
             digest.update("\0".join([folded(name), *labels]).encode())
         return digest.hexdigest()[:16]
@@ -117,8 +122,13 @@ class Dataset:
             special_codes={feature.name: list(feature.codes) for feature in features if feature.codes},
             ks_alone=dict(self.ks_alone),
             stand_ins={name: dict(own) for name, own in self.stand_ins.items()},
+            roles=self.roles,
             notes=list(self.notes),
         )
+
+    def sample(self, rows: Array) -> Sample:
+        """These rows, for measuring a score on."""
+        return Sample(y=self.y[rows], weight=take(self.weight, rows), borrower=take(self.group, rows))
 
     def subset(self, rows: Array, weight: Array) -> "Dataset":
         """What training needs of these rows, under new weights."""
@@ -146,7 +156,7 @@ class Dataset:
 
     def features_learnt_on(self, rows: Array) -> list[Feature]:
         """The features as a model of `rows` reads them: with their profiles, and only the labels that may ship."""
-        features, y = [], self.y[rows]
+        features, y, weight = [], self.y[rows], take(self.weight, rows)
         for feature, column in zip(self.features, self.matrix.T, strict=True):
             learnt = feature
             if feature.levels is not None:
@@ -154,7 +164,9 @@ class Dataset:
                 value_labels = {value: own for value, own in feature.value_labels.items() if own in levels}
                 learnt = replace(feature, levels=levels, value_labels=value_labels)
             features.append(
-                replace(learnt, profile=profile_of(learnt, _recoded(column[rows], feature, learnt), y))
+                replace(
+                    learnt, profile=profile_of(learnt, _recoded(column[rows], feature, learnt), y, weight)
+                )
             )
         return features
 

@@ -2,21 +2,23 @@
 
 import re
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 
 import numpy as np
 import pandas as pd
 
 from ..arrays import Array
+from ..evaluation.slices import OTHERS
+from ..scoring.card import Bands
 from ..scoring.encoder import Dialect, Encoder
 from ..scoring.features import is_code
-from .bands import MOST_VALUES_UNBANDED, banded
+from .bands import MOST_VALUES_UNBANDED, banded, bands_for
 from .columns import Column, decide, with_codes
 from .dataset import Dataset
 from .decimals import Marks
 from .leaks import LeakScreen
 from .roles import read_labels
 
-OTHERS = "(other)"
 _LARGEST_GROUPS, _FEWEST_ROWS = 6, 30
 _ATTRIBUTES = re.compile(
     r"sex|gender|sexo|sexe|geschlecht|male|female|age|edad|idade|alter|birth|dob|marital|marriage|married|personal|"
@@ -35,17 +37,26 @@ def names_an_attribute(header: str) -> bool:
     return bool(telling) and all(_ATTRIBUTES.fullmatch(word) for word in telling)
 
 
-def read_groups_of(parts: Sequence[tuple[Column, Dialect]], marks: Marks) -> Array:
-    """Each row's group, for one column of several tables. A number with many values is banded, and a blank is ""."""
+def read_groups_of(
+    parts: Sequence[tuple[Column, Dialect]], marks: Marks, bands: Bands | None = None
+) -> tuple[Array, Bands | None]:
+    """Each row's group, for one column of several tables; and its bands, if it has any.
+
+    A number is cut into the given `bands`, or else into bands of its own if it has many values. A blank is "".
+    """
     first = parts[0][0]
+    if bands is not None:
+        first = first._replace(categorical=False, codes=bands.codes, missing=bands.missing)
     feature, values = with_codes(*decide(first, marks), first)
-    if feature.levels is not None or _few_values(values):
-        return read_labels([(column.cells, column.codebook) for column, _ in parts], first.name)
+    if bands is None and (feature.levels is not None or _few_values(values)):
+        return read_labels([(column.cells, column.codebook) for column, _ in parts], first.name), None
     later = (
         Encoder([feature], dialect).encode_column(feature, one.cells, one.codebook)
         for one, dialect in parts[1:]
     )
-    return banded(feature, np.concatenate([values, *later]))
+    values = np.concatenate([values, *later])
+    bands = replace(bands, codes=feature.codes) if bands else bands_for(feature, values)
+    return banded(bands, values), bands
 
 
 def without_rare_groups(dataset: Dataset, labels: Array) -> Array:

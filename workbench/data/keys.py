@@ -10,19 +10,6 @@ MOST_ROWS = 400
 """A value that more rows share than this, and over 2% of the table, is a placeholder or a label, and no borrower."""
 
 
-def row_hashes(matrix: Array) -> Array:
-    """A 64-bit number for each row, equal for equal rows."""
-    total = np.zeros(len(matrix), np.uint64)
-    step = max(1, 30_000 // len(matrix))  # So few cells stay in the processor's cache.
-    multipliers = np.random.default_rng(0).integers(2**63, size=matrix.shape[1], dtype=np.uint64)
-    odd = np.asarray(multipliers | np.uint64(1))
-    for start in range(0, matrix.shape[1], step):
-        part = matrix[:, start : start + step]
-        bits = np.where(np.isnan(part), np.inf, part).astype(np.float64).view(np.uint64)
-        total += ((bits ^ (bits >> np.uint64(32))) * odd[start : start + step]).sum(axis=1, dtype=np.uint64)
-    return total
-
-
 def key_of(values: Array) -> Array:
     """A number for each value, in order of appearance. Blanks, and placeholders that many rows share, stand alone."""
     member = np.unique(values, return_inverse=True, equal_nan=False)[1]

@@ -12,10 +12,12 @@ import pyarrow as pa
 from ..arrays import Array
 from ..config.settings import Reading
 from ..errors import Question, WorkbenchError, counted
-from ..scoring.encoder import Encoder
+from ..evaluation.slices import FEWEST_BORROWERS
+from ..hashing import row_hashes
+from ..scoring.card import Roles
+from ..scoring.encoder import Dialect, Encoder
 from ..scoring.features import is_code
-from ..scoring.numbers import plain_numbers
-from ..scoring.text import Codebook, as_text
+from ..scoring.text import Codebook
 from ..tables.source import Source
 from .borrowers import Clues, Grouping, find_groups
 from .columns import Column, decide
@@ -23,12 +25,10 @@ from .dataset import Dataset
 from .features import UNREAD, Chosen, ColumnSettings, choose_features
 from .groups import read_groups_of, stand_ins, without_rare_groups
 from .incumbent import as_probability, read_score
-from .keys import row_hashes
 from .leaks import leak_questions
 from .prices import read_price
-from .profiles import FEWEST_BORROWERS
 from .questions import Questions
-from .roles import Labelled, read_groups, read_labels, read_time, read_weight, require_groups
+from .roles import Labelled, read_groups, read_identifiers, read_time, read_weight, require_groups
 
 
 def load_dataset(data: Any, reading: Reading, test: Any = None) -> Dataset:
@@ -95,19 +95,7 @@ def inspect_table(data: Any, reading: Reading, test: Any = None) -> tuple[Datase
         questions.ask(
             Question(f"No feature is left in {source.title} ({why}). Add some, or use --keep NAME.")
         )
-    if reading.segment and not questions:  # If it is a feature too, it may have been asked about already.
-        with questions.about(reading.segment):
-            dataset = replace(
-                dataset, segment=_groups(dataset, parts, settings, chosen, training.roles["segment"])
-            )
-    for at in sorted(settings.protected):
-        with questions.about(name := training.columns.names[at]):
-            labels = _groups(dataset, parts, settings, chosen, at)
-            dataset = replace(
-                dataset,
-                protected={**dataset.protected, name: labels},
-                stand_ins={**dataset.stand_ins, name: stand_ins(dataset, labels)},
-            )
+    dataset = _with_groups(dataset, parts, settings, chosen, reading, questions)
     for role, name in reading.price_columns.items() if training.y is not None else ():
         with questions.about(name):
             at = training.roles[role]
@@ -196,15 +184,7 @@ def _as_numbers(parts: Sequence[Labelled], name: str, training_only: bool = Fals
     """An identifier's cells, with equal numbers for equal cells and NaN for none."""
     values = np.full(sum(part.table.num_rows for part in parts), np.nan)
     found = [part.table.column(at) for part in parts if (at := part.columns.find(name)) is not None]
-    if any(pa.types.is_nested(column.type) for column in found):
-        return values
-    found = found[:1] if training_only else found
-    plain = [own for column in found if (own := plain_numbers(as_text(column, name))) is not None]
-    if len(plain) == len(found) and not any((np.abs(own) > 2**53).any() for own in plain):
-        numbers = np.concatenate(plain)
-    else:
-        labels = read_labels([(column, Codebook()) for column in found], name)
-        numbers = np.where(labels == "", np.nan, pd.factorize(labels)[0])
+    numbers = read_identifiers(found[:1] if training_only else found, name)
     values[: len(numbers)] = numbers
     return values
 
@@ -217,19 +197,57 @@ def _unshared_categories(dataset: Dataset, chosen: Chosen) -> dict[str, str]:
     }
 
 
-def _groups(
-    dataset: Dataset, parts: Sequence[Labelled], settings: ColumnSettings, chosen: Chosen, at: int
-) -> Array:
-    """Each row's group by the training table's column at this position."""
-    column = settings.column(at)
+def _with_groups(
+    dataset: Dataset,
+    parts: Sequence[Labelled],
+    settings: ColumnSettings,
+    chosen: Chosen,
+    reading: Reading,
+    questions: Questions,
+) -> Dataset:
+    """Read the columns that results are reported by, and note every column that plays a role."""
+    names, places = parts[0].columns.names, parts[0].roles
+    slices = {role: names[places[role]] for role in reading.slice_columns}
+    protected = [names[at] for at in sorted(settings.protected)]
+    labels, bands = {}, {}
+    # A segment may be a feature too, and so have been asked about already.
+    for name in dict.fromkeys([*(() if questions else slices.values()), *protected]):
+        with questions.about(name):
+            groups, bands[name] = read_groups_of(
+                _in_each(parts, settings.column(names.index(name))), chosen.marks
+            )
+            labels[name] = without_rare_groups(dataset, groups)
+    header = {role: names[at] for role, at in places.items()}
+    roles = Roles(
+        weight=header.get("weight"),
+        borrower=[[header["group"]]] if reading.group else dataset.borrower,
+        time=header.get("time"),
+        date_order=dataset.time.order if dataset.time else None,
+        incumbent=header.get("incumbent"),
+        slices=slices,
+        protected=protected,
+        bands=bands,
+    )
+    groups_by_column = {name: labels[name] for name in protected if name in labels}
+    return replace(
+        dataset,
+        roles=roles,
+        slices={role: labels[name] for role, name in slices.items() if name in labels},
+        protected=groups_by_column,
+        stand_ins={name: stand_ins(dataset, groups) for name, groups in groups_by_column.items()},
+    )
+
+
+def _in_each(parts: Sequence[Labelled], column: Column) -> list[tuple[Column, Dialect]]:
+    """A column of the training table, and the same of any test file."""
     columns = [(column._replace(categorical=column.categorical or None), parts[0].dialect)]
     for part in parts[1:]:
         with _about_test_file():
-            own = part.columns.require(column.name, "--segment or --protected")
+            at = part.columns.require(column.name, "--segment or --protected")
         columns.append(
-            (Column(column.name, part.table.column(own), Codebook.of(part.table.field(own))), part.dialect)
+            (Column(column.name, part.table.column(at), Codebook.of(part.table.field(at))), part.dialect)
         )
-    return without_rare_groups(dataset, read_groups_of(columns, chosen.marks))
+    return columns
 
 
 def _with_incumbent(

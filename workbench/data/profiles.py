@@ -7,10 +7,10 @@ import numpy as np
 from scipy.special import bdtr, bdtrc
 
 from ..arrays import Array, distinct
+from ..evaluation.slices import FEWEST_BORROWERS
 from ..scoring.features import UNSEEN, Feature, code_numbers, is_code
 from ..scoring.profile import SMALLEST_PART, Profile
 
-FEWEST_BORROWERS = 5
 MOST_PERIODS = 120
 """The most rows that one borrower is expected to have: ten years of months."""
 FIXED_SHARE = 0.25
@@ -60,16 +60,21 @@ def shared_levels(column: Array, group: Array | None, telling: Iterable[Array] =
     return np.flatnonzero(borrowers >= FEWEST_BORROWERS)
 
 
-def profile_of(feature: Feature, column: Array, y: Array) -> Profile:
-    """The aggregates of an encoded column. `y` tells whether its few blanks are more than chance."""
-    rows, categorical = len(column), feature.levels is not None
+def profile_of(feature: Feature, column: Array, y: Array, weight: Array | None) -> Profile:
+    """The aggregates of an encoded column, with its shares weighted. `y` tells whether its few blanks mean anything."""
+    total = len(column) if weight is None else weight.sum()
+
+    def shares(member: Array, count: int) -> Array:
+        return np.asarray(np.bincount(member, weight, count) / total)
+
+    categorical = feature.levels is not None
     gaps = ~(column >= 0) if categorical else np.isnan(column)
-    rare = int(np.count_nonzero(column == UNSEEN)) if categorical else 0
-    code_shares = np.bincount(code_numbers(column), minlength=len(feature.codes) + 1)[1:] / rows
-    profile = Profile(
-        rows, float(gaps.sum() - rare) / rows, rare / rows, (), code_shares=code_shares.tolist()
-    )
-    filled = np.sort(column[~gaps & ~is_code(column)])
+    blank = float(shares(np.isnan(column), 2)[1])
+    rare = float(shares(column == UNSEEN, 2)[1]) if categorical else 0.0
+    code_shares = shares(code_numbers(column), len(feature.codes) + 1)[1:].tolist() if feature.codes else []
+    profile = Profile(len(column), blank, rare, (), code_shares=code_shares)
+    is_filled = ~gaps & ~is_code(column)
+    filled = np.sort(column[is_filled])
     if not len(filled):
         return profile
 
@@ -82,13 +87,18 @@ def profile_of(feature: Feature, column: Array, y: Array) -> Profile:
         if not edges and filled[0] < filled[-1]:  # A flag, or a count that is nearly always 0.
             edges = [float(filled[filled < filled[-1]][-1])]
         counts = np.diff(np.r_[0, filled.searchsorted(np.array(edges, np.float32), "right"), len(filled)])
+        if weight is not None:
+            member = np.array(edges, np.float32).searchsorted(column[is_filled])
+            counts = np.bincount(member, weight[is_filled], len(edges) + 1)
         tails, usual = quantiles(SMALLEST_PART, 1 - SMALLEST_PART), quantiles(0.5)
         profile = replace(profile, edges=edges, low=float(filled[0]), high=float(filled[-1]), tails=tails)
     else:
         counts = np.bincount(filled.astype(np.intp), minlength=len(feature.levels))
         usual = [float(counts.argmax())]
+        if weight is not None:
+            counts = np.bincount(column[is_filled].astype(np.intp), weight[is_filled], len(feature.levels))
     stand_ins = [] if _blanks_are_informative(gaps, y) else usual
-    return replace(profile, shares=(counts / rows).round(8).tolist(), stand_ins=stand_ins)
+    return replace(profile, shares=(counts / total).round(8).tolist(), stand_ins=stand_ins)
 
 
 def _blanks_are_informative(gaps: Array, y: Array) -> bool:

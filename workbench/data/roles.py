@@ -16,14 +16,15 @@ from ..scoring.encoder import Dialect, Encoder
 from ..scoring.features import Feature
 from ..scoring.labels import to_labels
 from ..scoring.names import Columns
-from ..scoring.text import Codebook
+from ..scoring.numbers import plain_numbers
+from ..scoring.text import Codebook, as_text
 from ..tables.dates import Times, read_times
 from ..tables.source import Source
 from .questions import Questions
 from .target import Target, read_target
 
 NON_FEATURE_ROLES = ("target", "time", "group", "weight")
-_ROLES = (*NON_FEATURE_ROLES, "segment", "incumbent")
+_ROLES = (*NON_FEATURE_ROLES, "incumbent")
 _ROWS_WORTH_RELEASING = 100_000
 
 
@@ -49,7 +50,7 @@ class Labelled:
         names = {role: getattr(reading, role) for role in _ROLES}
         if like is not None and reading.weight and columns.find(reading.weight) is None:
             names["weight"] = None  # A test file is often not sampled, and then its rows weigh 1.
-        names |= reading.price_columns
+        names |= reading.slice_columns | reading.price_columns
         roles = {
             role: columns.require(name, f"--{role.replace('_', '-')}") for role, name in names.items() if name
         }
@@ -131,6 +132,17 @@ def read_labels(parts: Sequence[tuple[Any, Codebook]], name: str) -> Array:
             for positions, levels in read
         ]
     )
+
+
+def read_identifiers(parts: Sequence[Any], name: str) -> Array:
+    """The cells of several tables' columns, with equal numbers for equal cells and NaN for none."""
+    if any(pa.types.is_nested(column.type) for column in parts):
+        return np.full(sum(map(len, parts)), np.nan)
+    plain = [numbers for column in parts if (numbers := plain_numbers(as_text(column, name))) is not None]
+    if len(plain) == len(parts) and not any((np.abs(numbers) > 2**53).any() for numbers in plain):
+        return np.concatenate(plain)
+    labels = read_labels([(column, Codebook()) for column in parts], name)
+    return np.where(labels == "", np.nan, pd.factorize(labels)[0])
 
 
 def require_groups(column: Any, name: str) -> None:

@@ -8,6 +8,7 @@ import numpy as np
 from ..arrays import Array, distinct, or_ones
 from ..config.settings import USUAL_HOLDOUT, Experiment
 from ..errors import WorkbenchError
+from ..evaluation.sample import Sample
 from .dataset import Dataset
 
 Parts = tuple[Array, Array]
@@ -47,7 +48,7 @@ class Fold:
 
 
 @dataclass(frozen=True)
-class Sample:
+class SearchSample:
     """The rows that a large split's trials train on."""
 
     rows: Array
@@ -72,7 +73,7 @@ class Split:
     """Later rows that are not tested, because their borrowers were learnt from."""
     shared: bool = False
     """Whether the outer folds are also the inner ones, so that the splits train side by side and share fits."""
-    sample: Sample | None = None
+    sample: SearchSample | None = None
     """If there is one, `folds` are for the final arms alone."""
 
 
@@ -126,7 +127,7 @@ def inner_folds(dataset: Dataset, rows: Array, count: int, seed: int, first: int
     return _as_folds(dataset, _folds(dataset, rows, count, np.random.default_rng([seed, 1])), seed, first)
 
 
-def _sample(dataset: Dataset, rows: Array, experiment: Experiment, first: int) -> Sample:
+def _sample(dataset: Dataset, rows: Array, experiment: Experiment, first: int) -> SearchSample:
     """The rarer class takes up to half of the sample, and so is often kept whole."""
     assert experiment.inner_folds is not None
     rng, size, weight = (
@@ -147,7 +148,7 @@ def _sample(dataset: Dataset, rows: Array, experiment: Experiment, first: int) -
     )
     order = (chosen := np.r_[few, many]).argsort()
     own = dataset.subset(chosen[order], weights[order])
-    return Sample(
+    return SearchSample(
         chosen[order],
         weights[order],
         inner_folds(own, np.arange(len(order)), experiment.inner_folds, experiment.seed, first),
@@ -196,7 +197,7 @@ def _outer_parts(dataset: Dataset, experiment: Experiment) -> dict[str, Parts]:
 def _held_back(dataset: Dataset, rows: Array, share: float, rng: np.random.Generator) -> Parts:
     if dataset.time is not None:
         return _rolling(dataset.time.values, rows, [1 - share])[0]
-    place = _dealing_order(dataset, rows, rng)
+    place = dealing_order(dataset.sample(rows), rng)
     held = np.floor((place + 1) * share) > np.floor(place * share)
     return rows[~held], rows[held]
 
@@ -221,17 +222,17 @@ def _shared_folds(parts: Sequence[Array]) -> list[list[Fold]]:
 def _folds(dataset: Dataset, rows: Array, count: int, rng: np.random.Generator) -> list[Parts]:
     if dataset.time is not None:
         return _rolling(dataset.time.values, rows, np.linspace(_FIRST_WINDOW, 1, count + 1)[:-1].tolist())
-    fold = _dealing_order(dataset, rows, rng) % count
+    fold = dealing_order(dataset.sample(rows), rng) % count
     return [(rows[fold != number], rows[fold == number]) for number in range(count)]
 
 
-def _dealing_order(dataset: Dataset, rows: Array, rng: np.random.Generator) -> Array:
-    """The rank of each row's group by bad rows, size and lot. Dealing the ranks out in turn gives stratified folds."""
-    unit = np.arange(len(rows))
-    if dataset.group is not None:
-        unit = np.unique(dataset.group[rows], return_inverse=True)[1]
+def dealing_order(sample: Sample, rng: np.random.Generator) -> Array:
+    """The rank of each row's borrower by bad rows, size and lot. Dealing them out in turn gives stratified folds."""
+    unit = np.arange(sample.size)
+    if sample.borrower is not None:
+        unit = np.unique(sample.borrower, return_inverse=True)[1]
     sizes = np.bincount(unit)
-    order = np.lexsort((rng.random(len(sizes)), sizes, np.bincount(unit, dataset.y[rows])))
+    order = np.lexsort((rng.random(len(sizes)), sizes, np.bincount(unit, sample.y)))
     return np.asarray(np.argsort(order)[unit])
 
 

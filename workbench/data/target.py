@@ -9,8 +9,8 @@ import numpy as np
 
 from ..arrays import Array
 from ..errors import Question, counted, flag
+from ..evaluation.slices import FEWEST_BORROWERS
 from ..scoring.labels import label, to_labels
-from .profiles import FEWEST_BORROWERS
 
 _BAD_OF_PAIR = {
     frozenset(pair): pair[1] for pair in (("0", "1"), ("false", "true"), ("no", "yes"), ("good", "bad"))

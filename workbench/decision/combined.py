@@ -88,6 +88,8 @@ def data_sets(experiments: Sequence[Findings]) -> list[str]:
     """A name for each experiment's loans, which is the same for any features, seed or split of one file."""
 
     def same_loans(one: Manifest, other: Manifest) -> bool:
+        if _tested_on(one) == _tested_on(other):  # Such as one test file, after different training files.
+            return True
         if (one.data.rows, one.data.bad) != (other.data.rows, other.data.bad):
             return False
         # An earlier release stored no digest, and a file that was sorted again keeps its name.
@@ -98,6 +100,10 @@ def data_sets(experiments: Sequence[Findings]) -> list[str]:
     return [
         next(str(at) for at, other in enumerate(manifests) if same_loans(own, other)) for own in manifests
     ]
+
+
+def _tested_on(manifest: Manifest) -> list[str]:
+    return [split.outcomes or split.digest for split in manifest.tested]
 
 
 def smallest_gain(experiments: Sequence[Findings]) -> float:

@@ -6,13 +6,15 @@ from functools import cache
 import numpy as np
 
 from ..errors import WorkbenchError
+from ..evaluation.fairness import groups_of, lowest_ratios
+from ..evaluation.measuring import Measurer
+from ..evaluation.sample import Score
 from ..metrics.intervals import Interval
 from ..store.evaluation import Evaluation
 from ..store.ledger import FORMAT_VERSION
 from ..store.manifest import Manifest
-from .comparisons import Judge, without_each_term
+from .arms import without_each_term
 from .economics import Economics
-from .fairness import groups_of, lowest_ratios
 from .summary import Action, Advice, Cause, Summary, Verdict, pair
 from .verdicts import Lead, beats_chance, detectable_gain, recommend, verdict_of, what_would_settle
 
@@ -26,8 +28,11 @@ def decide(evaluation: Evaluation, shipped_before: str | None = None) -> Summary
     """
     manifest, settings = evaluation.manifest, evaluation.manifest.settings
     _require_varied_scores(evaluation)
-    judge = Judge(evaluation.rows, evaluation.scores)
-    compare = cache(judge.compare)
+    measurer, scores = Measurer(evaluation.sample), evaluation.scores
+
+    @cache
+    def compare(arm: str, other: str) -> dict[str, Interval]:
+        return measurer.differences(scores[arm], scores[other])
 
     def lead(arm: str, other: str) -> Interval:
         return compare(arm, other)["ks"]
@@ -48,10 +53,10 @@ def decide(evaluation: Evaluation, shipped_before: str | None = None) -> Summary
     for other in (favoured, *manifest.named("challenger", "incumbent", "yardstick")):
         if other != recommended and {(recommended, other), (other, recommended)}.isdisjoint(pairs):
             pairs.append((recommended, other))
-    arms = {arm.name: judge.metrics(arm.name, arm.role != "incumbent") for arm in manifest.arms}
+    arms = {arm: measurer.figures(score) for arm, score in scores.items()}
     delta_ks = lead(tuned[0], baseline)
-    economics, rows = Economics(evaluation), evaluation.rows
-    cutoff = economics.cutoff(recommended)
+    economics = Economics(evaluation)
+    shipped = economics.as_shipped(recommended)
     return Summary(
         format_version=FORMAT_VERSION,
         name=settings.name,
@@ -67,19 +72,14 @@ def decide(evaluation: Evaluation, shipped_before: str | None = None) -> Summary
         favoured=favoured,
         best_booster=booster,
         restated=shipped_before is not None,
-        cutoff=cutoff,
+        cutoff=economics.cutoff(recommended),
         cutoff_by=economics.rule,
         bad_rate_approved=economics.bad_rates(recommended),
         profit=economics.profits(recommended),
-        fairness={
-            name: groups_of(
-                labels, rows.y, evaluation.scores[recommended].pd, rows.weight, rows.borrower, cutoff
-            )
-            for name, labels in evaluation.protected.items()
-        },
+        fairness=groups_of(evaluation.sample, shipped),
         fairness_by_arm={
-            name: lowest_ratios(evaluation, labels, recommended, cutoff)
-            for name, labels in evaluation.protected.items()
+            column: _lowest_ratios(evaluation, column, recommended, shipped)
+            for column in evaluation.sample.protected
         },
         best_params=evaluation.final(tuned[0]).params,
         control_params=evaluation.final(control).params,
@@ -94,6 +94,11 @@ def decide(evaluation: Evaluation, shipped_before: str | None = None) -> Summary
         settings=settings.stored(),
         versions=manifest.versions,
     )
+
+
+def _lowest_ratios(evaluation: Evaluation, column: str, arm: str, shipped: Score) -> dict[str, Interval]:
+    ratios, differences = lowest_ratios(evaluation.sample, column, evaluation.scores | {arm: shipped}, arm)
+    return ratios | {pair(other, arm): difference for other, difference in differences.items()}
 
 
 def _verdict(manifest: Manifest, lead: Lead, arm: str, baseline: str) -> Verdict:
@@ -127,7 +132,7 @@ def _action(manifest: Manifest, lead: Lead, arms: Mapping[str, Mapping[str, floa
 
 
 def _advice(evaluation: Evaluation, delta_ks: Interval) -> Advice:
-    manifest, settings, y = evaluation.manifest, evaluation.manifest.settings, evaluation.rows.y
+    manifest, settings, y = evaluation.manifest, evaluation.manifest.settings, evaluation.sample.y
     split = manifest.splits[-1]
     could_cross_fit = split.held_out and not (settings.time or settings.test or manifest.own_study)
     untested = (split.development, split.development_bad) if could_cross_fit else (0, 0)
@@ -138,6 +143,7 @@ def _require_varied_scores(evaluation: Evaluation) -> None:
     fold = evaluation.rows.fold
     for arm in evaluation.manifest.named("baseline", "control", "tuned", "default"):
         margin = evaluation.scores[arm].margin
+        assert margin is not None
         if all(np.ptp(margin[fold == number]) < 1e-9 for number in range(fold.max() + 1)):
             raise WorkbenchError(
                 f"The {arm} arm gives every held-out row the same score, so there is nothing to compare. "

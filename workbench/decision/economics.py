@@ -1,23 +1,36 @@
 """The arms where the lender uses them: at its approval rate, and in money."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
+from dataclasses import replace
+from typing import NamedTuple
 
 import numpy as np
 
 from ..arrays import Array
-from ..metrics.intervals import Interval, interval_of, mean_of
-from ..metrics.operating import Approved, approved_mean, cutoff_for, paired
+from ..evaluation.measuring import Measurer
+from ..evaluation.policy import AmongApproved, Policy, policy_at
+from ..evaluation.sample import Score
+from ..metrics.operating import cutoff_for
 from ..scoring.card import CutoffRule
 from ..store.evaluation import Evaluation, details_of
 from .summary import Outcomes, pair
+
+
+class Profit(NamedTuple):
+    """An arm's profit on the held-out rows: by approval rate, and at the cut-off that ships."""
+
+    curve: list[Policy]
+    shipped: Policy
+    break_even_pd: float | None
+    """None if the prices are columns."""
 
 
 class Economics:
     """One look at the held-out rows, under the stored approval rate and prices."""
 
     def __init__(self, evaluation: Evaluation) -> None:
-        self.evaluation, self.rows, self.settings = evaluation, evaluation.rows, evaluation.manifest.settings
-        self._group = self.rows.borrower
+        self.evaluation, self.settings = evaluation, evaluation.manifest.settings
+        self.sample, self._measurer = evaluation.sample, Measurer(evaluation.sample)
 
     @property
     def rule(self) -> CutoffRule:
@@ -26,78 +39,91 @@ class Economics:
 
     def cutoff(self, arm: str) -> float:
         """The highest PD that an arm's shipped model approves."""
-        if (
-            self.settings.approve
-        ):  # No outcome is used, and these PDs are those of rows that the model has not seen.
-            return cutoff_for(self.evaluation.scores[arm].pd, self.settings.approve, self.rows.weight)
+        if self.settings.approve:
+            # No outcome is used, and these PDs are those of rows that the model has not seen.
+            pd = self.evaluation.scores[arm].pd
+            assert pd is not None
+            return cutoff_for(pd, self.settings.approve, self.sample.weight)
         if self.settings.loss_on_bad:
-            return self.most_profitable(arm, self.evaluation.manifest.shipping)
+            return self._most_profitable(arm, self.evaluation.manifest.shipping)
         return details_of(self.evaluation.final(arm)).cutoff
 
-    def most_profitable(self, arm: str, split: str) -> float:
-        """The cut-off that earned most on a split's development rows."""
-        loss, margin, record = (
-            self.settings.loss_on_bad,
-            self.settings.margin_on_good,
-            self.evaluation.final(arm, split),
-        )
-        if isinstance(loss, str) or isinstance(margin, str):
-            assert self.evaluation.appraisal is not None
-            seen = self.evaluation.appraisal.approvals[record.key]
-        elif (seen := details_of(record).approvals) is None:  # type: ignore[assignment]
-            assert loss and margin  # Format 1 kept none, and a calibrated PD itself says where to stop.
-            return margin / (margin + loss)
-        # An appraisal has a column's amounts in its sums already.
-        earned, lost = (
-            np.array(sums) * (1 if isinstance(price, str) else price)
-            for sums, price in ((seen.good, margin), (seen.bad, loss))
-        )
-        return [0.0, *seen.pd][int(np.r_[0, earned - lost].argmax())]
-
-    def within_cutoff(self, arm: str) -> Array:
-        """Whether each held-out row is approved by the cut-off that earned most on its own development rows."""
-        cutoffs = np.array(
-            [self.most_profitable(arm, split.name) for split in self.evaluation.manifest.tested]
-        )
-        return np.asarray(self.evaluation.scores[arm].pd <= cutoffs[self.rows.fold])
-
-    def earned(self) -> Array:
-        """What each held-out loan made or lost."""
-        return np.asarray(np.where(self.rows.y, -self._price("loss_on_bad"), self._price("margin_on_good")))
+    def as_shipped(self, arm: str) -> Score:
+        """An arm's held-out score with its shipped model's PDs and cut-off."""
+        return replace(self.evaluation.scores[arm], cutoff=self.cutoff(arm), stated=None)
 
     def bad_rates(self, shipped: str) -> Outcomes | None:
         """Each arm's bad rate among the approved, if an approval rate was given."""
         if (rate := self.settings.approve) is None:
             return None
-        return self._outcomes(
-            self._at_rate(self.rows.y / rate, lambda arm: self.evaluation.scores[arm].order), shipped
-        )
+        return self._outcomes(AmongApproved(self.sample.y / rate, rate), self.evaluation.scores, shipped)
 
     def profits(self, shipped: str) -> Outcomes | None:
         """Each arm's profit for each application, if prices were given."""
         if self.settings.loss_on_bad is None:
             return None
-        earned, scores = self.earned(), self.evaluation.scores
-        if self.settings.approve:
-            by_pd = self._at_rate(earned, lambda arm: scores[arm].order)
-        else:
-            by_pd = {arm: self._fixed(earned, self.within_cutoff(arm)) for arm in scores}
-        outcomes = self._outcomes(by_pd, shipped)
+        profit = AmongApproved(self._earned(), self.settings.approve)
+        by_pd = {arm: self._at_best_cutoffs(arm) for arm in self.evaluation.scores}
+        outcomes = self._outcomes(profit, by_pd, shipped)
         if not self.settings.price_columns:  # With the same prices for every loan, the two rules are one.
             return outcomes
+        by_profit = {arm: self._by_expected_profit(score) for arm, score in by_pd.items()}
+        return outcomes.model_copy(
+            update={
+                "by_expected_profit": {
+                    arm: self._measurer.interval(score, profit) for arm, score in by_profit.items()
+                },
+                "gain_by_expected_profit": {
+                    arm: self._measurer.difference(score, by_pd[arm], profit)
+                    for arm, score in by_profit.items()
+                },
+            }
+        )
+
+    def profit_curve(self, arm: str) -> Profit:
+        """An arm's profit at each approval rate. Prices must have been given."""
+        score, earned = self.as_shipped(arm), self._earned()
+        loss, margin = self.settings.loss_on_bad, self.settings.margin_on_good
+        fixed = isinstance(loss, float) and isinstance(margin, float)
+        return Profit(
+            [policy_at(self.sample, score, rate, earned) for rate in np.arange(1, 21) / 20],
+            policy_at(self.sample, score, None, earned)._replace(highest_pd=self.cutoff(arm)),
+            margin / (margin + loss) if fixed else None,  # type: ignore[operator]
+        )
+
+    def _most_profitable(self, arm: str, split: str) -> float:
+        """The cut-off that earned most on a split's development rows."""
+        loss, margin = self.settings.loss_on_bad, self.settings.margin_on_good
+        record = self.evaluation.final(arm, split)
+        seen = details_of(record).approvals
+        if isinstance(loss, str) or isinstance(margin, str):
+            assert self.evaluation.appraisal is not None
+            seen = self.evaluation.appraisal.approvals[record.key]
+        elif seen is None:
+            assert loss and margin  # Format 1 kept none, and a calibrated PD itself says where to stop.
+            return margin / (margin + loss)
+        # An appraisal has a column's amounts in its sums already.
+        earned = np.array(seen.good) * (1 if isinstance(margin, str) else margin)
+        lost = np.array(seen.bad) * (1 if isinstance(loss, str) else loss)
+        return [0.0, *seen.pd][int(np.r_[0, earned - lost].argmax())]
+
+    def _at_best_cutoffs(self, arm: str) -> Score:
+        """Each held-out row gets the cut-off that earned most on its own development rows."""
+        cutoffs = np.array(
+            [self._most_profitable(arm, split.name) for split in self.evaluation.manifest.tested]
+        )
+        return self.evaluation.scores[arm].with_cutoff(cutoffs[self.evaluation.rows.fold])
+
+    def _by_expected_profit(self, score: Score) -> Score:
+        """It ranks by expected profit, and approves any loan that is expected to earn."""
+        assert score.pd is not None
         loss, margin = (self._price(role, expected=True) for role in ("loss_on_bad", "margin_on_good"))
-        expected = {arm: (1 - own.pd) * margin - own.pd * loss for arm, own in scores.items()}
-        if self.settings.approve:
-            by_profit = self._at_rate(earned, lambda arm: -expected[arm])
-        else:
-            by_profit = {arm: self._fixed(earned, own > 0) for arm, own in expected.items()}
-        more = {
-            "by_expected_profit": {
-                arm: interval_of(own.estimate, self._group) for arm, own in by_profit.items()
-            },
-            "gain_by_expected_profit": {arm: self._minus(own, by_pd[arm]) for arm, own in by_profit.items()},
-        }
-        return outcomes.model_copy(update=more)
+        expected = (1 - score.pd) * margin - score.pd * loss
+        return Score(-expected, score.pd, cutoff=np.where(expected > 0, 1.0, 0.0))
+
+    def _earned(self) -> Array:
+        """What each held-out loan made or lost."""
+        return np.asarray(np.where(self.sample.y, -self._price("loss_on_bad"), self._price("margin_on_good")))
 
     def _price(self, role: str, expected: bool = False) -> Array | float:
         if not isinstance(price := getattr(self.settings, role), str):
@@ -106,27 +132,15 @@ class Economics:
         assert appraisal is not None
         return (appraisal.expected if expected else appraisal.actual)[role]
 
-    def _at_rate(self, values: Array, score_of: Callable[[str], Array]) -> dict[str, Approved]:
-        rate, weight = self.settings.approve, self.rows.weight
-        assert rate is not None
-        return {arm: approved_mean(values, score_of(arm), rate, weight) for arm in self.evaluation.scores}
-
-    def _fixed(self, values: Array, approved: Array) -> Approved:
-        """Under a rule that these rows had no say in."""
-        return Approved(mean_of(values * approved, self.rows.weight), approved.astype(float), 0.0)
-
-    def _outcomes(self, results: Mapping[str, Approved], shipped: str) -> Outcomes:
+    def _outcomes(self, metric: AmongApproved, scores: Mapping[str, Score], shipped: str) -> Outcomes:
         against = self.evaluation.manifest.named("baseline", "incumbent")
         return Outcomes(
-            approved=float(np.average(results[shipped].part, weights=self.rows.weight)),
-            arms={arm: interval_of(own.estimate, self._group) for arm, own in results.items()},
+            approved=metric.rate or self.sample.mean(scores[shipped].approved),
+            arms={arm: self._measurer.interval(score, metric) for arm, score in scores.items()},
             differences={
-                pair(arm, other): self._minus(own, results[other])
+                pair(arm, other): self._measurer.difference(score, scores[other], metric)
                 for other in against
-                for arm, own in results.items()
+                for arm, score in scores.items()
                 if arm != other
             },
         )
-
-    def _minus(self, one: Approved, other: Approved) -> Interval:
-        return paired(one, other, self.rows.weight, self._group)

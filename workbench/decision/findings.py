@@ -7,8 +7,14 @@ from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
-from scipy.special import expit
+from scipy.special import expit, logit
 
+from ..arrays import Array
+from ..evaluation.calibration import Band, Reliability, bands_of
+from ..evaluation.measuring import Measurer
+from ..evaluation.policy import Policy, Swap, at_cutoff, policy_at, rates_with, swaps
+from ..evaluation.sample import FEWEST_OF_A_CLASS
+from ..evaluation.slices import Slice, grouped, slices_of
 from ..metrics.curves import Curves, summarise
 from ..metrics.intervals import Interval
 from ..scoring.card import ReasonRules
@@ -19,12 +25,10 @@ from ..store.evaluation import Evaluation, details_of, published
 from ..store.ledger import FORMAT_VERSION, Ledger
 from ..store.manifest import Manifest
 from ..store.review import REVIEWS, Review
-from . import portfolio
-from .comparisons import without_each_term
+from .arms import Stability, stability_of, without_each_term
 from .decide import decide
-from .economics import Economics
+from .economics import Economics, Profit
 from .flags import flags_of
-from .grades import Calibration, Grade, grades_of
 from .summary import Summary
 
 _FEWEST_FOR_CORRELATION = 5
@@ -95,78 +99,77 @@ class Findings:
         scores, (plain,) = self.evaluation.scores, self.manifest.named("baseline")
         return [
             arm
-            for arm, own in scores.items()
-            if arm != plain and np.array_equal(own.margin, scores[plain].margin)
+            for arm, score in scores.items()
+            if arm != plain and np.array_equal(score.ranking, scores[plain].ranking)
         ]
 
     @cached_property
     def curves(self) -> dict[str, Curves]:
-        """Each arm's held-out curves. An existing score has no raw probability, so its calibrated one stands in."""
-        rows, curves = self.evaluation.rows, {}
-        for arm in self.manifest.arms:
-            own = self.evaluation.scores[arm.name]
-            margin = np.log(own.pd / (1 - own.pd)) if arm.role == "incumbent" else own.margin
-            curves[arm.name] = summarise(
-                rows.y, margin, own.pd, rows.weight, self.summary.arms[arm.name]["ks"], own.order
-            )
+        """Each arm's held-out curves. An existing score has no raw probability, so its PD is drawn in that place."""
+        sample, curves = self.evaluation.sample, {}
+        for arm, score in self.evaluation.scores.items():
+            margin = logit(score.forecast) if score.margin is None else score.margin
+            ks = self.summary.arms[arm]["ks"]
+            curves[arm] = summarise(sample.y, margin, score.forecast, sample.weight, ks, score.ranking)
         return curves
 
-    def calibration(self, arm: str) -> dict[str, Calibration]:
-        """An arm's probabilities, "raw" where it has those, and "calibrated"."""
-        rows, own = self.evaluation.rows, self.evaluation.scores[arm]
-        stages = {"raw": expit(own.margin)} if "raw_log_loss" in self.summary.arms[arm] else {}
-        stages["as it stands" if own.stated else "calibrated"] = own.pd
-        return {stage: Calibration.of(rows.y, p, rows.weight) for stage, p in stages.items()}
+    def stages(self, arm: str) -> dict[str, Array]:
+        """An arm's probabilities: "raw" where it has those, and "calibrated" or "as it stands"."""
+        score = self.evaluation.scores[arm]
+        stages = {} if score.margin is None else {"raw": expit(score.margin)}
+        return stages | {"calibrated" if score.stated is None else "as it stands": score.forecast}
 
-    def grades(self, arm: str, raw: bool = False) -> list[Grade]:
-        """An arm's tenths, with its calibrated or its raw probabilities."""
-        rows, own = self.evaluation.rows, self.evaluation.scores[arm]
-        return grades_of(rows.y, own.pd, rows.weight, expit(own.margin) if raw else None)
+    def reliability(self, arm: str) -> dict[str, Reliability]:
+        """Of each of its `stages`."""
+        return {stage: Reliability.of(self.evaluation.sample, pd) for stage, pd in self.stages(arm).items()}
 
-    def approvals(self) -> list[portfolio.Approval]:
-        """Each arm's bad rate at equal approval rates."""
-        return portfolio.approvals(self.evaluation, self.summary.recommended)
+    def bands(self, arm: str, raw: bool = False) -> list[Band]:
+        """An arm's tenths, with its calibrated or its raw probabilities. Empty if a class has too few rows."""
+        sample, predicted = self.evaluation.sample, self.stages(arm).get("raw") if raw else None
+        if min(sample.y.sum(), (~sample.y).sum()) < FEWEST_OF_A_CLASS or (raw and predicted is None):
+            return []
+        return bands_of(sample, self.evaluation.scores[arm].forecast, predicted=predicted)
 
-    def swaps(self) -> tuple[str, str, list[portfolio.Swap]]:
+    def approvals(self) -> dict[float, dict[str, Policy]]:
+        """Each arm at equal approval rates."""
+        sample, scores = self.evaluation.sample, self.evaluation.scores
+        return {
+            rate: {arm: policy_at(sample, score, rate) for arm, score in scores.items()}
+            for rate in rates_with(self.manifest.settings.approve)
+        }
+
+    def swaps(self) -> tuple[str, str, list[Swap]]:
         """Two arms and their swap set: the recommended one and the incumbent, or else the verdict's two."""
-        today = [arm for arm in self.manifest.named("incumbent") if arm != self.summary.recommended]
-        pair = (
-            (self.summary.recommended, today[0])
-            if today
-            else (self.manifest.named("tuned")[0], self.summary.baseline)
-        )
-        own, other = (self.evaluation.scores[arm].order for arm in pair)
-        return *pair, portfolio.swaps(self.evaluation.rows, own, other, self.manifest.settings.approve)
+        arm, other = self.manifest.named("tuned")[0], self.summary.baseline
+        for today in self.manifest.named("incumbent"):
+            if today != self.summary.recommended:
+                arm, other = self.summary.recommended, today
+        scores, rates = self.evaluation.scores, rates_with(self.manifest.settings.approve)
+        return arm, other, swaps(self.evaluation.sample, scores[arm], scores[other], rates)
 
-    def profit(self) -> portfolio.Profit | None:
+    def profit(self) -> Profit | None:
         """The recommended arm's profit, if the prices were given."""
         if self.manifest.settings.loss_on_bad is None:
             return None
-        return portfolio.profit(Economics(self.evaluation), self.summary.recommended)
+        return self._economics.profit_curve(self.summary.recommended)
 
-    def stability(self, arm: str) -> portfolio.Stability:
+    def stability(self, arm: str) -> Stability:
         """An arm's score PSI and training KS."""
-        return portfolio.stability_of(self.evaluation, arm)
+        return stability_of(self.evaluation, arm)
 
-    def slices(self, column: str) -> list[portfolio.Slice]:
-        """The held-out rows by "period" or "segment", under the recommended arm's cut-off. Empty without it."""
-        rows, scores = self.evaluation.rows, self.evaluation.scores
-        if (labels := getattr(rows, column)) is None:
-            return []
-        shown = {
-            arm: scores[arm].order
-            for arm in (*self.main_arms, *self.manifest.named("challenger", "incumbent"))
+    def slices(self) -> dict[str, list[Slice]]:
+        """The held-out rows by period, segment and so on, under the recommended arm's cut-off."""
+        sample, shipped = self.evaluation.sample, self._economics.as_shipped(self.summary.recommended)
+        shown = (*self.main_arms, *self.manifest.named("challenger", "incumbent"))
+        ranked = {arm: self.evaluation.scores[arm] for arm in shown}
+        return {
+            role: slices_of(sample, grouped(sample, labels), shipped, ranked)
+            for role, labels in sample.slices.items()
         }
-        return portfolio.slices(
-            labels, rows.y, scores[self.summary.recommended].pd, rows.weight, self.summary.cutoff, shown
-        )
 
-    def at_cutoff(self) -> portfolio.Slice:
-        """All the held-out rows, under the recommended arm's cut-off."""
-        rows, own = self.evaluation.rows, self.evaluation.scores[self.summary.recommended]
-        return portfolio.slices(
-            np.full(len(rows.y), "all", object), rows.y, own.pd, rows.weight, self.summary.cutoff, {}
-        )[0]
+    def at_cutoff(self, arm: str) -> dict[str, float]:
+        """The approval rate on the held-out rows under an arm's shipped cut-off, and the bad rate among those."""
+        return at_cutoff(self.evaluation.sample, self._economics.as_shipped(arm))
 
     def ablations(self) -> list[Ablation]:
         """What each term adds to each tuned loss."""
@@ -221,15 +224,29 @@ class Findings:
 
     def model(self, ledger: Ledger, arm: str) -> Model:
         """An arm's shipping model, with its held-out results for a later back-test to set its own beside."""
-        model, summary = ledger.model(self.evaluation.final(arm)), self.summary
-        rows, bad = summary.tested_rows
-        return replace(model, cutoff=Economics(self.evaluation).cutoff(arm)).with_card(
+        model, summary, sample = (
+            ledger.model(self.evaluation.final(arm)),
+            self.summary,
+            self.evaluation.sample,
+        )
+        figures, (rows, bad) = summary.arms[arm], summary.tested_rows
+        if (
+            self.evaluation.scores[arm].stated is not None
+        ):  # The model gives our PDs, and not those that were judged.
+            figures = Measurer(sample).figures(replace(self.evaluation.scores[arm], stated=None))
+        sizes = {"rows": rows, "bad": bad, "effective_rows": sample.proportion(sample.y).rows}
+        return replace(model, cutoff=self._economics.cutoff(arm)).with_card(
             experiment=summary.name,
+            roles=self.manifest.data.roles,
             outcomes=self.manifest.outcomes,
-            development=summary.arms[arm] | {"rows": rows, "bad": bad},
+            development=figures | self.at_cutoff(arm) | sizes,
             cutoff_by=summary.cutoff_by,
             reasons=self._reason_rules(),
         )
+
+    @cached_property
+    def _economics(self) -> Economics:
+        return Economics(self.evaluation)
 
     def _reason_rules(self) -> ReasonRules:
         """The settings' [reasons], with each feature spelled as the model has it."""

@@ -1,133 +1,65 @@
 """Red flags: each a sentence with the evidence, and what to do."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator
 
-import numpy as np
-
-from ..arrays import Array
+from ..data.groups import names_an_attribute
 from ..errors import flag, listing
-from ..metrics.calibration import binned, calibration_error
+from ..evaluation.calibration import Miss
+from ..metrics.proportions import Proportion
 from ..store.evaluation import Evaluation, details_of
 from ..store.review import Review
-from .drift import SHIFTED, Drift
-from .fairness import header_flags, ratio_flags
-from .portfolio import stability_of
+from . import alarms
+from .arms import stability_of
 from .summary import Flag, Summary
 
 _LEANS_ON = 0.2  # KS that the model loses without one feature.
 _FEWEST_OTHERS = 3
-_RATE_MOVED, _OFF_BY = 1.25, 0.2
 _LARGE_GAP = 0.2
+_ROWS = "the held-out rows"
 
 
 def flags_of(evaluation: Evaluation, summary: Summary, review: Review | None) -> list[Flag]:
     """Everything that speaks against the recommended model, the gravest first."""
-    arm, rows, last = summary.recommended, evaluation.rows, evaluation.manifest.tested[-1]
-    stability, review = (
-        stability_of(evaluation, arm),
-        review or Review(ks=0, features=[], moved={}, time_proxies={}),
-    )
-    rates = last.bad_rates or (last.development_bad / last.development, last.held_out_bad / last.held_out)
-    counts = (last.development_bad, rates[0]), (last.held_out_bad, rates[1])
-    metrics, rows_per_borrower = summary.arms[arm], rows.rows_per_borrower
-    settings, where = evaluation.manifest.settings, "the held-out rows"
-    moves = [
-        *shift(stability.drift, review.moved, where),
-        *bad_rate(*counts, ("development", where), rows_per_borrower),
-    ]
+    arm, settings = summary.recommended, evaluation.manifest.settings
+    review = review or Review(ks=0, features=[], shifts={}, time_proxies={})
+    stability, metrics = stability_of(evaluation, arm), summary.arms[arm]
+    shipped_pd = evaluation.scores[arm].pd
+    assert shipped_pd is not None
+    moves = []
+    if settings.time or settings.test:  # Rows dealt at random cannot have moved.
+        moves = [*alarms.shift(stability.drift, review.shifts, _ROWS), *_bad_rate(evaluation)]
     return [
         *_leaks(review, metrics["ks_high"] - metrics["ks_low"]),
         *_time_proxies(review),
-        *ratio_flags(summary.fairness),
-        *header_flags(details_of(evaluation.final(arm)).importance),
-        *(moves if settings.time or settings.test else ()),  # Rows dealt at random cannot have moved.
-        *calibration(rows.y, evaluation.scores[arm].pd, rows.weight, metrics, where, rows_per_borrower),
-        *_overfit(stability.training_ks, metrics["ks"]),
-        *_rivals(evaluation, summary),
+        *alarms.fairness(summary.fairness),
+        *_protected_headers(details_of(evaluation.final(arm)).importance),
+        *moves,
+        *alarms.calibration(Miss.of(evaluation.sample, shipped_pd), _ROWS),
+        *_overfit(stability.training_ks, metrics["ks"], metrics["ks_high"]),
+        *_behind_today(evaluation, summary),
     ]
 
 
-def shift(score: Drift | None, moved: Mapping[str, float], rows: str) -> Iterator[Flag]:
-    """A flag if the scores, or any feature, have shifted from development to these `rows`."""
-    shifted = score is not None and score.exceeds(SHIFTED)
-    if shifted or max(moved.values(), default=0) > SHIFTED:
-        scores = (
-            f"The scores' stability index (PSI) is {score.psi:.2f}"
-            if score
-            else "The scores could not be compared"
-        )
-        named = ", ".join(f"{name!r} ({psi:.2f})" for name, psi in list(moved.items())[:5])
-        features = f"the features that moved most are {named}" if moved else "no single feature explains it"
+def _bad_rate(evaluation: Evaluation) -> Iterator[Flag]:
+    """On the last tested split. A bad row in development is taken to be worth as much as a held-out one, or one row."""
+    last, sample = evaluation.manifest.tested[-1], evaluation.sample
+    in_last = evaluation.rows.fold == evaluation.rows.fold[-1]
+    after = sample.proportions(sample.y, in_last.astype(int))[1]
+    rate = last.bad_rates[0] if last.bad_rates else last.development_bad / last.development
+    worth = min(1.0, after.rate * after.rows / last.held_out_bad)
+    before = Proportion(rate, worth * last.development_bad / rate)
+    return alarms.bad_rate(before, after, ("development", _ROWS))
+
+
+def _protected_headers(features: Iterable[str]) -> Iterator[Flag]:
+    if named := [name for name in features if names_an_attribute(name)]:
         yield Flag(
-            kind="shift",
-            message=f"The population has shifted between development and {rows}. {scores}, and {features}; above "
-            f"{SHIFTED} is a shift. Find out why, and drop a feature whose meaning has changed.",
-            columns=list(moved),
+            kind="protected",
+            message=f"The model uses {listing(named)}, which by the name may be protected, and can give that as a "
+            "reason. Check that your rules allow it, or leave it out and measure each group's approval rate.",
+            columns=named,
+            option=" ".join(flag("--protected", name) for name in named),
         )
-
-
-def bad_rate(
-    before: tuple[float, float],
-    after: tuple[float, float],
-    sides: tuple[str, str],
-    rows_per_borrower: float = 1,
-) -> Iterator[Flag]:
-    """A flag if the bad rate has moved by a quarter, beyond chance.
-
-    Each side is its number of bad rows and its weighted bad rate, and `sides` names them. A borrower's rows count as
-    one piece of evidence.
-    """
-    (old_bad, old), (new_bad, new) = before, after
-    old_rows, new_rows = old_bad / old, new_bad / new
-    pooled = (old_bad + new_bad) / (old_rows + new_rows)
-    error = np.sqrt(rows_per_borrower * pooled * (1 - pooled) * (1 / old_rows + 1 / new_rows))
-    if abs(new - old) > 3 * error and max(new, old) > _RATE_MOVED * min(new, old):
-        yield Flag(
-            kind="bad_rate",
-            message=f"The bad rate went from {old:.1%} in {sides[0]} to {new:.1%} in {sides[1]}. Check that the "
-            "later loans have had as long to default, and that the definition of bad is the same.",
-        )
-
-
-def calibration(
-    y: Array,
-    pd: Array,
-    weight: Array | None,
-    metrics: Mapping[str, float],
-    rows: str,
-    rows_per_borrower: float = 1,
-) -> Iterator[Flag]:
-    """A flag if the probabilities are off by a fifth of the bad rate, overall or grade by grade, beyond chance."""
-    bins, ratio = binned(y, pd, weight), metrics["observed_over_expected"]
-    noise = rows_per_borrower * bins.predicted * (1 - bins.predicted) / bins.effective_rows
-    by_grade = np.sum((bins.observed - bins.predicted) ** 2 / noise) > 3 * len(noise)
-    error = calibration_error(bins)
-    overall = (
-        not metrics["observed_over_expected_low"] - 0.05 < 1 < metrics["observed_over_expected_high"] + 0.05
-    )
-    in_level = overall and abs(ratio - 1) > _OFF_BY
-    if in_level or (by_grade and error > _OFF_BY * np.average(y, weights=weight)):
-        level = f"{ratio:.2f} bad loans were observed for each one expected, and " if in_level else ""
-        yield Flag(
-            kind="calibration",
-            message=f"The probabilities are off in {rows}: {level}over ten bands of PD, the bad rate is missed by "
-            f"{100 * error:.1f} points on average. Recalibrate on recent, mature loans before using them as "
-            "probabilities of default.",
-        )
-
-
-def changed_ranking(before: Mapping[str, float], after: Mapping[str, float]) -> Iterator[Flag]:
-    """A flag if KS has fallen or risen by a fifth since the held-out test, beyond chance."""
-    noise = np.hypot(before.get("ks_high", before["ks"]) - before["ks"], after["ks_high"] - after["ks"])
-    move = f"from {before['ks']:.3f} in the held-out test to {after['ks']:.3f}"
-    if abs(before["ks"] - after["ks"]) <= max(noise, 0.2 * before["ks"]):
-        return
-    if after["ks"] < before["ks"]:
-        advice = "Look at the features that moved, and consider training again on later loans."
-        yield Flag(kind="overfit", message=f"KS has fallen {move}. {advice}")
-    else:
-        advice = "Check that the model did not learn from these loans, and that no feature was updated after a default."
-        yield Flag(kind="leak", message=f"KS has risen {move}. {advice}")
 
 
 def _leaks(review: Review, chance: float) -> Iterator[Flag]:
@@ -168,8 +100,9 @@ def _time_proxies(review: Review) -> Iterator[Flag]:
         )
 
 
-def _overfit(training_ks: float | None, held_out_ks: float) -> Iterator[Flag]:
-    if training_ks is not None and training_ks - held_out_ks > _LARGE_GAP:
+def _overfit(training_ks: float | None, held_out_ks: float, highest: float) -> Iterator[Flag]:
+    """`highest` is the top of the held-out KS's interval."""
+    if training_ks is not None and training_ks - highest > _LARGE_GAP:
         yield Flag(
             kind="overfit",
             message=f"KS is {training_ks:.2f} on the training rows and {held_out_ks:.2f} on held-out ones. "
@@ -178,24 +111,16 @@ def _overfit(training_ks: float | None, held_out_ks: float) -> Iterator[Flag]:
         )
 
 
-def _rivals(evaluation: Evaluation, summary: Summary) -> Iterator[Flag]:
-    """A flag for each simpler or existing score that the recommended model does not lead by a worthwhile margin."""
+def _behind_today(evaluation: Evaluation, summary: Summary) -> Iterator[Flag]:
+    """A flag if the held-out rows rule out a worthwhile lead over today's score."""
     settings, arm = evaluation.manifest.settings, summary.recommended
-    for rival in summary.named("challenger", "incumbent"):
-        today = summary.roles[rival] == "incumbent"
-        # The headline already says so if no model beats chance, or if the shipped arm is not the favoured one.
-        settled = summary.action == "no_signal" or (not today and arm != summary.favoured)
-        if (
-            rival == arm
-            or settled
-            or (lead := summary.difference(arm, rival)).estimate >= max(settings.min_gain, 1e-9)
-        ):
+    for today in summary.named("incumbent"):
+        if today == arm or summary.action == "no_signal":  # The headline says the second already.
             continue
-        other = "today's score" if today else f"the simpler model, {rival}"
-        yield Flag(
-            kind="incumbent" if today else "challenger",
-            message=f"{arm} has no worthwhile lead over {other}: ΔKS {lead.estimate:+z.3f}, 95% interval "
-            f"{lead.low:+z.3f} to {lead.high:+z.3f}. Preferring it needs another reason.",
-            columns=[settings.incumbent] if today and settings.incumbent else [],
-            option=None if today else flag("--ship", rival),
-        )
+        if (lead := summary.difference(arm, today)).high < max(settings.min_gain, 1e-9):
+            yield Flag(
+                kind="incumbent",
+                message=f"The model has no worthwhile lead over today's score: ΔKS {lead.estimate:+z.4f}, 95% interval "
+                f"{lead.low:+z.4f} to {lead.high:+z.4f}. Preferring it needs another reason.",
+                columns=[settings.incumbent] if settings.incumbent else [],
+            )

@@ -8,16 +8,17 @@ import numpy as np
 from ..arrays import Array, or_ones, take
 from ..data.dataset import Dataset
 from ..data.splits import Split
+from ..evaluation.bins import FeatureBins, members_of
+from ..evaluation.stability import Drift, distributions, feature_drifts, shifts_among
 from ..metrics.diagnostics import population_stability
 from ..metrics.ranking import rank
 from ..scoring.features import Feature
 from ..scoring.model import Model
 from ..store.review import FeatureFacts, Review, RiskBin
-from .drift import Drift, FeatureBins, moved
 
 _PROBED = 4
 _PROBE_ROWS, _SAMPLE, _CURVE_SAMPLE = 6000, 50_000, 500_000
-_FEWEST_IN_BIN = 10
+FEWEST_IN_BIN = 10
 _TIME_EXPLAINS = 0.8
 
 
@@ -37,7 +38,6 @@ def review(
     features: Sequence[Feature],
     tested: Sequence[Split],
     arms: Mapping[str, Reviewed],
-    rows_per_borrower: float,
 ) -> dict[str, Review]:
     """Review each arm, since any may be shipped later, when the rows are no longer at hand.
 
@@ -46,9 +46,8 @@ def review(
         features: as the shipped models read them.
         tested: the splits that have held-out rows.
         arms: by name.
-        rows_per_borrower: how many rows a typical row's borrower has. Those count as one piece of evidence.
     """
-    drifts = _drifts(dataset, features, tested[-1], rows_per_borrower)  # The last fold stands for them all.
+    drifts = _drifts(dataset, features, tested[-1])  # The last fold stands for them all.
     held_out = np.concatenate([split.held_out for split in tested])
     sample = np.sort(np.random.default_rng(0).permutation(len(held_out))[:_CURVE_SAMPLE])
     rows = held_out[sample]
@@ -56,7 +55,7 @@ def review(
     columns = zip(features, dataset.encoded(rows, features).T, strict=True)
     pds = {arm: own.pd[sample] for arm, own in arms.items()}
     curves = [_RiskCurve(feature, column, y, w, pds) for feature, column in columns]
-    shared = {"moved": moved(drifts), "time_proxies": _time_proxies(dataset, features)}
+    shifts, time_proxies = shifts_among(drifts), _time_proxies(dataset, features)
     reviews = {}
     for arm, own in arms.items():
         shares = [own.importance.get(feature.name, 0.0) for feature in features]
@@ -75,26 +74,20 @@ def review(
             )
             for at in order
         ]
-        reviews[arm] = Review(ks=ks, features=facts, **shared)
+        reviews[arm] = Review(ks=ks, features=facts, shifts=shifts, time_proxies=time_proxies)
     return reviews
 
 
-def _drifts(
-    dataset: Dataset, features: Sequence[Feature], split: Split, rows_per_borrower: float
-) -> dict[str, Drift]:
-    """Each feature's PSI from the development rows to the held-out ones."""
-    rng = np.random.default_rng(0)
-    sides = [np.sort(rng.permutation(rows)[:_SAMPLE]) for rows in (split.development, split.held_out)]
-    matrices, drifts = [dataset.encoded(rows, features) for rows in sides], {}
-    for at, feature in enumerate(features):
-        bins = FeatureBins(feature, for_drift=True)
-        before, after = (
-            bins.total(bins.of(matrix[:, at]), take(dataset.weight, rows))
-            for matrix, rows in zip(matrices, sides, strict=True)
+def _drifts(dataset: Dataset, features: Sequence[Feature], split: Split) -> dict[str, Drift]:
+    """Each feature's drift from the development rows to the held-out ones."""
+    rng, bins = np.random.default_rng(0), [FeatureBins(feature, for_drift=True) for feature in features]
+    sides = []
+    for rows in (split.development, split.held_out):
+        drawn = np.sort(rng.permutation(rows)[:_SAMPLE])
+        sides.append(
+            distributions(bins, members_of(bins, dataset.encoded(drawn, features)), dataset.sample(drawn))
         )
-        borrowers = (len(rows) / rows_per_borrower for rows in sides)
-        drifts[feature.name] = Drift.between(before / before.sum(), after / after.sum(), *borrowers)
-    return drifts
+    return feature_drifts(bins, *sides)
 
 
 def _ks_lost(
@@ -146,7 +139,7 @@ class _RiskCurve:
         # Half a row keeps a bin with one class finite.
         good, bad = (mass[self._rows > 0] + w.mean() / 2 for mass in (self._mass - self._bad, self._bad))
         self.information_value = population_stability(good / good.sum(), bad / bad.sum())
-        self._shown = np.flatnonzero(self._rows >= _FEWEST_IN_BIN)
+        self._shown = np.flatnonzero(self._rows >= FEWEST_IN_BIN)
         self._reverses = np.zeros(len(bins.labels), bool)
         if len(amounts := self._shown[self._shown < bins.ordered]) > 2:
             self._reverses[amounts] = _reversals(

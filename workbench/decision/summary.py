@@ -3,13 +3,13 @@
 from collections.abc import Iterable
 from typing import Any, Literal
 
+from ..evaluation.fairness import Group
 from ..metrics.intervals import Interval
 from ..scoring.card import CutoffRule
 from ..store.manifest import Role, SplitInfo
 from ..store.records import Stored
 
 Verdict = Literal["better", "worse", "no_gain", "inconclusive"]
-Answer = Literal["holds", "worsened", "too_few_loans"]
 Action = Literal["use_model", "keep_incumbent", "no_signal"]
 FlagKind = Literal[
     "leak",
@@ -18,7 +18,7 @@ FlagKind = Literal[
     "bad_rate",
     "calibration",
     "overfit",
-    "challenger",
+    "challenger",  # Only in summaries that earlier releases stored.
     "incumbent",
     "feed",
     "fairness",
@@ -72,19 +72,6 @@ class Outcomes(Stored):
     by_expected_profit: dict[str, Interval] = {}
     gain_by_expected_profit: dict[str, Interval] = {}
     """With price columns: the profit of approving by expected profit, and that minus the profit of approving by PD."""
-
-
-class Group(Stored):
-    """One group of a protected attribute, under the model's cut-off."""
-
-    rows: int
-    approved: float
-    ratio: float
-    """Its approval rate over that of the most approved group."""
-    ratio_low: float
-    ratio_high: float
-    observed_over_expected: float | None
-    ks: float | None
 
 
 class Summary(Stored):
@@ -165,35 +152,6 @@ class Summary(Stored):
     def tested_rows(self) -> tuple[int, int]:
         """How many rows were held out, and how many of those are bad."""
         return sum(split.held_out for split in self.splits), sum(split.held_out_bad for split in self.splits)
-
-
-class BacktestSummary(Stored):
-    """What a back-test found. Figures that need outcomes, or a model that holds its distributions, may be None."""
-
-    name: str
-    rows: int
-    """Those with an outcome, or all if none has one."""
-    bad: int | None
-    ks: float | None
-    auc: float | None
-    score_psi: float | None
-    feature_psi: dict[str, float]
-    flags: list[Flag]
-    ranking: Answer | None
-    calibration: Answer | None
-    """None without outcomes or on the training table. So is `ranking` for a model with no held-out test."""
-    metrics: dict[str, float]
-    """All the metrics, with intervals under names that end in _low and _high."""
-    development: dict[str, float]
-    """The same on the held-out rows of the model's experiment."""
-    notes: list[str]
-    fairness: dict[str, dict[str, Group]] = {}
-    against: str | None = None
-    """The other model or column, if one was given. The next three concern it."""
-    delta_ks: Interval | None = None
-    against_metrics: dict[str, float] = {}
-    differences: dict[str, Interval] = {}
-    """The model minus the other, by metric."""
 
 
 def pair(arm: str, other: str) -> str:

@@ -19,18 +19,16 @@ def conclude(ledger: Ledger, executor: Executor) -> dict[str, Any]:
         arm.name: Reviewed(
             [ledger.model(record) for record in evaluation.tested(arm.name)],
             details_of(evaluation.final(arm.name)).importance,
-            evaluation.scores[arm.name].pd,
+            evaluation.scores[arm.name].forecast,
         )
         for arm in evaluation.manifest.arms
         if arm.role != "incumbent"
     }
-    reviews = executor.call("the review of the features", _review, arms, evaluation.rows.rows_per_borrower)
+    reviews = executor.call("the review of the features", _review, arms)
     ledger.put(REVIEWS, {arm: own.model_dump() for arm, own in reviews.items()})
     return summary_of(ledger, evaluation)
 
 
-def _review(
-    workspace: Workspace, arms: Mapping[str, Reviewed], rows_per_borrower: float
-) -> dict[str, Review]:
+def _review(workspace: Workspace, arms: Mapping[str, Reviewed]) -> dict[str, Review]:
     tested = [split for split in workspace.splits if len(split.held_out)]
-    return review(workspace.dataset, workspace.features, tested, arms, rows_per_borrower)
+    return review(workspace.dataset, workspace.features, tested, arms)

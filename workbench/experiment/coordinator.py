@@ -3,8 +3,8 @@
 from collections.abc import Callable, Iterable, Iterator
 from datetime import UTC, datetime
 
-from ..decision.comparisons import Judge
 from ..errors import WorkbenchError
+from ..evaluation.measuring import Measurer
 from ..execution.executors import Executor
 from ..learners.training import Trained
 from ..search.search import Search
@@ -138,8 +138,8 @@ class Coordinator:
                 self._to_explain[arm.name] = any(f"/ablation/{arm.name}/" in key for key in looks[0].finals)
             else:
                 records = [[self._finals[split, name] for split in tested] for name in pair]
-                rows, (own, bce) = held_out_scores(self.ledger, records)
-                self._to_explain[arm.name] = Judge(rows, {}).delta_ks(own.order, bce.order).high < 0
+                sample, (default, bce) = held_out_scores(self.ledger, records)
+                self._to_explain[arm.name] = Measurer(sample).difference(default, bce).high < 0
         return self._to_explain[arm.name]
 
     def _next_task(self) -> Task | None:

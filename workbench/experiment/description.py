@@ -137,6 +137,7 @@ def _describe_split(dataset: Dataset, split: Split) -> SplitInfo:
         out_of_time=bool(later),
         development_period=time._replace(values=time.values[split.development]).span if time else None,
         held_out_period=time._replace(values=time.values[held_out]).span if time and len(held_out) else None,
+        outcomes=digest_of_outcomes(dataset.y[held_out]),
         digest=digest_of(_bytes(held_out) + _bytes(dataset.y[held_out])),
     )
 

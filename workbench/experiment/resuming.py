@@ -32,9 +32,9 @@ def begin(ledger: Ledger, workspace: Workspace, manifest: Manifest) -> Manifest:
             "weight": take(dataset.weight, rows),
             "group": take(dataset.group, rows),
             "period": None if periods is None else periods[rows].tolist(),
-            "segment": None if dataset.segment is None else dataset.segment[rows].tolist(),
             "incumbent_pd": take(dataset.incumbent_pd, rows),
         }
+        columns |= {role: labels[rows].tolist() for role, labels in dataset.slices.items()}
         columns |= {f"protected {name}": labels[rows].tolist() for name, labels in dataset.protected.items()}
         ledger.put(split.name, columns)
     ledger.put_manifest(manifest)
@@ -113,7 +113,7 @@ def _require_same(stored: Manifest, current: Manifest) -> None:
 def _layout(manifest: Manifest) -> tuple[Any, ...]:
     """What a release makes of the data and the settings. Another release may make something else of them."""
     splits = [
-        split.model_dump(exclude={"bad_rates", "development_period", "held_out_period"})
+        split.model_dump(exclude={"bad_rates", "outcomes", "development_period", "held_out_period"})
         for split in manifest.splits
     ]
     return [arm.name for arm in manifest.arms], manifest.sweep, splits, manifest.data.special_codes

@@ -4,13 +4,12 @@ from collections.abc import Callable
 from dataclasses import replace
 
 import numpy as np
-import pandas as pd
 
-from ..arrays import Array, take
+from ..arrays import Array
 from ..errors import WorkbenchError
+from ..evaluation.measuring import Measurer
+from ..evaluation.sample import Score
 from ..execution.executors import Executor
-from ..metrics.intervals import Estimate
-from ..metrics.smoothing import ks_difference, smoothed_ks
 from ..store.ledger import Ledger, Outcome
 from ..store.manifest import Manifest
 from ..store.records import Job, Record
@@ -48,9 +47,9 @@ def train_points(
     on_record: Callable[[Record], None],
 ) -> None:
     """Train the `jobs` that are not stored yet. The first is BCE's, and the others are stored only after it."""
-    stored, judge = {record.key for record in ledger.records()}, _OutOfFold(workspace)
+    stored, out_of_fold = {record.key for record in ledger.records()}, _OutOfFold(workspace)
     waiting, running, ended = [job for job in jobs if job.key not in stored], 0, list[Outcome]()
-    against = judge.ks(ledger.require(jobs[0].key, "margin")) if stored else None
+    against = out_of_fold.score(ledger.require(jobs[0].key, "margin")) if stored else None
     while waiting or running:
         while waiting and executor.has_room():
             job, running = waiting.pop(0), running + 1
@@ -64,11 +63,11 @@ def train_points(
         elif record.state == "failed":
             raise WorkbenchError(f"BCE could not be trained: {record.reason}. Check the features.")
         else:
-            against = judge.ks(items["margin"])
+            against = out_of_fold.score(items["margin"])
             ledger.add([outcome])
             on_record(record)
         while ended and against is not None:
-            measured = judge.measured(ended.pop(0), against)
+            measured = out_of_fold.measured(ended.pop(0), against)
             ledger.add([measured])
             on_record(measured.record)
 
@@ -79,22 +78,17 @@ class _OutOfFold:
     def __init__(self, workspace: Workspace) -> None:
         dataset, folds = workspace.searched(workspace.splits[0])
         parts = [fold.validation for fold in folds]
-        rows = np.concatenate(parts)
-        self.y, self.weight = dataset.y[rows], take(dataset.weight, rows)
-        self.group = None if dataset.group is None else np.unique(dataset.group[rows], return_inverse=True)[1]
-        self.fold = np.repeat(np.arange(len(parts)), [len(part) for part in parts])
+        self._measurer = Measurer(dataset.sample(np.concatenate(parts)))
+        self._fold = np.repeat(np.arange(len(parts)), [len(part) for part in parts])
 
-    def ks(self, margin: Array) -> Estimate:
-        """Rows are ranked within their fold, since each fold's margins have a scale of their own."""
-        return smoothed_ks(
-            self.y, np.asarray(pd.Series(margin).groupby(self.fold).rank(pct=True)), self.weight
-        )
+    def score(self, margin: Array) -> Score:
+        return Score.within_folds(margin, self._fold)
 
-    def measured(self, outcome: Outcome, against: Estimate) -> Outcome:
+    def measured(self, outcome: Outcome, against: Score) -> Outcome:
         record, items = outcome
         if record.state == "failed":
             return outcome
-        delta = ks_difference(self.y, self.ks(items["margin"]), against, self.group)
+        delta = self._measurer.difference(self.score(items["margin"]), against)
         metrics = record.metrics | {
             "delta_ks": delta.estimate,
             "delta_ks_low": delta.low,

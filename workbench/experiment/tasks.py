@@ -10,20 +10,20 @@ from scipy.special import expit
 from ..arrays import Array, or_ones, take
 from ..data.dataset import Dataset
 from ..data.splits import Fold
+from ..evaluation.measuring import probability_figures
 from ..learners.base import TrainingFailure
-from ..learners.finishing import OutOfFold, finish, with_development_rows, with_neutral_blanks
+from ..learners.describing import SCORED_ROWS, with_development_rows
+from ..learners.finishing import OutOfFold, finish, with_neutral_blanks
 from ..learners.prepared import Preparer
 from ..learners.rows import features_with_gaps, margins_of
 from ..learners.training import Pruner, SplitToTrain, Trained, require_usable, train
 from ..metrics.calibration import quantile_edges
-from ..metrics.curves import calibration_metrics, summarise
+from ..metrics.curves import summarise
 from ..metrics.diagnostics import shares_in
 from ..store.ledger import Outcome
 from ..store.records import Approvals, ArmDetails, Job, Record, ablated_part
 from .plan import Arm
 from .workspace import Workspace
-
-_TRAINING_SAMPLE = 12_000  # Of the development rows. Outer folds share it among them.
 
 
 class Step(NamedTuple):
@@ -88,15 +88,17 @@ def _assess(
     assert best.ks is not None and best.auc is not None
     _, folds = _rows_of(workspace, job)
     rows = OutOfFold.of(prepare, folds, trained)
+    y, weight = rows.sample.y, rows.sample.weight
     metrics = {"ks": best.ks, "auc": best.auc, "gini": 2 * best.auc - 1}
     if workspace.experiment.metric == "smoothed_ks":
         metrics["smoothed_ks"] = best.score
-    metrics |= calibration_metrics(rows.y, rows.margin, rows.pd, rows.weight)
+    metrics |= probability_figures(rows.sample, rows.pd)
+    metrics |= probability_figures(rows.sample, expit(rows.margin), "raw_")
     # Always at the default parameters: values under different weights would not be comparable.
     if (
         arm.loss is not None
         and job.kind == "trial"
-        and np.isfinite(value := arm.loss(rows.y, expit(rows.margin), rows.weight))
+        and np.isfinite(value := arm.loss(y, expit(rows.margin), weight))
     ):
         metrics["proxy_value"] = value
     health = {
@@ -111,9 +113,7 @@ def _assess(
         "history": trained.history,
     }
     if job.kind == "trial":
-        return ending | {"metrics": metrics}, {
-            "curves": summarise(rows.y, rows.margin, rows.pd, rows.weight, best.ks)
-        }
+        return ending | {"metrics": metrics}, {"curves": summarise(y, rows.margin, rows.pd, weight, best.ks)}
 
     dataset, development, held_out = prepare.dataset, split.development, split.held_out
     if job.kind == "ablation" and split.sample is not None:
@@ -131,19 +131,21 @@ def _assess(
     if job.kind == "ablation":
         return ending | {"metrics": metrics}, {"margin": margin}
     model = model.with_card(arm=job.arm, params=job.params)
-    sample = _TRAINING_SAMPLE // (len(workspace.splits) if len(split.held_out) else 1)
-    model, train_ks = with_development_rows(model, prepare.dataset, split.development, sample)
-    bins, weight = model.card.score_bins, take(prepare.dataset.weight, split.held_out)
+    scored = SCORED_ROWS // (len(workspace.splits) if len(split.held_out) else 1)  # Outer folds share them.
+    model, train_ks = with_development_rows(model, prepare.dataset, split.development, scored)
+    if split is workspace.splits[-1]:
+        model = model.with_card(sketch=workspace.sketch(model, prepare.dataset))
+    bins, held_out_weight = model.card.score_bins, take(prepare.dataset.weight, split.held_out)
     assert model.cutoff is not None and bins is not None
     details = ArmDetails(
         calibrator=model.calibrator,
         cutoff=model.cutoff,
         importance=importance,
         development_shares=list(bins.shares),
-        held_out_shares=shares_in(np.array(bins.edges), model.calibrator(margin), weight).tolist()
+        held_out_shares=shares_in(np.array(bins.edges), model.calibrator(margin), held_out_weight).tolist()
         if len(margin)
         else [],
-        approvals=approvals_of(rows.pd, ~rows.y, rows.y, rows.weight),
+        approvals=approvals_of(rows.pd, ~y, y, weight),
         choices=[directions, *(member.directions for member in trained.members or ())]
         if any(arm.shared.constraints)
         else [],

@@ -10,9 +10,12 @@ from ..config.settings import Experiment
 from ..data.dataset import Dataset
 from ..data.splits import Fold, Split
 from ..errors import counted
+from ..learners.describing import sketch_for
 from ..learners.prepared import Preparer
 from ..learners.registry import LEARNERS
+from ..scoring.card import Sketch
 from ..scoring.features import Feature
+from ..scoring.model import Model
 from .plan import Arm
 
 
@@ -28,6 +31,7 @@ class Workspace:
     _kept: threading.local = field(default_factory=threading.local, repr=False, init=False)
     _features: dict[str, list[Feature]] = field(default_factory=dict, repr=False, init=False)
     _samples: dict[str, Dataset] = field(default_factory=dict, repr=False, init=False)
+    _sketches: dict[tuple[str, ...], Sketch | None] = field(default_factory=dict, repr=False, init=False)
 
     def __reduce__(self) -> tuple[Any, ...]:
         without_secrets = Experiment.of(**self.experiment.stored())
@@ -83,6 +87,14 @@ class Workspace:
         if split.name not in self._features:
             self._features[split.name] = self.dataset.features_learnt_on(split.development)
         return self._features[split.name]
+
+    def sketch(self, model: Model, dataset: Dataset) -> Sketch | None:
+        """That of a shipping model's rows in `dataset`. It takes a pass over them, which most arms can share."""
+        if dataset is not self.dataset:
+            return sketch_for(model, dataset, self.splits[-1].development)
+        if (names := tuple(feature.name for feature in model.features)) not in self._sketches:
+            self._sketches[names] = sketch_for(model, dataset, self.splits[-1].development)
+        return self._sketches[names]
 
     def searched(self, split: Split) -> tuple[Dataset, Sequence[Fold]]:
         """The rows and the folds that a split's trials train on."""

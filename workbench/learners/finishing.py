@@ -7,17 +7,14 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..arrays import Array, distinct, or_ones, take
+from ..arrays import Array, distinct, take
 from ..data.dataset import Dataset
 from ..data.splits import Fit, Fold
-from ..metrics.calibration import quantile_edges
-from ..metrics.diagnostics import shares_in
+from ..evaluation.sample import Sample
 from ..metrics.ranking import rank
 from ..scoring.calibrator import Calibrator
-from ..scoring.card import ScoreBins, Statuses
 from ..scoring.features import Feature
 from ..scoring.model import Model
-from ..version import __version__
 from .base import Recipe
 from .calibration import fit_calibrator, for_steadier_margins, with_mean_pd
 from .exported import Exported, assemble, importance_of
@@ -31,8 +28,7 @@ _SAMPLE, _LEVEL_SAMPLE, _NEUTRAL_SAMPLE = 1500, 20_000, 400
 class OutOfFold:
     """The validation rows of all the folds, each scored by the member that did not train on it."""
 
-    y: Array
-    weight: Array | None
+    sample: Sample
     margin: Array
     calibrator: Calibrator
     """For these margins, which are single members'."""
@@ -41,8 +37,8 @@ class OutOfFold:
     def of(cls, prepare: Preparer, folds: Sequence[Fold], trained: Trained) -> "OutOfFold":
         """Gather the rows, and fit their calibrator."""
         rows, margin = np.concatenate([fold.validation for fold in folds]), trained.margin
-        y, weight = prepare.dataset.y[rows], take(prepare.dataset.weight, rows)
-        return cls(y, weight, margin, fit_calibrator(y, margin, weight, prepare.learner.is_table))
+        sample = prepare.dataset.sample(rows)
+        return cls(sample, margin, fit_calibrator(sample.y, margin, sample.weight, prepare.learner.is_table))
 
     @cached_property
     def pd(self) -> Array:
@@ -80,14 +76,16 @@ def finish(
     assert trained.members is not None
     dataset, features, calibrator = prepare.dataset, features or prepare.features, out_of_fold.calibrator
     members = trained.members if refit is None else [_refitted(prepare, refit, recipe, trained.best.rounds)]
-    cutoff = rank(out_of_fold.y, out_of_fold.margin, out_of_fold.weight).cutoff
+    cutoff = rank(out_of_fold.sample.y, out_of_fold.margin, out_of_fold.sample.weight).cutoff
     model = assemble(prepare.learner.format, members, features, calibrator)
     model = replace(model, cutoff=float(calibrator(np.array([cutoff]))[0]))
     if refit is not None and dataset.time is not None:
         model = _levelled(model, dataset, folds, refit)
     else:
         variance_left = _variance_left(model, dataset, features, folds, trained, refit is not None)
-        steadier = for_steadier_margins(calibrator, out_of_fold.margin, out_of_fold.weight, variance_left)
+        steadier = for_steadier_margins(
+            calibrator, out_of_fold.margin, out_of_fold.sample.weight, variance_left
+        )
         model = replace(model, calibrator=steadier)
     if refit is not None:
         model = prepare.learner.shipped(model, dataset, refit, recipe)
@@ -133,30 +131,6 @@ def with_neutral_blanks(model: Model, dataset: Dataset, rows: Array, wanted: Col
             shift = float(usual - model.margin_of(filled, 1).mean())
             features[at] = replace(feature, profile=replace(profile, blank_shift=shift))
     return replace(model, features=features)
-
-
-def with_development_rows(
-    model: Model, dataset: Dataset, rows: Array, most: int = 12_000
-) -> tuple[Model, float | None]:
-    """Note in a model its target's statuses, and the deciles of its scores on a sample of the `rows` it learnt from.
-
-    Returns:
-        The model, and its KS on that sample, if both classes are in it.
-    """
-    sample = np.random.default_rng(0).permutation(rows)[:most]
-    y, weight = dataset.y[sample], take(dataset.weight, sample)
-    pd = model.calibrator(model.margin_of(dataset.encoded(sample, model.features), 1))
-    edges = quantile_edges(pd, weight, 10)
-    described = model.with_card(
-        statuses=Statuses(list(dataset.good), list(dataset.bad)),
-        status_labels=dict(dataset.status_labels),
-        mean_pd=float(pd.mean()),
-        score_bins=ScoreBins(edges.tolist(), shares_in(edges, pd, weight).tolist(), len(sample)),
-        version=__version__,
-    )
-    counted = y[or_ones(weight, len(y)) > 0]
-    ks = rank(y, pd, weight).ks if counted.any() and not counted.all() else None
-    return described, ks
 
 
 def _disagreement(margins: Array, seen: Array) -> float:

@@ -37,7 +37,7 @@ class Incumbent(Learner, Growing):
         else:
             at = np.arange(len(feature.levels))
             shares = np.array(profile.shares) / sum(profile.shares)
-            values = ndtri(shares.cumsum() - shares / 2)
+            values = ndtri((shares.cumsum() - shares / 2).clip(1e-9, 1 - 1e-9))
         y, weight = training.y[filled], w[filled]
         # Rows without a score: the blanks, and then those at each special code.
         which = training.matrix[:, 1] if feature.codes else np.zeros(len(column))

@@ -16,12 +16,6 @@ class Bins(NamedTuple):
     share: Array
     predicted: Array
     observed: Array
-    rows: Array
-    bad: Array
-    highest: Array
-    """The highest score in each bin."""
-    effective_rows: Array
-    """Kish's (Σw)² / Σw², which equals `rows` without weights."""
 
 
 def quantile_edges(score: Array, weight: Array | None, bins: int) -> Array:
@@ -34,53 +28,18 @@ def quantile_edges(score: Array, weight: Array | None, bins: int) -> Array:
     return np.asarray(edges[edges < score.max()])
 
 
-def binned(y: Array, p: Array, weight: Array | None = None, bins: int = 10, by: Array | None = None) -> Bins:
-    """Quantile bins of `p`, or of another score given as `by`."""
-    score = p if by is None else by
-    edges = quantile_edges(score, weight, bins)
-    member = np.searchsorted(edges, score)
+def binned(y: Array, p: Array, weight: Array | None = None) -> Bins:
+    """The tenths of `p`."""
+    member = np.searchsorted(quantile_edges(p, weight, 10), p)
     w = or_ones(weight, len(y))
-    filled = np.bincount(member, w) > 0
-
-    def total(values: Array) -> Array:
-        return np.asarray(np.bincount(member, values)[filled])
-
-    mass = total(w)
-    return Bins(
-        mass / mass.sum(),
-        total(w * p) / mass,
-        total(w * y) / mass,
-        total(w > 0),
-        total(y & (w > 0)),
-        np.r_[edges, score.max()][filled],
-        mass**2 / total(w**2),
-    )
-
-
-def row_log_loss(y: Array, p: Array) -> Array:
-    """Each row's log loss."""
-    return np.asarray(-np.log(np.maximum(np.where(y, p, 1 - p), _EPSILON)))
+    mass, predicted, observed = (np.bincount(member, values) for values in (w, w * p, w * y))
+    filled = mass > 0
+    return Bins(mass[filled] / mass.sum(), predicted[filled] / mass[filled], observed[filled] / mass[filled])
 
 
 def calibration_error(bins: Bins) -> float:
     """The mean of |observed − predicted| over the bins, by their share."""
     return float(np.sum(bins.share * np.abs(bins.observed - bins.predicted)))
-
-
-def probability_metrics(y: Array, p: Array, weight: Array | None = None) -> dict[str, float]:
-    """Log loss, Brier score, calibration error over ten bins, and observed over expected bads.
-
-    >>> probability_metrics(np.array([False, True]), np.array([0.25, 0.75]))["brier"]
-    0.0625
-    """
-    return {
-        "log_loss": float(np.average(row_log_loss(y, p), weights=weight)),
-        "brier": float(np.average((p - y) ** 2, weights=weight)),
-        "calibration_error": calibration_error(binned(y, p, weight)),
-        "observed_over_expected": float(
-            np.average(y, weights=weight) / max(np.average(p, weights=weight), _EPSILON)
-        ),
-    }
 
 
 def calibration_slope(y: Array, p: Array, weight: Array | None = None) -> float | None:

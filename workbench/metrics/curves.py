@@ -7,7 +7,7 @@ import numpy as np
 from scipy.special import expit
 
 from ..arrays import Array, or_ones
-from .calibration import binned, probability_metrics
+from .calibration import binned
 from .ranking import cumulative
 
 ROW_SHARES = np.linspace(0, 1, 129)
@@ -42,12 +42,6 @@ class Curves:
     """The lowest and highest margin of the densities, which are evenly spaced between."""
     good_density: list[float]
     bad_density: list[float]
-
-
-def calibration_metrics(y: Array, margin: Array, pd: Array, weight: Array | None) -> dict[str, float]:
-    """The metrics of the calibrated probabilities, and with the prefix raw_ those of the margin's sigmoid."""
-    raw = probability_metrics(y, expit(margin), weight)
-    return probability_metrics(y, pd, weight) | {f"raw_{name}": value for name, value in raw.items()}
 
 
 def summarise(

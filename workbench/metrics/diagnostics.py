@@ -3,10 +3,8 @@
 from typing import NamedTuple
 
 import numpy as np
-from scipy.special import betainc, betaincinv
 
 from ..arrays import Array, or_ones
-from .calibration import Bins
 
 
 class BrierParts(NamedTuple):
@@ -30,13 +28,6 @@ def brier_decomposition(y: Array, p: Array, weight: Array | None = None) -> Brie
         float(np.average((q - y) ** 2, weights=w)) for q in (p, recalibrated, np.average(y, weights=w))
     )
     return BrierParts(own - best, constant - best, constant)
-
-
-def jeffreys(bins: Bins) -> tuple[Array, Array, Array]:
-    """Each bin's 95% interval for its bad rate, and the p-value of "the predicted rate is not too low"."""
-    bad = bins.observed * bins.effective_rows
-    shape = bad + 0.5, np.maximum(bins.effective_rows - bad, 0) + 0.5
-    return betaincinv(*shape, 0.025), betaincinv(*shape, 0.975), betainc(*shape, bins.predicted)
 
 
 def population_stability(expected: Array, actual: Array) -> float:

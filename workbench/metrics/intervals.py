@@ -1,7 +1,6 @@
 """95% intervals, from each row's part in an estimate's error."""
 
 from dataclasses import dataclass
-from typing import NamedTuple
 
 import numpy as np
 from scipy.special import stdtrit
@@ -24,7 +23,8 @@ class Interval:
         return (self.high - self.low) / 2
 
 
-class Estimate(NamedTuple):
+@dataclass(frozen=True)
+class Estimate:
     """A statistic, and each row's influence: its error is about the sum of these."""
 
     value: float

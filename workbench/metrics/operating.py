@@ -1,17 +1,17 @@
 """What approving the safest share of the rows gives, allowing for the cut-off's being estimated from them."""
 
-from typing import NamedTuple
+from dataclasses import dataclass
 
 import numpy as np
 
 from ..arrays import Array, or_ones
-from .intervals import Estimate, Interval, interval_of, mean_of
+from .intervals import Estimate, mean_of
 
 
-class Approved(NamedTuple):
+@dataclass(frozen=True)
+class Approved(Estimate):
     """The mean over all the rows of a value that counts only where the row is approved."""
 
-    estimate: Estimate
     part: Array
     """How much of each row is approved."""
     spread: float
@@ -36,20 +36,18 @@ def approved_mean(values: Array, score: Array, rate: float, weight: Array | None
     beside = float(np.average(values, weights=near))
     centred = mean_of(part * (values - beside), w)
     spread = float(np.average((values - beside) ** 2, weights=near))
-    return Approved(Estimate(centred.value + rate * beside, centred.influence), part, spread)
+    return Approved(centred.value + rate * beside, centred.influence, part, spread)
 
 
-def paired(one: Approved, other: Approved, weight: Array | None, group: Array | None) -> Interval:
-    """One score's result minus another's, on the same rows.
+def swap_error(one: Approved, other: Approved, weight: Array | None) -> float:
+    """The least standard error of one score's result minus another's, on the same rows.
 
     Few rows are swapped, and none may happen to be bad. The error is therefore at least that of so many rows like
     those at the cut-off.
     """
     share = or_ones(weight, len(one.part))
     swapped = np.sum(((one.part - other.part) * share / share.sum()) ** 2)
-    return interval_of(
-        one.estimate.minus(other.estimate), group, float(np.sqrt(swapped * (one.spread + other.spread) / 2))
-    )
+    return float(np.sqrt(swapped * (one.spread + other.spread) / 2))
 
 
 def cutoff_for(pd: Array, rate: float, weight: Array | None) -> float:

@@ -79,12 +79,6 @@ def ks_over_a_band(y: Array, score: Array, weight: Array | None = None) -> float
     return float(np.convolve(gap, np.full(21, 1 / 21), "valid").max())
 
 
-def gap_at(y: Array, above: Array, weight: Array | None = None) -> float:
-    """TPR − FPR of a rule that was fixed beforehand."""
-    weights = or_ones(weight, len(y))
-    return float(np.average(above[y], weights=weights[y]) - np.average(above[~y], weights=weights[~y]))
-
-
 def _rank_unweighted(y: Array, score: Array) -> Ranking:
     """The gap peaks just before a bad score and dips just after. Sorting values is far faster than sorting indices."""
     good, bad = score.compress(~y), score.compress(y)

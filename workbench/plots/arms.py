@@ -5,7 +5,7 @@ from collections.abc import Mapping, Sequence
 import numpy as np
 from matplotlib.axes import Axes
 
-from ..decision.grades import Grade
+from ..evaluation.calibration import Band
 from ..metrics.curves import ROW_SHARES, Check, Curves
 from .run_plots import CALIBRATION_LABELS, KS_LABELS, SCORE_LABEL, Frame, density_axes, outlines
 from .style import (
@@ -63,14 +63,16 @@ def calibration_overlay(arms: Runs, lines: Lines) -> Plot:
     return figure
 
 
-def reliability_bands(arms: Mapping[str, Sequence[Grade]], lines: Lines) -> Plot:
-    """Calibrated probabilities by grade, with the 95% band of each grade's bad rate."""
+def reliability_bands(arms: Mapping[str, Sequence[Band]], lines: Lines) -> Plot:
+    """Calibrated probabilities by band, with the 95% interval of each band's bad rate."""
     figure, axes = panels(len(arms), size=(2.4, 2.4))
-    top = min(
-        1.0, 1.1 * max(max(grade.high, grade.predicted) for grades in arms.values() for grade in grades)
-    )
-    for ax, (arm, grades) in zip(axes, arms.items(), strict=True):
-        predicted, observed, low, high = np.sqrt([(g.predicted, g.observed, g.low, g.high) for g in grades]).T
+    points = {
+        arm: np.array([(band.predicted, band.observed.rate, *band.observed.bounds()) for band in bands])
+        for arm, bands in arms.items()
+    }
+    top = min(1.0, 1.1 * max(table.max() for table in points.values()))
+    for ax, (arm, table) in zip(axes, points.items(), strict=True):
+        predicted, observed, low, high = np.sqrt(table).T
         calibration_axes(ax, top)
         ax.fill_between(predicted, low, high, color=lines[arm]["color"], alpha=0.25, linewidth=0)
         ax.plot(predicted, observed, "o-", color=lines[arm]["color"], markersize=3)

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 from matplotlib.ticker import MaxNLocator, PercentFormatter
 
-from ..decision.portfolio import Profit
+from ..decision.economics import Profit
 from ..store.review import FeatureFacts
 from .style import BCE, INK, PROXY, Plot, drawable, label, panels, share_axis
 
@@ -52,15 +52,15 @@ def risk_curves(features: Sequence[FeatureFacts]) -> Plot:
 
 
 def profit_curve(profit: Profit) -> Plot:
-    """Profit by approval rate, with the cut-off that the development rows chose."""
+    """Profit by approval rate, with the cut-off that the model ships with."""
     figure, (ax,) = panels(size=(5.4, 2.5), left=1.0, above=0.15)
     ax.plot(*np.array([(0, 0), *((one.approval_rate, one.profit) for one in profit.curve)]).T, color=BCE)
     ax.plot(
-        profit.chosen.approval_rate,
-        profit.chosen.profit,
+        profit.shipped.approval_rate,
+        profit.shipped.profit,
         "o",
         color=PROXY,
-        label="chosen on development rows",
+        label="the model's cut-off",
     )
     ax.axhline(0, color=INK, linewidth=0.8)
     share_axis(ax, "x")

@@ -6,39 +6,35 @@ from datetime import date
 from functools import partial
 from pathlib import Path
 
-from ..decision.backtest import BacktestFindings
+from ..evaluation.stability import SHIFTED, STABLE
+from ..monitoring.backtest import BacktestFindings
 from ..plots import arms as plots
 from ..plots.portfolio import score_drift
 from ..plots.style import BCE
 from ..store.files import write_text
-from .blocks import Block, Flags, Lead, Picture, Section, Table
-from .cells import Cell, count, difference, fixed, percent
+from .backtest_wording import backtest_table, opening
+from .blocks import Aside, Block, Flags, Picture, Section, Table
+from .cells import NONE, TOO_FEW, count, fixed, percent
+from .comparisons import difference_table
 from .document import write
 from .fairness import NO_OPINION, group_table
-from .performance import gains_table, grade_table
+from .performance import JEFFREYS, band_table, gains_table
 from .portfolio import slice_tables, swap_set
-from .wording import backtest_action, backtest_lead, backtest_table
 
 
 def sections(findings: BacktestFindings) -> list[Section]:
     """The verdict on the model, and then the detail."""
     summary = findings.summary
-    first: list[Block] = [Lead(backtest_action(summary))]
+    first: list[Block] = [*opening(findings)]
     if summary.flags:
         first.append(Flags([flag.message for flag in summary.flags]))
-    by_slice = [
-        block
-        for column in ("period", "segment")
-        for block in slice_tables(findings.slices(column), column, f"By {column}")
-    ]
-    groups = [block for column, own in summary.fairness.items() for block in group_table(column, own)]
+    first += [backtest_table(summary), *map(Aside, summary.notes)]
+    for role, slices in findings.slices().items():
+        first += slice_tables(slices, role, f"By {role}")
+    groups = [block for column, table in summary.fairness.items() for block in group_table(column, table)]
     return [
-        Section(
-            "Back-test",
-            "Back-test",
-            [*first, *backtest_lead(summary), *summary.notes, backtest_table(summary), *by_slice],
-        ),
-        Section(f"Against {summary.against}", "Comparison", [*_comparison(findings)]),
+        Section("Back-test", "Back-test", first),
+        Section(f"Against {' and '.join(summary.rivals)}", "Comparison", [*_comparison(findings)]),
         Section("Protected attributes", "Groups", [*groups, NO_OPINION] if groups else []),
         Section("Drift", "Drift", [*_drift(findings)]),
         Section("Ranking and calibration", "Grades", [*_performance(findings)]),
@@ -47,44 +43,53 @@ def sections(findings: BacktestFindings) -> list[Section]:
 
 def write_backtest(findings: BacktestFindings, folder: Path) -> None:
     """Write the documents and summary.json."""
-    model = findings.model.card.title
+    model = findings.card.title
     write(sections(findings), f"{findings.name}: {model} on later loans, {date.today()}", folder)
     write_text(folder / "summary.json", json.dumps(findings.summary.model_dump(mode="json"), indent=1) + "\n")
 
 
 def _comparison(findings: BacktestFindings) -> Iterator[Block]:
-    summary, titles = (
-        findings.summary,
-        {"ks": "KS", "auc": "AUC", "log_loss": "Log loss", "brier": "Brier score"},
-    )
-    if summary.against is None:
+    if not (rivals := findings.summary.rivals):
         return
-    rows: list[dict[str, Cell]] = [
-        {"Metric": titles[name], "Difference": difference(own)} for name, own in summary.differences.items()
-    ]
-    yield Table(rows, f"The model minus {summary.against}, on the same loans, with 95% intervals")
-    yield from swap_set("the model", summary.against, findings.swaps())
+    pairs = {f"the model − {name}": rival.differences for name, rival in rivals.items()}
+    yield difference_table(pairs, ["ranking", "probability"], "On the same loans, with 95% intervals")
+    yield "ΔKS is the difference in smoothed KS, which lets a loan near the cut-off count in part and so is steadier."
+    for name in rivals:
+        yield from swap_set("the model", name, findings.swaps(name))
 
 
 def _drift(findings: BacktestFindings) -> Iterator[Block]:
-    if shares := findings.score_shares():
+    if shares := findings.score_shares:
         yield Picture("score_drift", partial(score_drift, shares), "The scores then and now")
         rows = [
             {
-                "Decile": count(number),
+                "Band": count(number),
                 "PD up to": percent(pd, 2),
                 "Development": percent(then),
                 "These loans": percent(now),
             }
             for number, (pd, then, now) in enumerate(shares, 1)
         ]
-        yield Table(rows, "Shares by the development scores' deciles", folded=True)
-    if psi := sorted(findings.summary.feature_psi.items(), key=lambda item: -item[1]):
         yield Table(
-            [{"Feature": name, "PSI": fixed(value, 3)} for name, value in psi],
-            "Each feature's PSI since training",
+            rows, "Shares by the model's bands, which are tenths of its development rows", folded=True
         )
-        yield "By custom, a PSI under 0.1 is stable and one over 0.25 is a shift."
+    drifts = sorted(
+        findings.loans.feature_drift.items(), key=lambda item: (not item[1].move, -item[1].beyond_noise)
+    )
+    if drifts:
+        rows = [
+            {
+                "Feature": name,
+                "PSI": fixed(drift.psi, 3) if drift.readable else TOO_FEW,
+                "Moved beyond chance": drift.move or NONE,
+            }
+            for name, drift in drifts
+        ]
+        yield Table(rows, "Each feature since training")
+        yield (
+            f"By custom, a PSI under {STABLE} is stable and one over {SHIFTED} is a shift. It is left out where the "
+            f"loans are so few that chance alone could put it over {STABLE}."
+        )
 
 
 def _performance(findings: BacktestFindings) -> Iterator[Block]:
@@ -94,8 +99,7 @@ def _performance(findings: BacktestFindings) -> Iterator[Block]:
     yield Picture("ks", partial(plots.ks_overlay, runs, lines, "These loans"), "KS curves")
     yield Picture("calibration", partial(plots.calibration_overlay, runs, lines), "Reliability")
     yield Picture("score_distribution", partial(plots.distributions, runs), "Raw scores of good and bad rows")
-    if grades := findings.grades():
-        yield gains_table(grades, "Gains by decile, riskiest first")
-        yield grade_table(
-            grades, "Jeffreys test by grade, safest first; ! marks a predicted rate that is too low"
-        )
+    if bands := findings.bands:
+        yield gains_table(bands, "Gains by the model's bands, riskiest first")
+        yield band_table(bands, "Jeffreys test by the model's bands, safest first")
+        yield JEFFREYS

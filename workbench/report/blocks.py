@@ -36,11 +36,14 @@ class Aside:
 
 
 @dataclass
-class Facts:
-    """A row of cards."""
+class Point:
+    """A paragraph that opens with its conclusion."""
 
-    items: Sequence[tuple[str, str, str]]
-    """A label, a figure and a note each."""
+    conclusion: str
+    text: str
+
+    def __str__(self) -> str:
+        return f"{self.conclusion} {self.text}".strip()
 
 
 @dataclass
@@ -108,7 +111,7 @@ def link_to(report: Path) -> Link:
     return Link(f"The full report: {path}", quote(path.as_posix()))
 
 
-Block = Heading | Link | Lead | Aside | Facts | Flags | Table | Picture | Code | str
+Block = Heading | Link | Lead | Aside | Point | Flags | Table | Picture | Code | str
 
 
 @dataclass

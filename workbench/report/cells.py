@@ -65,6 +65,14 @@ def signed(value: float, digits: int = 4) -> str:
     return f"{round(value, digits) + 0.0:+.{digits}f}"
 
 
+def signed_together(interval: "Interval") -> tuple[str, str, str]:
+    """An estimate and its bounds for a sentence: to three decimals, or four if that would make one of them 0."""
+    values = interval.estimate, interval.low, interval.high
+    digits = 4 if any(round(value, 4) and not round(value, 3) for value in values) else 3
+    estimate, low, high = (signed(value, digits).replace("-", "−") for value in values)
+    return estimate, low, high
+
+
 def short(value: Any) -> str:
     """A parameter's value, to three digits."""
     return f"{float(f'{value:.3g}'):g}" if isinstance(value, float) else str(value)
@@ -111,11 +119,12 @@ def span(interval: "Interval", cell: Callable[[float], Cell]) -> Span:
     return Span(*(cast(Number, cell(value)) for value in (interval.estimate, interval.low, interval.high)))
 
 
-def bounded(metrics: Mapping[str, float], name: str, digits: int = 3) -> Cell:
+def bounded(metrics: Mapping[str, float], name: str, digits: int = 3, as_percent: bool = False) -> Cell:
     """A metric with its interval, if `metrics` has one under name_low and name_high."""
+    cell = percent if as_percent else fixed
     if f"{name}_low" not in metrics:
-        return fixed(metrics.get(name), digits)
-    return Span(*(_fixed(metrics[name + end], digits) for end in ("", "_low", "_high")))
+        return cell(metrics.get(name), digits)
+    return Span(*(cast(Number, cell(metrics[name + end], digits)) for end in ("", "_low", "_high")))
 
 
 def markdown_text(text: str) -> str:

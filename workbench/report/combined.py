@@ -1,6 +1,7 @@
 """Several experiments in one report."""
 
 import json
+from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import asdict
 from functools import partial
@@ -26,7 +27,13 @@ def write_combined(
     """Write the documents and summary.json into `folder`, with further sections at the end. Returns that summary."""
     losses, min_gain = pool(experiments), smallest_gain(experiments)
     headline, date = _action(losses), max(findings.evaluation.looks[-1].time[:10] for findings in experiments)
-    sections = [Section("Decision", "Decision", [Aside(TERMS), Lead(headline), *_overview(losses, min_gain)])]
+    sections = [
+        Section(
+            "Decision",
+            "Decision",
+            [Lead(headline), *_overview(losses, min_gain), *_on_shared_loans(experiments), Aside(TERMS)],
+        )
+    ]
     for loss in losses:
         sections.append(
             Section(f"The {loss.name} loss", "Losses", [*_details(loss, min_gain, len(losses) > 1)])
@@ -54,7 +61,7 @@ def _action(losses: Sequence[PooledLoss]) -> str:
     main = max(better, key=lambda loss: loss.delta_ks.estimate) if better else losses[0]
     sets = counted(len(set(main.data_sets)), "data set")
     finding = f"Over {sets}, the tuned {main.name} loss {FINDINGS[main.verdict]}"
-    others = " No other loss is better than BCE either." if len(losses) > 1 and not better else ""
+    others = "" if better else "".join(f" {sentence}" for sentence in _on_the_others(losses[1:]))
     action = (
         f"Use the {main.name} loss"
         if better
@@ -63,6 +70,24 @@ def _action(losses: Sequence[PooledLoss]) -> str:
         else "Keep BCE"
     )
     return f"{action}. {finding}: pooled {in_words(main.delta_ks)}.{others}"
+
+
+def _on_the_others(losses: Sequence[PooledLoss]) -> Iterator[str]:
+    if decided := [loss.name for loss in losses if loss.verdict != "inconclusive"]:
+        yield f"A worthwhile gain is ruled out for {' and '.join(decided)}."
+    if undecided := [loss.name for loss in losses if loss.verdict == "inconclusive"]:
+        yield f"For {' and '.join(undecided)}, the data cannot tell."
+
+
+def _on_shared_loans(experiments: Sequence[Findings]) -> Iterator[str]:
+    looks = Counter[str]()
+    for findings, data in zip(experiments, data_sets(experiments), strict=True):
+        looks[data] += len(findings.evaluation.looks)
+    if (most := max(looks.values())) > 1:
+        yield (
+            f"These experiments have evaluated the same loans up to {most} times. Each one's interval assumes once, so "
+            "the best of them is flattered."
+        )
 
 
 def _overview(losses: Sequence[PooledLoss], min_gain: float) -> Iterator[Block]:

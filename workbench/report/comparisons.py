@@ -1,19 +1,15 @@
 """The paired differences behind the first screen."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping, Sequence
 
 from ..decision.findings import Findings
+from ..evaluation.metric import Kind
+from ..evaluation.registry import of_kind
+from ..metrics.intervals import Interval
 from ..store.ledger import FORMAT_VERSION
 from .blocks import Block, Table
-from .cells import Cell, difference, short
-
-_METRICS = {
-    "ks": "ΔKS",
-    "auc": "ΔAUC",
-    "log_loss": "ΔLog loss",
-    "brier": "ΔBrier",
-    "ks_at_cutoff": "Δ(TPR − FPR) at the cut-off",
-}
+from .cells import NONE, Cell, difference, short
+from .wording import causes
 
 
 def comparisons(findings: Findings) -> Iterator[Block]:
@@ -27,23 +23,33 @@ def comparisons(findings: Findings) -> Iterator[Block]:
         )
     shown = {key: own for key, own in summary.comparisons.items() if copies.isdisjoint(key.split(" - "))}
 
-    def table(metrics: list[str], caption: str) -> Table:
-        rows: list[dict[str, Cell]] = [
-            {
-                "Difference": key.replace(" - ", " − "),
-                **{_METRICS[name]: difference(own[name]) for name in metrics},
-            }
-            for key, own in shown.items()
-        ]
-        return Table(rows, caption)
-
-    yield table(["ks", "auc", "ks_at_cutoff"], "Differences in ranking, with 95% intervals")
+    rows = {key.replace(" - ", " − "): differences for key, differences in shown.items()}
+    yield difference_table(rows, ["ranking", "cutoff"], "Differences in ranking, with 95% intervals")
     yield _method(findings)
     yield _rules(findings)
-    yield table(["log_loss", "brier"], "Differences in the probabilities' errors; lower is better")
+    yield from causes(summary)
+    yield difference_table(rows, ["probability"], "Differences in the probabilities; a lower error is better")
     for arm in manifest.named("tuned"):
         best = ", ".join(f"{name} = {short(value)}" for name, value in summary.winners[arm].items())
         yield f"{arm} trains on {manifest.loss_of(arm).class_name}, with {best}."
+
+
+def difference_table(
+    pairs: Mapping[str, Mapping[str, Interval]], kinds: Sequence[Kind], caption: str
+) -> Table:
+    """A row for each pair of scores, and a column for each metric of these kinds that any pair has."""
+    titles = {
+        name: f"Δ({metric.title})" if " " in metric.title else f"Δ{metric.title}"
+        for name, metric in of_kind(*kinds).items()
+        if any(name in differences for differences in pairs.values())
+    }
+    rows = []
+    for label, differences in pairs.items():
+        row: dict[str, Cell] = {"Difference": label}
+        for name, title in titles.items():
+            row[title] = difference(differences[name]) if name in differences else NONE
+        rows.append(row)
+    return Table(rows, caption)
 
 
 def _method(findings: Findings) -> str:

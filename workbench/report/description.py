@@ -2,65 +2,44 @@
 
 from collections.abc import Sequence
 
-from ..decision.summary import BacktestSummary, Flag, Summary
-from .blocks import Table
+from ..decision.findings import Findings
+from ..decision.summary import Flag
+from ..monitoring.backtest import BacktestFindings
+from . import backtest_wording
+from .blocks import Block, Flags, Section, Table
 from .cells import markdown_table, markdown_text
-from .wording import (
-    action,
-    advice,
-    arms_table,
-    backtest_action,
-    backtest_lead,
-    backtest_table,
-    causes,
-    price_of_policy,
-    verdict_lines,
-    winners,
-)
+from .document import to_markdown
+from .opening import opening
+from .wording import arms_table, causes, verdict_lines, winners
 
 
-def description(summary: Summary) -> str:
-    """The action, the arms' table, the winners and the flags."""
+def description(findings: Findings) -> str:
+    """The report's opening, the flags, the arms' table and the winners."""
+    summary, tuned = findings.summary, next(iter(findings.summary.verdicts))
     scope = (
         f"This run's plots and its val_ and heldout_ metrics are those of the recommended arm, {summary.recommended}. "
-        f"Its delta_ks_ metrics are {next(iter(summary.verdicts))} minus {summary.baseline}, and its best_ metrics are "
-        f"the weights of {next(iter(summary.verdicts))}."
+        f"Its delta_ks_ metrics are {tuned} minus {summary.baseline}, and its best_ metrics are the weights of {tuned}."
     )
-    return _markdown(
-        action(summary),
-        arms_table(summary),
-        [
-            *verdict_lines(summary),
-            *winners(summary),
-            *causes(summary),
-            *price_of_policy(summary),
-            *advice(summary),
-            scope,
-        ],
-        summary.flags,
-    )
+    sentences = [*verdict_lines(summary), *winners(summary), *causes(summary), scope]
+    return _markdown(opening(findings), summary.flags, arms_table(summary), sentences)
 
 
-def backtest_description(summary: BacktestSummary) -> str:
+def backtest_description(findings: BacktestFindings) -> str:
     """The same for a back-test."""
+    summary = findings.summary
     return _markdown(
-        backtest_action(summary),
-        backtest_table(summary),
-        [*backtest_lead(summary), *summary.notes],
+        backtest_wording.opening(findings),
         summary.flags,
+        backtest_wording.backtest_table(summary),
+        summary.notes,
     )
 
 
-def _markdown(lead: str, table: Table, sentences: Sequence[str], flags: Sequence[Flag]) -> str:
-    flagged = "\n".join(f"- **Red flag.** {markdown_text(flag.message)}" for flag in flags)
-    return "\n\n".join(
-        filter(
-            None,
-            [
-                f"**{markdown_text(lead)}**",
-                markdown_table(table.rows).replace(" |", "&emsp; |"),  # MLflow puts no room between columns.
-                flagged,
-                markdown_text(" ".join(sentences)),
-            ],
-        )
-    )
+def _markdown(first: Sequence[Block], flags: Sequence[Flag], table: Table, sentences: Sequence[str]) -> str:
+    flagged = [Flags([flag.message for flag in flags])] if flags else []
+    parts = [
+        to_markdown([Section("", "", [*first, *flagged])]).strip(),
+        markdown_table(table.rows).replace(" |", "&emsp; |"),  # MLflow puts no room between columns.
+        markdown_text(" ".join(sentences)),
+    ]
+    return "\n\n".join(filter(None, parts))

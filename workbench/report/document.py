@@ -8,7 +8,7 @@ from jinja2 import Environment, PackageLoader
 
 from ..scoring.files import replacing
 from ..store.files import write_text
-from .blocks import Aside, Block, Code, Facts, Flags, Heading, Lead, Link, Picture, Section, Table
+from .blocks import Aside, Block, Code, Flags, Heading, Lead, Link, Picture, Point, Section, Table
 from .cells import NONE, TOO_FEW, Number, Row, Span, markdown_table, markdown_text
 from .workbook import write_workbook
 
@@ -91,8 +91,8 @@ def _markdown(block: Block) -> str:
             return f"**{markdown_text(text)}**"
         case Aside(text):
             return markdown_text(text)
-        case Facts(items):
-            return "\n".join("- {}: **{}**. {}".format(*map(markdown_text, item)) for item in items)
+        case Point(conclusion, text):
+            return f"**{markdown_text(conclusion)}** {markdown_text(text)}".strip()
         case Flags(messages):
             return "\n".join(f"- **Red flag.** {markdown_text(message)}" for message in messages)
         case Table(rows, caption):

@@ -63,13 +63,13 @@ def profit(findings: Findings) -> Iterator[Block]:
     )
     rows = [
         {
-            "Policy": "chosen on development rows" if one is curve.chosen else "by approval rate",
+            "Policy": "the model's cut-off" if one is curve.shipped else "by approval rate",
             "Approved": percent(one.approval_rate),
             "PD up to": percent(one.highest_pd, 2),
             "Bad rate": percent(one.bad_rate, 2),
             "Profit an application": fixed(one.profit, digits),
         }
-        for one in (curve.chosen, *curve.curve[1::2])
+        for one in (curve.shipped, *curve.curve[1::2])
     ]
     yield Table(rows, f"Profit on the held-out rows under {summary.recommended}", folded=True)
 

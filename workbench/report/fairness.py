@@ -2,21 +2,29 @@
 
 from collections.abc import Iterator, Mapping
 
-from ..decision.fairness import FEWEST_TO_JUDGE, least_approved
 from ..decision.findings import Findings
-from ..decision.summary import Group, pair
+from ..decision.summary import pair
+from ..evaluation.fairness import FEWEST_TO_JUDGE, FOUR_FIFTHS, Group, least_approved
 from ..store.evaluation import details_of
 from .blocks import Block, Heading, Table
 from .cells import NONE, TOO_FEW, Cell, bounded, count, difference, fixed, percent, span
 
 NO_OPINION = (
-    f"A ratio is a group's approval rate over that of the most approved group of {FEWEST_TO_JUDGE} rows or more. These "
-    "are figures, and no legal opinion. A ratio near 1 does not show that a model is fair."
+    f"A ratio is a group's approval rate over the standard's. That is the most approved group of {FEWEST_TO_JUDGE} "
+    f"rows or more, other than the blanks. A ratio under {FOUR_FIFTHS} is a red flag if chance does not explain the "
+    "gap, allowing for the number of groups. These are figures, and no legal opinion. A ratio near 1 does not show "
+    "that a model is fair."
 )
+_FINDINGS = {
+    None: "",
+    "standard": "the standard",
+    "confirmed": f"under {FOUR_FIFTHS}",
+    "cannot_tell": f"under {FOUR_FIFTHS}, but cannot tell",
+}
 
 
 def fairness(findings: Findings) -> Iterator[Block]:
-    """For each attribute: its groups, the arms compared, and the features that stand in for it."""
+    """For each attribute: its groups, the arms compared, and the features that are proxies for it."""
     summary, shipped = findings.summary, findings.summary.recommended
     if summary.fairness:
         yield (
@@ -42,7 +50,7 @@ def fairness(findings: Findings) -> Iterator[Block]:
         known = findings.manifest.data.stand_ins[column]
         if best := [f"{name} (KS {ks:.2f})" for name, ks in known.items() if name in used and ks > 0][:3]:
             yield (
-                f"Of the model's features, these best stand in for {column}, by telling one group from the "
+                f"Of the model's features, these are the best proxies for {column}, by telling one group from the "
                 f"rest: {', '.join(best)}."
             )
 
@@ -54,7 +62,8 @@ def group_table(column: str, groups: Mapping[str, Group]) -> Iterator[Block]:
             "Group": name,
             "Rows": count(group.rows),
             "Approved": percent(group.approved),
-            "Ratio": bounded(group.model_dump(), "ratio", 2),
+            "Ratio": bounded(vars(group), "ratio", 2),
+            "Finding": _FINDINGS[group.finding],
             "Observed / expected": fixed(group.observed_over_expected, 2),
             "KS": fixed(group.ks, 3, TOO_FEW),
         }

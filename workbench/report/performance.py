@@ -1,19 +1,25 @@
 """Discrimination and calibration on the held-out rows."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from functools import partial
 
 from ..decision.findings import Findings
-from ..decision.grades import FEWEST_FOR_GRADES, Calibration, Grade
+from ..evaluation.calibration import Band, Reliability
+from ..evaluation.registry import of_kind
+from ..evaluation.sample import FEWEST_OF_A_CLASS
 from ..metrics.curves import Curves
 from ..plots import arms as plots
 from ..plots.style import Lines
 from .blocks import Block, Heading, Picture, Table
-from .cells import TOO_FEW, Cell, Number, count, fixed, percent
+from .cells import TOO_FEW, Cell, Number, bounded, count, fixed, percent
 
 _MOST_OVERLAID = 8
-_TOO_FEW_FOR_GRADES = (
-    f"Tables by decile need at least {FEWEST_FOR_GRADES} bad and {FEWEST_FOR_GRADES} good rows."
+_TOO_FEW_FOR_BANDS = (
+    f"Tables by band need at least {FEWEST_OF_A_CLASS} bad and {FEWEST_OF_A_CLASS} good rows."
+)
+JEFFREYS = (
+    "A p-value under 0.05, marked !, says that the band's PD is too low. One true band in twenty is marked by chance, "
+    "and among many loans even a small shortfall is."
 )
 
 
@@ -27,28 +33,21 @@ def discrimination(findings: Findings, lines: Lines) -> Iterator[Block]:
         "KS picks its cut-off on the rows that it is measured on, which biases it upward. TPR − FPR at a cut-off "
         "chosen on the development rows has no such bias."
     )
-    titles = {
-        "ks": "KS",
-        "ks_at_cutoff": "TPR − FPR at the development cut-off",
-        "auc": "AUC",
-        "gini": "Gini",
-    }
-    rows = [
-        {"Arm": arm} | {title: fixed(own[name]) for name, title in titles.items()}
-        for arm, own in summary.arms.items()
+    rows: list[dict[str, Cell]] = [
+        {"Arm": arm}
+        | {metric.title: bounded(figures, name) for name, metric in of_kind("ranking", "cutoff").items()}
+        for arm, figures in summary.arms.items()
     ]
-    yield Table(rows, "Ranking on the held-out rows")
+    yield Table(rows, "Ranking on the held-out rows, with 95% intervals")
     yield Picture(
         "score_distribution", partial(plots.distributions, curves), "Raw scores of good and bad rows"
     )
     yield Picture("roc", partial(plots.roc_overlay, _overlaid(findings), lines), "ROC curves")
     for arm in findings.main_arms:
-        if not (grades := findings.grades(arm)):
-            yield _TOO_FEW_FOR_GRADES
+        if not (bands := findings.bands(arm)):
+            yield _TOO_FEW_FOR_BANDS
             return
-        yield gains_table(
-            grades, f"Gains by decile, riskiest first: {arm}", folded=arm != summary.recommended
-        )
+        yield gains_table(bands, f"Gains by decile, riskiest first: {arm}", folded=arm != summary.recommended)
 
 
 def calibration(findings: Findings, lines: Lines) -> Iterator[Block]:
@@ -62,59 +61,57 @@ def calibration(findings: Findings, lines: Lines) -> Iterator[Block]:
         partial(plots.calibration_overlay, _overlaid(findings), lines),
         "Reliability before and after calibration",
     )
-    rows = [
-        {"Arm": arm, "Stage": stage} | _calibration_cells(own)
-        for arm in findings.summary.arms
-        for stage, own in findings.calibration(arm).items()
+    stages = [(arm, *stage) for arm in findings.summary.arms for stage in findings.reliability(arm).items()]
+    rows: list[dict[str, Cell]] = [
+        {"Arm": arm, "Stage": stage}
+        | _probability_cells(findings.summary.arms[arm], "raw_" if stage == "raw" else "")
+        for arm, stage, _ in stages
     ]
-    yield Table(rows, "Probabilities on the held-out rows")
+    yield Table(rows, "Probabilities on the held-out rows, with 95% intervals")
+    rows = [
+        {"Arm": arm, "Stage": stage} | _reliability_cells(reliability) for arm, stage, reliability in stages
+    ]
+    yield Table(rows, "The slope, and the parts of the Brier score")
     yield (
         "Observed over expected and the slope should both be 1; a slope under 1 means overconfidence. Calibration "
         "error is the mean gap between the observed and the predicted bad rate, over tenths of the rows. "
         "Brier = miscalibration − discrimination + uncertainty."
     )
-    grades = {arm: findings.grades(arm) for arm in findings.main_arms}
-    if not all(grades.values()):
-        yield _TOO_FEW_FOR_GRADES
+    bands = {arm: findings.bands(arm) for arm in findings.main_arms}
+    if not all(bands.values()):
+        yield _TOO_FEW_FOR_BANDS
         return
-    yield Heading("By grade")
-    yield (
-        "Grades are tenths of the held-out rows, and bands are 95% Jeffreys intervals. A Jeffreys p-value "
-        "under 0.05, marked !, says that the grade's predicted rate is too low."
-    )
+    yield Heading("By band")
+    yield f"Bands are tenths of the held-out rows, shaded with their 95% Jeffreys intervals. {JEFFREYS}"
     yield Picture(
-        "reliability",
-        partial(plots.reliability_bands, grades, lines),
-        "Calibrated probabilities, with 95% bands",
+        "reliability", partial(plots.reliability_bands, bands, lines), "Calibrated probabilities by band"
     )
-    for arm, own in grades.items():
-        table = grade_table(
-            own, f"Jeffreys test by grade, safest first: {arm}", findings.grades(arm, raw=True)
+    for arm, calibrated in bands.items():
+        table = band_table(
+            calibrated, f"Jeffreys test by band, safest first: {arm}", findings.bands(arm, raw=True)
         )
         yield Table(table.rows, table.caption, folded=arm != findings.summary.recommended)
 
 
-def gains_table(grades: Sequence[Grade], caption: str, folded: bool = False) -> Table:
-    """What declining each decile, and all riskier ones, would catch and lose."""
+def gains_table(bands: Sequence[Band], caption: str, folded: bool = False) -> Table:
+    """What declining each band, and all riskier ones, would catch and lose."""
     rows = [
-        _counts("Decile", number, grade)
+        _counts(band)
         | {
-            "Lift": fixed(grade.lift, 2),
-            "Bads caught": percent(grade.bads_caught),
-            "Goods lost": percent(grade.goods_lost),
-            "Gap": fixed(grade.bads_caught - grade.goods_lost, 3),
+            "Lift": fixed(band.lift, 2),
+            "Bads caught": percent(band.bads_caught),
+            "Goods lost": percent(band.goods_lost),
+            "Gap": fixed(band.bads_caught - band.goods_lost, 3),
         }
-        for number, grade in enumerate(reversed(grades), 1)
+        for band in reversed(bands)
     ]
     return Table(rows, caption, folded)
 
 
-def grade_table(grades: Sequence[Grade], caption: str, raw: Sequence[Grade] = ()) -> Table:
-    """Each grade's predicted rate against its observed one, and the same for its `raw` probabilities if given."""
-    rows = [_counts("Grade", number, grade) | _test(grade, "") for number, grade in enumerate(grades, 1)]
-    return Table(
-        [row | _test(grade, ", raw") for row, grade in zip(rows, raw, strict=False)] or rows, caption
-    )
+def band_table(bands: Sequence[Band], caption: str, raw: Sequence[Band] = ()) -> Table:
+    """Each band's predicted rate against its observed one, and the same for its `raw` probabilities if given."""
+    rows = [_counts(band) | _test(band, "") for band in bands]
+    return Table([row | _test(band, ", raw") for row, band in zip(rows, raw, strict=False)] or rows, caption)
 
 
 def _overlaid(findings: Findings) -> dict[str, Curves]:
@@ -123,29 +120,31 @@ def _overlaid(findings: Findings) -> dict[str, Curves]:
     return {arm: curves for arm, curves in findings.curves.items() if arm not in defaults}
 
 
-def _test(grade: Grade, stage: str) -> dict[str, Cell]:
-    p_value = Number(grade.p_value, f"{grade.p_value:.3f}{' !' if grade.p_value < 0.05 else ''}", "0.000")
-    return {f"Predicted{stage}": percent(grade.predicted, 2), f"p{stage}": p_value}
+def _test(band: Band, stage: str) -> dict[str, Cell]:
+    text, excel = (
+        (f"{band.p_value:.3f} !", '0.000" !"') if band.is_too_low else (f"{band.p_value:.3f}", "0.000")
+    )
+    return {f"Predicted{stage}": percent(band.predicted, 2), f"p{stage}": Number(band.p_value, text, excel)}
 
 
-def _counts(title: str, number: int, grade: Grade) -> dict[str, Cell]:
+def _counts(band: Band) -> dict[str, Cell]:
     return {
-        title: count(number),
-        "PD from": percent(grade.lowest_pd, 2),
-        "PD to": percent(grade.highest_pd, 2),
-        "Rows": count(grade.rows),
-        "Bad": count(grade.bad),
-        "Bad rate": percent(grade.observed, 2),
+        "Band": count(band.number),
+        "PD from": percent(band.lowest_pd, 2),
+        "PD to": percent(band.highest_pd, 2),
+        "Rows": count(band.rows),
+        "Bad": count(band.bad),
+        "Bad rate": percent(band.observed.rate, 2),
     }
 
 
-def _calibration_cells(own: Calibration) -> dict[str, Cell]:
+def _probability_cells(figures: Mapping[str, float], prefix: str) -> dict[str, Cell]:
     cells = {
-        "Observed / expected": fixed(own.observed_over_expected, 3),
-        "Slope": fixed(own.slope, 3, TOO_FEW),
-        "Calibration error": fixed(own.calibration_error),
+        metric.title: bounded(figures, prefix + name, 4) for name, metric in of_kind("probability").items()
     }
-    figures = {"Log loss": own.log_loss, "Brier": own.brier} | {
-        name.capitalize(): part for name, part in own.parts._asdict().items()
-    }
-    return cells | {title: fixed(value) for title, value in figures.items()}
+    return cells | {"Calibration error": fixed(figures[f"{prefix}calibration_error"])}
+
+
+def _reliability_cells(reliability: Reliability) -> dict[str, Cell]:
+    parts = {name.capitalize(): fixed(part) for name, part in reliability.parts._asdict().items()}
+    return {"Slope": fixed(reliability.slope, 3, TOO_FEW)} | parts

@@ -3,7 +3,9 @@
 from collections.abc import Iterator, Sequence
 
 from ..decision.findings import Findings
-from ..decision.portfolio import FEWEST_FOR_KS, MOST_SLICES, Slice, Swap
+from ..evaluation.policy import Swap
+from ..evaluation.slices import FEWEST_FOR_KS, MOST_SLICES, Slice
+from ..evaluation.stability import SHIFTED, STABLE
 from .blocks import Block, Table
 from .cells import TOO_FEW, Cell, change, count, fixed, percent
 
@@ -16,22 +18,25 @@ _CHOSEN = {
 
 def cutoff(findings: Findings) -> Iterator[Block]:
     """The model's cut-off, bad rates at equal approval rates, and the swap set."""
-    summary, overall = findings.summary, findings.at_cutoff()
+    summary, shipped = findings.summary, findings.summary.recommended
+    figures = findings.at_cutoff(shipped)
     yield (
-        _CHOSEN[summary.cutoff_by].format(arm=summary.recommended, pd=percent(summary.cutoff, 2))
-        + f" That takes {percent(overall.approval_rate)} of the held-out rows. The model holds it as its cutoff."
+        _CHOSEN[summary.cutoff_by].format(arm=shipped, pd=percent(summary.cutoff, 2))
+        + f" That takes {percent(figures['approval_rate'])} of the held-out rows. The model holds it as its cutoff."
     )
-    yield Table(
-        [{"Cut-off, as a PD": percent(summary.cutoff, 2), "Approved": percent(overall.approval_rate)}],
-        "The policy",
-    )
-    approvals = {f"{100 * one.rate:.4g}% approved": one for one in findings.approvals()}
+    policy = {
+        "Cut-off, as a PD": percent(summary.cutoff, 2),
+        "Approved": percent(figures["approval_rate"]),
+        "Bad rate of the approved": percent(figures.get("bad_rate_approved"), 2),
+    }
+    yield Table([policy], "The policy")
+    approvals = {f"{100 * rate:.4g}% approved": by_arm for rate, by_arm in findings.approvals().items()}
     rows = [
-        {"Arm": arm} | {title: percent(one.bad_rates[arm], 2) for title, one in approvals.items()}
+        {"Arm": arm} | {title: percent(by_arm[arm].bad_rate, 2) for title, by_arm in approvals.items()}
         for arm in summary.arms
     ]
-    boundaries = {title: percent(one.highest_pd, 2) for title, one in approvals.items()}
-    rows.append({"Arm": f"PD up to, under {summary.recommended}"} | boundaries)
+    boundaries = {title: percent(by_arm[shipped].highest_pd, 2) for title, by_arm in approvals.items()}
+    rows.append({"Arm": f"PD up to, under {shipped}"} | boundaries)
     yield Table(rows, "Bad rate among the approved, at equal approval rates")
     yield from swap_set(*findings.swaps())
     if summary.cutoff_by == "ks":
@@ -63,24 +68,23 @@ def stability(findings: Findings) -> Iterator[Block]:
     """From development to held-out rows, and by period and segment."""
     summary, rows = findings.summary, []
     for arm, metrics in summary.arms.items():
-        own = findings.stability(arm)
+        drift, training_ks = findings.stability(arm)
         rows.append(
             {
                 "Arm": arm,
-                "Score PSI": fixed(own.drift.psi),
-                "Training KS": fixed(own.training_ks, absent=TOO_FEW),
+                "Score PSI": fixed(drift.psi) if drift.readable else TOO_FEW,
+                "Training KS": fixed(training_ks, absent=TOO_FEW),
                 "Held-out KS": fixed(metrics["ks"]),
-                "Train–test gap": TOO_FEW
-                if own.training_ks is None
-                else change(own.training_ks - metrics["ks"]),
+                "Train–test gap": TOO_FEW if training_ks is None else change(training_ks - metrics["ks"]),
             }
         )
     yield Table(rows, "From development to held-out rows")
-    yield "PSI is over the development scores' deciles. By custom, under 0.1 is stable and over 0.25 is a shift."
-    for column in ("period", "segment"):
-        yield from slice_tables(
-            findings.slices(column), column, f"Held-out rows by {column}, under {summary.recommended}"
-        )
+    yield (
+        f"PSI is over the development scores' deciles. By custom, under {STABLE} is stable and over {SHIFTED} is a "
+        f"shift. It is left out where the rows are so few that chance alone could put it over {STABLE}."
+    )
+    for role, slices in findings.slices().items():
+        yield from slice_tables(slices, role, f"Held-out rows by {role}, under {summary.recommended}")
 
 
 def slice_tables(slices: Sequence[Slice], column: str, caption: str) -> Iterator[Block]:

@@ -33,7 +33,7 @@ def reading(data: DataDescription, target: str) -> Iterator[Block]:
             "Read as": f"category, {data.categories[name]:,} levels" if name in data.categories else "number",
             "Blanks": count(data.missing.get(name, 0)),
             "Special codes": ", ".join(map(code_name, data.special_codes.get(name, ()))) or NONE,
-            "KS alone": fixed(data.ks_alone.get(name), 3),
+            "KS alone, all rows": fixed(data.ks_alone.get(name), 3),
         }
         for name in data.features
     ]

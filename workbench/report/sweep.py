@@ -14,6 +14,11 @@ from .blocks import Aside, Block, Lead, Picture, Section, Table
 from .cells import NONE, Cell, difference, fixed, parameter, percent, short, signed
 from .document import write
 
+_SMOOTHED = (
+    "KS is the mean over the folds. ΔKS is the difference from BCE in smoothed KS, which lets a loan near the cut-off "
+    "count in part, so it is not quite the difference of two of those."
+)
+
 
 def headline(findings: SweepFindings) -> str:
     """Whether the loss is worth searching."""
@@ -45,7 +50,11 @@ def sections(findings: SweepFindings) -> list[Section]:
     rows = [_cells(findings, row) for _, row in findings.table.iterrows()]
     return [
         Section("Findings", "Sweep", [*_first_screen(findings)]),
-        Section("Every point", "Sweep", [Table(rows, "Each point, out of fold, with 95% intervals")]),
+        Section(
+            "Every point",
+            "Sweep",
+            [Table(rows, "Each point, out of fold, with 95% intervals"), Aside(_SMOOTHED)],
+        ),
     ]
 
 

@@ -1,13 +1,14 @@
 """A document's tables and sentences as an Excel workbook: numbers as numbers, and text as text, never as a formula."""
 
 import io
+import textwrap
 from collections.abc import Iterator, Sequence
 from functools import cache
 from typing import Any
 
 import xlsxwriter
 
-from .blocks import Aside, Facts, Flags, Heading, Lead, Section, Table
+from .blocks import Aside, Code, Flags, Heading, Lead, Point, Section, Table
 from .cells import Number, Row, Span
 
 _WIDEST, _NARROWEST, _LETTERS_IN_A_LINE = 44, 11, 110
@@ -57,20 +58,23 @@ def _fill(sheet: Any, style: Any, title: str, blocks: Sequence[Any]) -> None:
                 if isinstance(cell, Number):
                     sheet.write_number(line + offset, column, cell.value, style(num_format=cell.excel))
                 else:
-                    sheet.write_string(line + offset, column, cell, style(**side))
+                    sheet.write_string(line + offset, column, cell, style(text_wrap=True, **side))
                 widths[column] = max(widths.get(column, 0), len(str(cell)), _heading_width(name))
+        for offset, row in enumerate(rows, 1):  # Not every spreadsheet fits a row to its wrapped text.
+            if (lines := max(len(textwrap.wrap(str(cell), _WIDEST - 4)) for cell in row.values())) > 1:
+                sheet.set_row(line + offset, 15 * lines)
         line += len(rows) + 2
     for column, width in widths.items():
         sheet.set_column(column, column, min(_WIDEST, max(_NARROWEST, width + 2)))
 
 
 def _sentences(block: Any) -> list[str]:
-    if isinstance(block, Facts):
-        return ["{}: {}. {}".format(*item) for item in block.items]
+    if isinstance(block, Code):
+        return block.text.splitlines()
     if isinstance(block, Flags):
         return [f"Red flag. {message}" for message in block.messages]
-    if isinstance(block, str):
-        return [block]
+    if isinstance(block, str | Point):
+        return [str(block)]
     return [block.text] if isinstance(block, Lead | Aside | Heading) else []
 
 

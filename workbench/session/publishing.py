@@ -47,7 +47,7 @@ def publish(
     findings = Findings.read(ledger, summary)
     models = {arm.name: findings.model(ledger, arm.name) for arm in findings.manifest.arms}
     publication = publication_of(
-        findings, models, description(findings.summary), [folder / name for name in _ATTACHED]
+        findings, models, description(findings), [folder / name for name in _ATTACHED]
     )
     on_ready(publication)
     if write:

@@ -1,23 +1,21 @@
 """An experiment whose held-out rows have been scored, read back from its ledger."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, field, fields, replace
-from functools import cached_property
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
-import pandas as pd
 import pyarrow as pa
 
-from ..arrays import Array, take
+from ..arrays import Array
 from ..errors import WorkbenchError
+from ..evaluation.sample import Sample, Score
 from .appraisal import Appraisal
 from .ledger import EXPERIMENT, Ledger
 from .manifest import Look, Manifest
 from .records import EVERY_TERM, ArmDetails, Kind, Record, ablated_part
 
 UNFINISHED = "The experiment has not finished. Run its command again to resume it."
-OPTIONAL_COLUMNS = ("weight", "group", "period", "segment")
 
 
 @dataclass(frozen=True)
@@ -25,43 +23,10 @@ class HeldOut:
     """The held-out rows of every tested split, one split after another. No feature is among the columns."""
 
     row: Array
-    y: Array
+    """Each row's place in its file."""
     fold: Array
     """The position of each row's split."""
-    weight: Array | None
-    group: Array | None
-    period: Array | None
-    segment: Array | None
-
-    @cached_property
-    def borrower(self) -> Array | None:
-        """`group`, numbered from 0."""
-        return None if self.group is None else np.unique(self.group, return_inverse=True)[1]
-
-    def by_fold(self, margin: Array) -> Array:
-        """Each row's rank within its fold. Uncalibrated margins have a scale of their own in each."""
-        return np.asarray(pd.Series(margin).groupby(self.fold).rank(pct=True))
-
-    @property
-    def rows_per_borrower(self) -> float:
-        """How many rows a typical row's borrower has. If those are alike, so many rows are worth one."""
-        if self.group is None:
-            return 1.0
-        sizes = np.unique(self.group, return_counts=True)[1]
-        return float(np.sum(sizes**2) / np.sum(sizes))
-
-
-@dataclass(frozen=True)
-class Scores:
-    """One arm's scores of the held-out rows."""
-
-    margin: Array
-    pd: Array
-    order: Array
-    """What ranks the rows: the PD, or for an existing score, which is the same in every fold, its margin."""
-    above_cutoff: Array
-    stated: bool = False
-    """Whether `pd` is an existing PD as it stands, with no calibrator of ours."""
+    sample: Sample
 
 
 @dataclass(frozen=True)
@@ -72,11 +37,9 @@ class Evaluation:
     looks: list[Look]
     records: list[Record]
     rows: HeldOut
-    scores: dict[str, Scores]
+    scores: dict[str, Score]
     ablations: dict[tuple[str, str], Array]
     """The held-out margins of an arm without each of its terms."""
-    protected: dict[str, Array] = field(default_factory=dict)
-    """Each held-out row's group, by column."""
     appraisal: Appraisal | None = None
 
     @classmethod
@@ -102,25 +65,27 @@ class Evaluation:
                 scored.setdefault((record.arm, record.term), []).append(
                     (record, ledger.require(record.key, "margin"))
                 )
-        scores = {arm.name: _scores(scored[arm.name, None], arm.role == "incumbent") for arm in manifest.arms}
+        scores = {arm.name: _score(scored[arm.name, None]) for arm in manifest.arms}
         for today in manifest.named("incumbent"):
-            if (stated := _column(ledger, tested, "incumbent_pd")) is not None:
-                as_it_stands = np.where(np.isnan(stated), scores[today].pd, stated.clip(1e-6, 1 - 1e-6))
-                scores[today] = replace(scores[today], pd=as_it_stands, stated=True)
+            scores[today] = _as_todays_score(scores[today], _column(ledger, tested, "incumbent_pd"))
         return cls(
             manifest,
             looks,
             records,
-            _held_out(ledger, tested),
+            _held_out(ledger, manifest, tested),
             scores,
             {
                 (arm, term): np.concatenate([margin for _, margin in parts])
                 for (arm, term), parts in scored.items()
                 if term and len(parts) == len(tested)
             },
-            {name: _labels(ledger, tested, f"protected {name}") for name in manifest.data.stand_ins},
             Appraisal.read(ledger) if manifest.settings.price_columns else None,
         )
+
+    @property
+    def sample(self) -> Sample:
+        """The held-out rows."""
+        return self.rows.sample
 
     def select(self, kind: Kind, arm: str | None = None, split: str | None = None) -> list[Record]:
         """The records of one kind, and optionally of one arm and split."""
@@ -136,42 +101,44 @@ class Evaluation:
         """An arm's records on the splits that have held-out rows."""
         return [self.final(arm, split.name) for split in self.manifest.tested]
 
-    def ablated(self, arm: str) -> tuple[HeldOut, Array, dict[str, Array]]:
+    def ablated(self, arm: str) -> tuple[Sample, Score, dict[str, Score]]:
         """The rows that an arm's ablations scored; their ranks with every term; and without each."""
-        without = {term: margin for (own, term), margin in self.ablations.items() if own == arm}
+        without = {term: margin for (name, term), margin in self.ablations.items() if name == arm}
+        sample, fold = self.sample, self.rows.fold
         if (whole := without.pop(EVERY_TERM, None)) is None:
-            rows, whole = self.rows, self.scores[arm].margin
+            whole = self.scores[arm].margin
         else:
-            places = np.concatenate(
-                [
-                    np.flatnonzero(self.rows.fold == at)[ablated_part(split.held_out, sampled=True)]
-                    for at, split in enumerate(self.manifest.tested)
-                ]
-            )
-            rows = HeldOut(*(take(getattr(self.rows, own.name), places) for own in fields(HeldOut)))  # type: ignore[arg-type]
-        return rows, rows.by_fold(whole), {term: rows.by_fold(margin) for term, margin in without.items()}
+            parts = [
+                np.flatnonzero(fold == at)[ablated_part(split.held_out, sampled=True)]
+                for at, split in enumerate(self.manifest.tested)
+            ]
+            places = np.concatenate(parts)
+            sample, fold = sample.take(places), fold[places]
+        assert whole is not None
+        ranks = {term: Score.within_folds(margin, fold) for term, margin in without.items()}
+        return sample, Score.within_folds(whole, fold), ranks
 
     def tables(self) -> Iterator[Any]:
         """The scores as scores.parquet holds them: an Arrow table for each arm, with a row for each held-out row."""
-        rows, names = self.rows, pa.array([split.name for split in self.manifest.tested])
-        optional = {
-            name: pa.array(column) for name in OPTIONAL_COLUMNS if (column := getattr(rows, name)) is not None
-        }
-        shared = {"row": rows.row, "split": names.take(rows.fold)}
-        for arm, own in self.scores.items():
-            scores = {
-                "arm": pa.repeat(arm, len(rows.y)),
-                "y": rows.y.astype(np.int8),
-                "margin": own.margin,
-                "pd": own.pd,
+        sample, names = self.sample, pa.array([split.name for split in self.manifest.tested])
+        roles = {"weight": sample.weight, "group": sample.borrower, **sample.slices}
+        optional = {name: pa.array(column) for name, column in roles.items() if column is not None}
+        shared = {"row": self.rows.row, "split": names.take(self.rows.fold)}
+        for arm, score in self.scores.items():
+            columns = {
+                "arm": pa.repeat(arm, sample.size),
+                "y": sample.y.astype(np.int8),
+                "margin": score.ranking if score.margin is None else score.margin,
+                "pd": score.forecast,
             }
-            yield pa.table(shared | scores | optional)
+            yield pa.table(shared | columns | optional)
 
 
-def held_out_scores(ledger: Ledger, arms: Sequence[Sequence[Record]]) -> tuple[HeldOut, list[Scores]]:
+def held_out_scores(ledger: Ledger, arms: Sequence[Sequence[Record]]) -> tuple[Sample, list[Score]]:
     """The held-out rows and some boosted arms' scores, before a look is recorded. Each arm has a record a split."""
-    rows = _held_out(ledger, [record.split for record in arms[0]])
-    return rows, [_scores([(one, ledger.require(one.key, "margin")) for one in arm], False) for arm in arms]
+    assert ledger.manifest is not None
+    rows = _held_out(ledger, ledger.manifest, [record.split for record in arms[0]])
+    return rows.sample, [_score([(one, ledger.require(one.key, "margin")) for one in arm]) for arm in arms]
 
 
 def details_of(record: Record) -> ArmDetails:
@@ -186,11 +153,17 @@ def published(ledger: Ledger) -> dict[str, Any] | None:
     return summary if summary and summary["evaluations"] == len(ledger.looks) else None
 
 
-def _held_out(ledger: Ledger, splits: list[str]) -> HeldOut:
+def _held_out(ledger: Ledger, manifest: Manifest, splits: list[str]) -> HeldOut:
     rows = [ledger.require(split, "row") for split in splits]
-    optional = {name: _column(ledger, splits, name) for name in OPTIONAL_COLUMNS}
-    y = np.concatenate([ledger.require(split, "y") for split in splits]).astype(bool)
-    return HeldOut(np.concatenate(rows), y, np.repeat(np.arange(len(rows)), [*map(len, rows)]), **optional)
+    slices = {role: _column(ledger, splits, role) for role in ("period", *manifest.settings.slice_columns)}
+    sample = Sample(
+        y=np.concatenate([ledger.require(split, "y") for split in splits]).astype(bool),
+        weight=_column(ledger, splits, "weight"),
+        borrower=_column(ledger, splits, "group"),
+        slices={role: labels for role, labels in slices.items() if labels is not None},
+        protected={name: _labels(ledger, splits, f"protected {name}") for name in manifest.data.stand_ins},
+    )
+    return HeldOut(np.concatenate(rows), np.repeat(np.arange(len(rows)), [*map(len, rows)]), sample)
 
 
 def _column(ledger: Ledger, splits: list[str], name: str) -> Array | None:
@@ -205,9 +178,16 @@ def _labels(ledger: Ledger, splits: list[str], name: str) -> Array:
     return np.concatenate([np.array(ledger.require(split, name), object) for split in splits])
 
 
-def _scores(parts: list[tuple[Record, Array]], ranks_by_margin: bool) -> Scores:
-    margin = np.concatenate([own for _, own in parts])
-    pd = np.concatenate([details_of(record).calibrator(own) for record, own in parts])
-    cutoff = np.concatenate([np.full(len(own), details_of(record).cutoff) for record, own in parts])
-    # Rounded, since rows that tie must tie in every fold.
-    return Scores(margin, pd, margin.round(9) if ranks_by_margin else pd, pd > cutoff)
+def _score(parts: list[tuple[Record, Array]]) -> Score:
+    """From each split's record and margins. The cut-off is where KS peaked on that split's development rows."""
+    pd = np.concatenate([details_of(record).calibrator(margin) for record, margin in parts])
+    cutoff = np.concatenate([np.full(len(margin), details_of(record).cutoff) for record, margin in parts])
+    return Score(pd, pd, cutoff, np.concatenate([margin for _, margin in parts]))
+
+
+def _as_todays_score(score: Score, stated: Array | None) -> Score:
+    """Its margin is no log-odds, but ranks alike in every fold. It is rounded, since rows that tie must tie in all."""
+    assert score.margin is not None
+    if stated is not None:
+        stated = np.where(np.isnan(stated), score.forecast, stated.clip(1e-6, 1 - 1e-6))
+    return replace(score, ranking=score.margin.round(9), margin=None, stated=stated)

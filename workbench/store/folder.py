@@ -72,16 +72,16 @@ def disk_errors(place: Path) -> Iterator[None]:
 
 def evaluations_elsewhere(folder: Path, manifest: "Manifest") -> dict[str, int]:
     """How often other experiments and sweeps in the same output folder have looked at the same loans."""
-    own = {split.digest for split in manifest.tested}
-    looks = {}
+    held_out = {split.digest for split in manifest.tested}
+    marks, looks = held_out | {split.outcomes for split in manifest.tested if split.outcomes}, {}
     for file in sorted(folder.parent.glob("*/summary.json")):
         with suppress(OSError, ValueError, KeyError, TypeError):  # Not every neighbour is an experiment.
             summary = json.loads(file.read_bytes())
-            same_file = manifest.outcomes and summary.get("outcomes") == manifest.outcomes
-            if own <= set(summary.get("unseen", ())):  # A sweep of the development rows alone.
+            if file.parent == folder or held_out <= set(
+                summary.get("unseen", ())
+            ):  # A sweep did not look at them.
                 continue
-            if file.parent != folder and (
-                same_file or own & {split["digest"] for split in summary["splits"]}
-            ):
+            theirs = {split.get(key) for split in summary["splits"] for key in ("digest", "outcomes")}
+            if marks & theirs or (manifest.outcomes and summary.get("outcomes") == manifest.outcomes):
                 looks[file.parent.name] = summary["evaluations"]
     return looks

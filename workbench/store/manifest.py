@@ -80,6 +80,8 @@ class SplitInfo(Stored):
     purged: int
     out_of_time: bool
     digest: str
+    outcomes: str = ""
+    """A digest of the held-out outcomes alone. It is the same for one test file, whatever was learnt from."""
     searched: int = 0
     """The size of the sample that its trials trained on, or 0 if they had every row."""
     untested: int = 0

@@ -24,21 +24,33 @@ _ARMS = (
 def migrate(db: sqlite3.Connection, version: int) -> None:
     """Bring a ledger of this version up to date, inside the caller's transaction."""
     if version < 2:
-        _rewrite_items(db, "manifest", _manifest)
-        _rewrite_items(db, "curves", _curves)
+        _rewrite_items(db, _manifest, "manifest")
+        _rewrite_items(db, _curves, "curves")
         for key, body in db.execute("SELECT key, body FROM records").fetchall():
             db.execute(
                 "UPDATE records SET body = ? WHERE key = ?", (json.dumps(_record(json.loads(body))), key)
             )
     if version < 3:
-        _rewrite_items(db, "manifest", _manifest_of_format_3)
+        _rewrite_items(db, _manifest_of_format_3, "manifest")
         _file_review_under_its_arm(db)
+    if version < 4:
+        _rewrite_items(db, _review_of_format_4, owner="reviews")
 
 
-def _rewrite_items(db: sqlite3.Connection, name: str, change: Callable[[Any], Any]) -> None:
-    for owner, content in db.execute("SELECT owner, content FROM items WHERE name = ?", (name,)).fetchall():
+def _rewrite_items(
+    db: sqlite3.Connection, change: Callable[[Any], Any], name: str = "", owner: str = ""
+) -> None:
+    """Change the items of this name, or of this owner."""
+    found = db.execute("SELECT * FROM items WHERE name = ? OR owner = ?", (name, owner)).fetchall()
+    for *key, content in found:
         changed = json.dumps(change(json.loads(zlib.decompress(content))))
-        db.execute("REPLACE INTO items VALUES (?, ?, ?)", (owner, name, zlib.compress(changed.encode())))
+        db.execute("REPLACE INTO items VALUES (?, ?, ?)", (*key, zlib.compress(changed.encode())))
+
+
+def _review_of_format_4(old: dict[str, Any]) -> dict[str, Any]:
+    """Format 3 kept the PSI of the features that had moved, and not how they had."""
+    moved = old.pop("moved")
+    return old | {"shifts": {name: f"at a PSI of {psi:.2f}" for name, psi in moved.items() if psi > 0.25}}
 
 
 def _file_review_under_its_arm(db: sqlite3.Connection) -> None:

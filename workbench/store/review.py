@@ -41,7 +41,7 @@ class Review(Stored):
     ks: float
     """On the held-out rows that `ks_lost` was measured on."""
     features: list[FeatureFacts]
-    moved: dict[str, float]
-    """The PSI of each feature that has shifted, largest first."""
+    shifts: dict[str, str]
+    """How each feature that has shifted has moved, in words. The largest shift comes first."""
     time_proxies: dict[str, float]
     """For each feature that stands in for the time column, the share of its variation that time explains."""

@@ -1,0 +1,1 @@
+"""A shipped model on later loans: back-tests and recalibrations."""

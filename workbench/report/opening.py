@@ -1,0 +1,170 @@
+"""The first sentences of a report: what to do about the loss, which model to use, and how it was tested.
+
+A head of risk reads them without the rest, so they name no arm, term or option.
+"""
+
+from collections.abc import Iterator
+
+from ..decision.findings import Findings
+from ..decision.summary import Summary
+from ..learners.registry import LEARNERS
+from ..metrics.intervals import Interval
+from .blocks import Lead, Point
+from .cells import signed_together
+from .wording import ABOUT_EQUAL, advice
+
+_TERMS = {
+    "focus_weight": "the term that stresses borderline loans",
+    "ks_weight": "the term that pushes good and bad loans apart",
+    "var_weight": "the term that draws each class's scores together",
+}
+
+
+def opening(findings: Findings) -> list[Lead | Point | str]:
+    """A headline, and a paragraph each on the loss, the model and the test."""
+    summary, test = findings.summary, " ".join(_on_the_test(findings))
+    if summary.action == "no_signal":
+        return [
+            Lead("Use none of these models. None separates good loans from bad better than chance."),
+            test,
+        ]
+    return [Lead(headline(summary)), " ".join(_on_the_loss(summary)), _on_the_model(findings), test]
+
+
+def headline(summary: Summary) -> str:
+    """What to do about the loss, and why."""
+    verdicts, best = summary.verdicts, summary.best_booster
+    if verdicts.get(best) == "better":
+        return f"Use {_loss(best)}. It separated good loans from bad better than the standard loss did."
+    if better := [arm for arm, verdict in verdicts.items() if verdict == "better"]:
+        return f"Keep the standard loss, and tune the booster. That gained more than {_loss(better[0])} did."
+    # "For now" invites more work, so it is said only where more work is advised.
+    keep = "Keep the standard loss" + (
+        " for now." if summary.advice and summary.advice.action != "stop" else "."
+    )
+    if len(verdicts) > 1:
+        return (
+            f"{keep} None of the {len(verdicts)} others was shown to separate good loans from bad any better."
+        )
+    (arm,) = verdicts
+    training = "training for KS" if arm == "ks_tuned" else f"training on {_loss(arm)}"
+    if summary.verdict == "inconclusive":
+        return f"{keep} These loans cannot tell whether {training} separates good from bad any better."
+    finding = "did not separate good loans from bad any better"
+    if summary.verdict == "worse":
+        finding = "separated good loans from bad less well"
+    elif summary.delta_ks.low > 0:
+        finding = "brought too small a gain to be worth having"
+    return f"{keep} T{training[1:]} {finding}."
+
+
+def _on_the_loss(summary: Summary) -> Iterator[str]:
+    several, (plain,) = len(summary.verdicts) > 1, summary.named("baseline")
+    for arm in summary.verdicts:
+        subject = _loss(arm) if several else "it"
+        yield f"With its best weights {subject} changed KS by {_likely(summary.difference(arm, summary.baseline))}."
+    yield f"A gain of {summary.settings['min_gain']:g} would be worth having."
+    if not several:
+        (tuned,), (default,) = summary.verdicts, summary.named("default")
+        if (lost := summary.difference(default, plain)).high < 0:
+            cause = summary.causes.get(default)
+            through = f", mostly through {_TERMS.get(cause.term, f'its {cause.term} term')}" if cause else ""
+            yield f"With its default weights it lost {-lost.estimate:.3f}{through}."
+        calibrated, raw = (
+            _more(summary.calibration_cost(tuned, name)) for name in ("log_loss", "raw_log_loss")
+        )
+        yield f"Its probabilities had {calibrated} error once calibrated, and {raw} if left raw."
+    yield from advice(summary)
+
+
+def _on_the_model(findings: Findings) -> Point:
+    summary, arm = findings.summary, findings.summary.recommended
+    conclusion, sentences = f"Use {_name(findings, arm)}.", [f"Its KS is {summary.arms[arm]['ks']:.3f}."]
+    for today in summary.named("incumbent"):
+        if summary.action == "keep_incumbent":
+            best = max(metrics["ks"] for name, metrics in summary.arms.items() if name != today)
+            ks = f"Its KS is {summary.arms[today]['ks']:.3f}, and no model trained here has more than {best:.3f}."
+            return Point("Keep today's score.", ks)
+        if today != arm:
+            sentences = [f"{sentences[0][:-1]}, against {summary.arms[today]['ks']:.3f} for today's score."]
+            sentences += _doubt(summary.difference(arm, today))
+    if arm != summary.favoured:
+        chooser = "You" if summary.settings.get("ship") else "An earlier version"
+        conclusion = f"{chooser} chose {_name(findings, arm)}."
+        lead = summary.difference(summary.favoured, arm)
+        stands = "which ranks better" if lead.low > 0 else "though it is not shown to rank better"
+        favoured = f"{_name(findings, summary.favoured)} ({summary.arms[summary.favoured]['ks']:.3f})"
+        sentences.append(f"The workbench would choose {favoured}, {stands}.")
+    elif summary.roles[arm] == "challenger":
+        sentences.append(
+            f"It ranks better than the boosted model ({summary.arms[summary.best_booster]['ks']:.3f})."
+        )
+    else:
+        sentences += [_on_a_simpler_model(summary, rival) for rival in summary.named("challenger")]
+    for free in summary.named("yardstick"):
+        lead = summary.difference(summary.favoured if arm == free else arm, free)
+        sentences.append(f"Your constraints changed KS by {_likely(lead)}.")
+    return Point(conclusion, " ".join(sentences))
+
+
+def _on_a_simpler_model(summary: Summary, rival: str) -> str:
+    """A tie is a choice for the reader, so its trade-off is stated."""
+    ranking, error = (summary.difference(summary.recommended, rival, name) for name in ("ks", "log_loss"))
+    subject, ks = f"A simple {rival} model", f"({summary.arms[rival]['ks']:.3f})"
+    if ranking.low > 0:
+        return f"{subject} ranks less well {ks}."
+    ranks = "ranks about as well" if ranking.high < ABOUT_EQUAL else "is not shown to rank any worse"
+    if error.high < 0:
+        return f"{subject} {ranks} {ks} and is easier to explain, but its probabilities are less accurate."
+    return f"{subject} {ranks} {ks} and is easier to explain, so it is a fair choice too."
+
+
+def _doubt(lead: Interval) -> list[str]:
+    if lead.low > 0:
+        return []
+    return ["Today's score ranks better." if lead.high < 0 else "These loans cannot tell which ranks better."]
+
+
+def _on_the_test(findings: Findings) -> Iterator[str]:
+    summary, looks, tested = findings.summary, findings.evaluation.looks, findings.manifest.tested
+    rows, bad = summary.tested_rows
+    loans = f"{'the latest ' if summary.out_of_time else ''}{rows:,} loans, {bad:,} of them bad"
+    if len(tested) == 1:
+        period = f", from {tested[0].held_out_period}" if tested[0].held_out_period else ""
+        yield f"Every model was tested on {loans}{period}, which it never saw."
+    else:
+        yield (
+            f"Each way of training was tested on {loans}, a part at a time, by a model that had not seen that part. "
+            "The model that ships then learnt from them all."
+        )
+    if not summary.out_of_time:
+        yield "The test is not out of time, so it says nothing of drift."
+    if searched := tested[-1].searched:
+        yield f"The tuning used a sample of {searched:,} loans."
+    if (total := len(looks) + sum(looks[-1].elsewhere.values())) > 1:
+        others = f", counting the experiments {', '.join(looks[-1].elsewhere)}" if looks[-1].elsewhere else ""
+        yield f"These loans have been evaluated {total} times{others}, and the figures assume once."
+
+
+def _name(findings: Findings, arm: str) -> str:
+    role = findings.summary.roles[arm]
+    if role in ("challenger", "incumbent", "yardstick"):
+        names = {"incumbent": "today's score", "yardstick": "the boosted model with no constraints"}
+        return names.get(role, f"the {arm} model")
+    model = "the scorecard" if LEARNERS[findings.manifest.arm(arm).learner].is_table else "the boosted model"
+    if role in ("tuned", "default"):
+        return f"{model} trained on {_loss(arm)}" + (" at its default weights" if role == "default" else "")
+    return f"{model} with tuned settings" if role == "control" else model
+
+
+def _loss(arm: str) -> str:
+    name = arm.rpartition("_")[0]
+    return f"the {'KS' if name == 'ks' else name} loss"
+
+
+def _likely(change: Interval) -> str:
+    return "{}, and the truth is likely between {} and {}".format(*signed_together(change))
+
+
+def _more(change: float) -> str:
+    return "no more" if abs(change) < 0.0005 else f"{abs(change):.1%} {'more' if change > 0 else 'less'}"
