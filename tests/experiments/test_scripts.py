@@ -3,7 +3,7 @@ import pytest
 from scipy.special import expit, logit
 
 from experiments.common import PUBLIC_SETS, ROOT, public_set, run_steps
-from experiments.safety import planted, true_slope
+from experiments.safety.__main__ import planted, true_slope
 from experiments.verdict_proof.__main__ import comparisons
 from experiments.verdict_proof.replications import portfolio, replicate, true_ks
 from workbench import ks_statistic

@@ -16,7 +16,8 @@ from workbench.experiment.prepare import prepare
 from workbench.experiment.workspace import Workspace
 from workbench.store.ledger import Ledger
 
-from .common import NOT_FEATURES, PUBLIC_SETS, Rows, cut_down, parser, public_workspace, publish, run_steps
+from ..common import NOT_FEATURES, PUBLIC_SETS, Rows, cut_down, parser, public_workspace, publish, run_steps
+from . import error_rates
 
 SEEDS = {3000: 20, 30_000: 4}
 PLANTED_SEEDS, PLANTED_ROWS = 5, 6000
@@ -95,15 +96,6 @@ FAULTS: dict[str, tuple[str, dict[str, Any], Plant]] = {
         QUICK | {"boosting": {"num_leaves": 64, "max_rounds": 150, "patience": 0, "min_data_in_leaf": 5}},
         lambda loans, rng: loans,
     ),
-    "Risk that is additive": (
-        "challenger",
-        QUICK,
-        lambda loans, rng: loans.assign(
-            bad=(rng.random(len(loans)) < expit(loans.x1.fillna(0) - loans.x2.fillna(0) / 2 - 2.5)).astype(
-                int
-            )
-        ),
-    ),
     "An incumbent that knows the truth": (
         "incumbent",
         QUICK | {"incumbent": "score"},
@@ -135,6 +127,70 @@ def public(data: Path, name: str) -> Rows:
     return [{"Set": name, "Flags": ", ".join(flag_kinds(public_workspace(name, data, trials=2))) or "none"}]
 
 
+CLAIMS = {
+    "A healthy model gets any red flag, “worsened” or “moved”": "any",
+    "Groups drawn by lot get a fairness flag": "fairness",
+    "The ranking “holds”, when KS has lost a third": "weaker holds",
+    "The PDs “hold”, when they are a third too high": "too high holds",
+    "The PDs “hold”, when they are a third too low": "too low holds",
+    "`recalibrate` goes on, when the ranking is lost": "lost recalibrates",
+}
+FINDINGS = {
+    "KS has lost a third": "weaker caught",
+    "The PDs are a third too high": "too high caught",
+    "The PDs are a third too low": "too low caught",
+    "A main feature has shifted": "shift caught",
+    "A group is approved 0.65 times as often": "ratio caught",
+    "Half of the file is training loans": "training caught",
+    "A healthy model is cleared on both counts": "holds",
+}
+
+
+def rates(draws: pd.DataFrame, titles: dict[str, str], by: str, worst: bool = False) -> pd.DataFrame:
+    """A row for each title, and a column for each value of `by`. With `worst`, the highest table's rate follows."""
+    rows = []
+    for title, column in titles.items():
+        row = {"How often": title}
+        for value, part in draws.dropna(subset=column).groupby(by, sort=False):
+            cell, highest = f"{part[column].mean():.1%}", part.groupby("table")[column].mean().max()
+            row[f"{value:,} loans" if by == "size" else value] = cell + (f" ({highest:.1%})" if worst else "")
+        rows.append(row)
+    return pd.DataFrame(rows).fillna("–")
+
+
+def on_error_rates(data: Path, work: Path) -> list[str | pd.DataFrame]:
+    tables = error_rates.TABLES
+    cases = [(table, seed) for table in tables for seed in range(error_rates.MODELS)]
+    draws = run_steps(error_rates.backtests, cases, work / "backtests", data)
+    cases = [(table, size) for table in tables for size in error_rates.RUN_SIZES]
+    runs = run_steps(error_rates.runs, cases, work / "runs", data)
+    bad_rates = ", ".join(
+        f"{table} ({error_rates.real_table(data, table)[1].mean():.1%} bad)" for table in tables
+    )
+    small, large = error_rates.TRAINING_ROWS
+    return [
+        "## How often a back-test is wrong",
+        f"The features are those of {bad_rates}. No rule was set on these tables. Outcomes are drawn from a booster's "
+        f"probabilities, which are thus the truth. Each table has {error_rates.MODELS} models, trained with the "
+        f"default splits on {small:,} or {large:,} loans to approve 70%. Each model is back-tested on "
+        f"{error_rates.DRAWS} files of each size, drawn from the other loans, so a table has "
+        f"{error_rates.MODELS * error_rates.DRAWS} draws a size. lc_2018 is too small for the largest. Every file has "
+        "2 to 12 groups by lot, of any size, and one of them blank.",
+        "The target is at most 5%. The worst table's rate is in brackets.",
+        rates(draws, CLAIMS, "size", worst=True),
+        "## What it finds",
+        f"The shifted feature moves by {error_rates.SHIFT} standard deviations of its normal scores. The group that is "
+        "approved less is a tenth of the loans, beside eleven others. The target is at least 80% at 3,000 loans.",
+        rates(draws, FINDINGS, "size"),
+        "At 3,000 loans, by table. What counts is the number of bad loans, so a low bad rate needs a larger file.",
+        rates(draws.query("size == 3000"), FINDINGS, "table"),
+        "## How often a run raises a flag by chance",
+        f"Up to {error_rates.RUNS} experiments for each of those tables and each size of test file, on {small:,} "
+        "loans of the same population. They have groups by lot, and a weaker score in use today.",
+        rates(runs, {"Any red flag from the data": "any"}, "size", worst=True),
+    ]
+
+
 def main() -> None:
     args = parser(__doc__, data=True).parse_args()
     work = args.work / "safety"
@@ -150,6 +206,7 @@ def main() -> None:
         args.reports / "safety.md",
         "Probabilities and red flags",
         "python -m experiments.safety --data DIR",
+        *on_error_rates(args.data, work),
         "## Calibration against the truth",
         "The slope of the simulator's true probabilities on the shipped model's log-odds, on fresh loans: the "
         f"mean over {' and '.join(map(str, SEEDS.values()))} seeds at the two sizes, ± one standard error. 1 is "
@@ -159,7 +216,7 @@ def main() -> None:
         .unstack()
         .reset_index()
         .astype(str),
-        "## Planted faults",
+        "## Faults planted in a run",
         f"Each fault is planted in {PLANTED_SEEDS} simulated portfolios of {PLANTED_ROWS:,} loans.",
         caught.rename("Caught").reset_index(),
         "## The public sets",
