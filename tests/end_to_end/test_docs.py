@@ -16,11 +16,14 @@ from scipy.special import expit
 
 import workbench
 from workbench import KSFocusedLoss, WorkbenchError, ks_statistic, load_model, simulate_portfolio
+from workbench.evaluation.registry import METRICS
 from workbench.experiment.prepare import prepare
 from workbench.learners.registry import LEARNERS
 from workbench.losses.registry import BUILT_IN
 
+from ..report.test_documents import cells_of
 from ..support import NOT_FEATURES, findings_of
+from ..tracking.test_tracking import runs_in
 
 ROOT = Path(__file__).parents[2]
 DOCS = sorted(ROOT.glob("docs/*.md"))
@@ -275,6 +278,26 @@ def held_out_with(v, heading, registry, **settings):
     with pytest.MonkeyPatch.context() as patch:
         patch.setitem(registry, name, getattr(v, kind))
         return findings_of(v.loans, holdout=0.25, **SMALL | settings).summary.arms
+
+
+@checks("development", "Adding a metric")
+def _new_metric(v):
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setitem(METRICS, "absolute_error", v.AbsoluteError())
+        results = workbench.run(v.loans, target="bad", holdout=0.25, name="metric")
+        later = workbench.backtest(
+            results.model, v.later_loans, target="bad", against=results.models["logistic"]
+        )
+    rows, bce = results.scores.query("arm == 'bce'"), results.summary["arms"]["bce"]
+    assert bce["absolute_error_low"] < bce["absolute_error"] == pytest.approx((rows.pd - rows.y).abs().mean())
+    difference = results.summary["comparisons"]["ks_tuned - bce"]["absolute_error"]["estimate"]
+    assert difference == pytest.approx(results.arms.absolute_error["ks_tuned"] - bce["absolute_error"])
+    for folder in (results.folder, later.folder):
+        cells = {cell.value for cell in cells_of(folder / "report.xlsx")}
+        assert {"Absolute error", "Δ(Absolute error)"} <= cells
+        assert "Δ(Absolute error)" in (folder / "report.html").read_text("utf-8")
+    logged = {name for run in runs_in(Path("runs"), "metric")[1] for name in run.data.metrics}
+    assert {"val_absolute_error", "heldout_absolute_error_low", "backtest_absolute_error"} <= logged
 
 
 @checks("development", "Adding a built-in loss")
