@@ -286,7 +286,7 @@ def _new_metric(v):
         patch.setitem(METRICS, "absolute_error", v.AbsoluteError())
         results = workbench.run(v.loans, target="bad", holdout=0.25, name="metric")
         later = workbench.backtest(
-            results.model, v.later_loans, target="bad", against=results.models["logistic"]
+            results.model, v.later_loans, target="bad", against=results.models["logistic"], name="by metric"
         )
     rows, bce = results.scores.query("arm == 'bce'"), results.summary["arms"]["bce"]
     assert bce["absolute_error_low"] < bce["absolute_error"] == pytest.approx((rows.pd - rows.y).abs().mean())

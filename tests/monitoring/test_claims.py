@@ -185,8 +185,10 @@ def test_a_ranking_that_is_reversed_or_lost_is_not_recalibrated():
     frame = POOL[-2000:]
     with pytest.raises(WorkbenchError, match=r"reversed.*--bad"):
         fit_recalibration(later(frame.assign(bad=1 - frame.bad)))
+    with pytest.raises(WorkbenchError, match="lost most of its ranking"):
+        fit_recalibration(later(redrawn(POOL, 0.3 + POOL.true_pd / 5)))
     with pytest.raises(WorkbenchError, match="better than chance"):
-        fit_recalibration(later(redrawn(frame, 0.4)))
+        fit_recalibration(later(redrawn(frame[:40], 0.4)))
 
 
 @pytest.mark.parametrize("outcomes", [[0], [0, None]])

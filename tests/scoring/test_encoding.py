@@ -23,7 +23,9 @@ def encoded(training, scoring, mark=None):
     marks, features = Marks.of(seen.columns, Dialect()), []
     for column in map(Column, seen.column_names, seen.columns):
         feature, values = with_codes(*decide(column, marks), column)
-        features.append(replace(feature, profile=profile_of(feature, values, np.zeros(len(values), bool))))
+        features.append(
+            replace(feature, profile=profile_of(feature, values, np.zeros(len(values), bool), None))
+        )
     return Encoder(features, Dialect(mark)).encode(new).tolist()
 
 

@@ -53,7 +53,7 @@ def fit_recalibration(loans: LaterLoans) -> Refit:
             f"{_FEWEST_FOR_LEVEL} of each{once}. Bring more loans, or wait for their outcomes."
         )
     measurer, old = Measurer(sample), Score.of_pd(expit(log_odds))
-    _require_ranking(measurer.interval(old, METRICS["gini"]))
+    _require_ranking(measurer.interval(old, METRICS["gini"]), loans.model.card.development.get("gini", 0))
 
     def fitted(rows: Array) -> Calibrator:
         y, weight = sample.y[rows], take(sample.weight, rows)
@@ -108,13 +108,18 @@ def recalibrated(loans: LaterLoans, refit: Refit) -> Model:
     )
 
 
-def _require_ranking(gini: Interval) -> None:
+def _require_ranking(gini: Interval, when_tested: float) -> None:
     """New PDs would hide that the ranking is gone, by giving every loan about the same."""
     evidence = f"its Gini is {gini.estimate:.2f}, with a 95% interval of {gini.low:.2f} to {gini.high:.2f}"
     if gini.high < 0:
         raise WorkbenchError(
             f"The model's ranking is reversed on these loans: {evidence}. Check which outcome is bad, and name it "
             "with --bad."
+        )
+    if gini.high < when_tested / 2:
+        raise WorkbenchError(
+            f"The model has lost most of its ranking on these loans: {evidence}, against {when_tested:.2f} in its "
+            "held-out test. New PDs cannot mend that. Check the feed, or train again on later loans."
         )
     if gini.low <= 0:
         raise WorkbenchError(

@@ -142,7 +142,11 @@ def _on_the_test(findings: Findings) -> Iterator[str]:
     if searched := tested[-1].searched:
         yield f"The tuning used a sample of {searched:,} loans."
     if (total := len(looks) + sum(looks[-1].elsewhere.values())) > 1:
-        others = f", counting the experiments {', '.join(looks[-1].elsewhere)}" if looks[-1].elsewhere else ""
+        others = (
+            f", counting the other experiments {', '.join(looks[-1].elsewhere)}"
+            if looks[-1].elsewhere
+            else ""
+        )
         yield f"These loans have been evaluated {total} times{others}, and the figures assume once."
 
 
