@@ -188,7 +188,7 @@ def test_a_ranking_that_is_reversed_or_lost_is_not_recalibrated():
     with pytest.raises(WorkbenchError, match="lost most of its ranking"):
         fit_recalibration(later(redrawn(POOL, 0.3 + POOL.true_pd / 5)))
     with pytest.raises(WorkbenchError, match="better than chance"):
-        fit_recalibration(later(redrawn(frame[:40], 0.4)))
+        fit_recalibration(later(redrawn(frame[:60], 0.4)))
 
 
 @pytest.mark.parametrize("outcomes", [[0], [0, None]])

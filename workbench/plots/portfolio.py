@@ -55,17 +55,13 @@ def profit_curve(profit: Profit) -> Plot:
     """Profit by approval rate, with the cut-off that the model ships with."""
     figure, (ax,) = panels(size=(5.4, 2.5), left=1.0, above=0.15)
     ax.plot(*np.array([(0, 0), *((one.approval_rate, one.profit) for one in profit.curve)]).T, color=BCE)
-    ax.plot(
-        profit.shipped.approval_rate,
-        profit.shipped.profit,
-        "o",
-        color=PROXY,
-        label="the model's cut-off",
-    )
+    shipped = profit.shipped.approval_rate, profit.shipped.profit
+    ax.plot(*shipped, "o", color=PROXY)
+    side = "right" if shipped[0] > 0.5 else "left"
+    ax.annotate("the model's cut-off", shipped, (0, -16), textcoords="offset points", ha=side, color=PROXY)
     ax.axhline(0, color=INK, linewidth=0.8)
     share_axis(ax, "x")
     label(ax, "Approval rate", "Profit an application, held out", y_at=0.75)
-    ax.legend(frameon=False, loc="lower center")
     return figure
 
 
