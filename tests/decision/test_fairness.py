@@ -123,3 +123,9 @@ def test_a_segment_is_banded_or_pooled_and_no_row_is_left_out():
     assert len(members) == 31 and sum(map(len, members.values())) == len(FRAME)
     with pytest.raises(WorkbenchError, match="neither kept"):
         prepare(FRAME, target="bad", protected="sex", keep="sex")
+
+
+def test_a_test_file_may_have_a_label_that_training_lacks():
+    frame = loans(1500).assign(side=np.resize(["a", "b"], 1500))
+    test = frame[1000:].assign(c1="new")
+    assert "c1" in prepare(frame[:1000], target="bad", test=test, protected="side").dataset.stand_ins["side"]

@@ -150,7 +150,8 @@ def _others_beside(own: Array, others: Array, stretch: _Stretch) -> float:
 def _bins(values: Array, categorical: bool) -> Array:
     """A bin for each label, or each 1/32 of the numbers. Blanks get the last, and a much repeated value its own."""
     if categorical:
-        return np.asarray(np.fmin(values, np.fmax.reduce(values, initial=-1) + 1), np.intp)
+        # A test file's unseen labels are at −1.
+        return np.asarray(np.fmin(values, np.fmax.reduce(values, initial=-1) + 1) + 1, np.intp)
     order = values.argsort()
     ordered = values[order]
     filled = max(1, int(ordered.searchsorted(np.nan)))
