@@ -170,7 +170,8 @@ def on_error_rates(data: Path, work: Path) -> list[str | pd.DataFrame]:
     small, large = error_rates.TRAINING_ROWS
     return [
         "## How often a back-test is wrong",
-        f"The features are those of {bad_rates}. No rule was set on these tables. Outcomes are drawn from a booster's "
+        f"The features are those of {bad_rates}. The rule for rare labels was set on pakdd2010, and no other "
+        "on these tables. Outcomes are drawn from a booster's "
         f"probabilities, which are thus the truth. Each table has {error_rates.MODELS} models, trained with the "
         f"default splits on {small:,} or {large:,} loans to approve 70%. Each model is back-tested on "
         f"{error_rates.DRAWS} files of each size, drawn from the other loans, so a table has "

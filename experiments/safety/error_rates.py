@@ -26,7 +26,7 @@ from workbench.store.ledger import Ledger
 from ..common import Rows, public_workspace, true_pds
 
 TABLES = ("gmsc", "pakdd2010", "lc_2018", "mortgage_panel")
-"""No rule was set on these. The rules were tried on taiwan and lending_club."""
+"""The rules were set on taiwan and lending_club, and the one for rare labels on pakdd2010."""
 SIZES = (30, 70, 300, 3000, 30_000)
 MODELS, DRAWS = 10, 20
 TRAINING_ROWS = (4000, 12_000)

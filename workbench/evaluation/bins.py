@@ -7,6 +7,7 @@ import numpy as np
 
 from ..arrays import Array
 from ..scoring.features import Feature, code_name, code_numbers
+from .slices import FEWEST_BORROWERS
 
 _MOST_LEVELS = 10
 
@@ -74,7 +75,10 @@ class FeatureBins(Bins):
             self._bin_of_level = np.full(len(feature.levels) + 1, len(common))
             self._bin_of_level[[*common, -1]] = [*range(len(common)), len(common) + 1]
             shares = [profile.shares[at] for at in common]
-            shares += [max(0.0, sum(profile.shares) - sum(shares)), profile.rare]
+            others = np.delete(profile.shares, common)
+            # Good and Turing: a label that only just had enough rows to be kept is as likely as one that just missed.
+            barely_kept = others[others * profile.rows < FEWEST_BORROWERS + 0.5].sum() if for_drift else 0
+            shares += [max(0.0, others.sum() - barely_kept), profile.rare + barely_kept]
         self.training_shares = np.array([*shares, profile.blank])
 
     def of(self, column: Array) -> Array:
