@@ -161,8 +161,15 @@ class Dataset:
             learnt = feature
             if feature.levels is not None:
                 levels = [feature.levels[at] for at in self.shared_levels(column, rows).tolist()]
-                value_labels = {value: own for value, own in feature.value_labels.items() if own in levels}
-                learnt = replace(feature, levels=levels, value_labels=value_labels)
+                shipped = set(levels)
+                learnt = replace(
+                    feature,
+                    levels=levels,
+                    value_labels={
+                        value: level for value, level in feature.value_labels.items() if level in shipped
+                    },
+                    spellings={cell: level for cell, level in feature.spellings.items() if level in shipped},
+                )
             features.append(
                 replace(
                     learnt, profile=profile_of(learnt, _recoded(column[rows], feature, learnt), y, weight)

@@ -19,6 +19,7 @@ from .prices import PRICES
 from .questions import Questions
 from .roles import NON_FEATURE_ROLES, Labelled
 from .screening import is_named_as_borrower, reason_to_drop
+from .spellings import with_spellings
 
 UNREAD = "not read until its question is answered"
 
@@ -133,7 +134,7 @@ def choose_features(rows: Labelled, settings: ColumnSettings, questions: Questio
             if reason != "empty" or header.strip():  # A spreadsheet's unused columns are not worth listing.
                 chosen.dropped[name] = reason
             continue
-        feature, encoded = with_codes(feature, values, column)
+        feature, encoded = with_codes(with_spellings(feature, values, column.cells), values, column)
         chosen.matrix[:, len(chosen.features)] = encoded
         chosen.features.append(feature if header == name else replace(feature, header=header))
         if screen is not None:

@@ -17,6 +17,7 @@ from ..hashing import row_hashes
 from ..scoring.card import Roles
 from ..scoring.encoder import Dialect, Encoder
 from ..scoring.features import is_code
+from ..scoring.names import is_reserved
 from ..scoring.text import Codebook
 from ..tables.source import Source
 from .borrowers import Clues, Grouping, find_groups
@@ -227,6 +228,7 @@ def _with_groups(
         slices=slices,
         protected=protected,
         bands=bands,
+        reserved=[name for name in names if is_reserved(name)],
     )
     groups_by_column = {name: labels[name] for name in protected if name in labels}
     return replace(

@@ -65,12 +65,10 @@ def note_upgrades(ledger: Ledger, versions: Mapping[str, str]) -> dict[str, str]
 
 
 def _require_same(stored: Manifest, current: Manifest) -> None:
-    name, option = current.settings.name, "name=" if current.own_study else "--name"
+    name = current.settings.name
     if (stored.own_study, stored.sweep is None) != (current.own_study, current.sweep is None):
         made_by = "a study of your own" if stored.own_study else "`sweep`" if stored.sweep else "`run`"
-        raise WorkbenchError(
-            f"The experiment {name!r} exists, and came from {made_by}. Use another {option}."
-        )
+        raise WorkbenchError(f"The experiment {name!r} exists, and came from {made_by}. Use another --name.")
     for before_loss, loss in zip(stored.losses, current.losses, strict=False):
         # Other ranges are probed at other points, and get a message of their own below.
         if stored.settings.ranges == current.settings.ranges and before_loss.was_edited(loss):
@@ -86,7 +84,7 @@ def _require_same(stored: Manifest, current: Manifest) -> None:
     if not changed or (began != __version__ and ("data" in changed or _layout(stored) != _layout(current))):
         raise WorkbenchError(
             f"The experiment {name!r} was begun by version {began} with other data, arms or splits than this "
-            f"command gives. It still opens, reports and scores. To train, use a new {option}."
+            f"command gives. It still opens, reports and scores. To train, use a new --name."
         )
     if "data" in changed:
         for values, manifest in ((before, stored), (now, current)):
@@ -106,7 +104,7 @@ def _require_same(stored: Manifest, current: Manifest) -> None:
     )
     raise WorkbenchError(
         f"The experiment {name!r} exists with other data or settings: {differences}. "
-        f"Use {option} to start a new one, or restore the old values to resume."
+        f"Use --name to start a new one, or restore the old values to resume."
     )
 
 

@@ -4,11 +4,12 @@ import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
 from numpy.typing import NDArray
 
+from .labels import label
 from .numbers import TAG_UNIT, Values, code_values
 from .profile import Profile
 
@@ -20,6 +21,11 @@ UNSEEN = -1.0
 LARGEST = 1e37
 """Amounts are clipped to this size. Boosters refuse infinity, and what lies beyond is left for the codes."""
 _FIRST_MARKER, _MARKER_STEP = -2e37, -1e35
+
+Storage = Literal["text", "number", "boolean", "float32", "decimal"]
+"""The type that the training column has, or gets when a database loads it."""
+Hazard = Literal["same_value", "dates", "duration", "dotted_thousands"]
+"""Why a database that loads the training column would lose or change what its cells mean."""
 
 
 @dataclass(frozen=True)
@@ -53,23 +59,30 @@ class Feature:
     """Whether values are rounded to float32 before they are compared with the codes, as format 2 did."""
     boundaries: Sequence[float] = ()
     """A scorecard's edges. A value just below one stays below it in float32, as it would when scored by hand."""
+    spellings: Mapping[str, str | None] = field(default_factory=dict, compare=False)
+    """What some cells mean, exactly as training had them or as a database would hold those.
 
-    def position(self, label: str | None) -> float:
+    A category's are each a level. A number's are the words that are "true", "false", or None for a blank.
+    """
+    stored_as: Storage = field(default="text", compare=False)
+    hazard: Hazard | None = field(default=None, compare=False)
+
+    def position(self, text: str | None) -> float:
         """A label's position in `levels`, whatever its case; NaN for no label; or `UNSEEN`."""
-        if label is None:
+        if text is None:
             return math.nan
-        found = self._positions.get(label)
-        return self._positions.get(label.casefold(), UNSEEN) if found is None else found
+        found = self._positions.get(text)
+        return self._positions.get(text.casefold(), UNSEEN) if found is None else found
 
     def encode(self, values: Values, rounded: bool = False) -> Matrix:
         """Numbers as a model holds them. `rounded` says that they were stored as float32."""
-        encoded = to_float32(values)
+        encoded, rounded = to_float32(values), rounded or self.stored_as == "float32"
         encoded[values <= TAG_UNIT] = np.nan
         encoded[values == -np.inf] = -LARGEST
         for edge in () if rounded else self.boundaries:
             encoded[(encoded == np.float32(edge)) & (values < edge)] = np.nextafter(np.float32(edge), -np.inf)
         for value in code_values(tuple(self.missing)):
-            encoded[values == (float(np.float32(value)) if rounded else value)] = np.nan
+            encoded[(values == value) | (rounded & (values == float(np.float32(value))))] = np.nan
         for position, value in enumerate(code_values(tuple(self.codes))):
             if (rounded or self.rounded_codes) and value > TAG_UNIT:
                 encoded[to_float32(values) == np.float32(value)] = code_marker(position)
@@ -88,9 +101,14 @@ class Feature:
     @cached_property
     def _positions(self) -> dict[str, float]:
         exact = {level: float(position) for position, level in enumerate(self.levels or ())}
-        by_value = {value: exact[label] for value, label in self.value_labels.items() if label in exact}
+        by_value = {value: exact[level] for value, level in self.value_labels.items() if level in exact}
+        by_spelling = {
+            label(cell).casefold(): exact[level] for cell, level in self.spellings.items() if level in exact
+        }
         # An exact spelling wins, since a model of format 1 may hold both Rent and RENT.
-        return by_value | {level.casefold(): position for level, position in exact.items()} | exact
+        return (
+            by_spelling | by_value | {level.casefold(): position for level, position in exact.items()} | exact
+        )
 
 
 def code_marker(position: int) -> np.float32:

@@ -6,6 +6,14 @@ from collections.abc import Iterable, Sequence
 
 from ..errors import WorkbenchError, listing, suggest
 
+PREFIX = "ksw_"
+"""Starts the name of all that an export works out on the way to its results."""
+
+
+def is_reserved(header: str) -> bool:
+    """Whether scoring or an export may give a column this name."""
+    return bool(re.fullmatch(rf"pd|points|decision|reason_\d+|{PREFIX}.*", tidy(header).casefold()))
+
 
 def tidy(name: object) -> str:
     """A header with its whitespace made regular."""
@@ -51,7 +59,7 @@ class Columns:
         if absent := [name for name, at in pairs if at is None or owners.get(at, name) != name]:
             raise WorkbenchError(
                 f"The data has no column {listing(absent)}, which the model needs. "
-                "Add it. If it has no values, add it empty and give --force (force=True in Python), which "
+                "Add it. If it has no values, add it empty and give --force, which "
                 "makes the PDs less accurate."
             )
         return [position for position in positions if position is not None]

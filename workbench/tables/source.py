@@ -3,6 +3,7 @@
 import contextlib
 import csv
 import lzma
+import math
 import zipfile
 import zlib
 from collections import Counter
@@ -19,6 +20,7 @@ import pyarrow.compute as pc
 from ..config.settings import PACKAGED, FileFormat
 from ..errors import WorkbenchError, counted, import_extra, listing
 from ..scoring.encoder import Dialect
+from ..scoring.features import Feature
 from ..scoring.frames import is_frame, table_from_frame
 from ..scoring.text import is_text
 from . import delimited, statistical
@@ -181,6 +183,14 @@ class Source:
                 f"There are at least {rows:,} rows × {columns:,} columns in {self.title}, and the limit is "
                 f"{self.most_cells:,} cells. Sample the rows, or keep fewer columns."
             )
+
+
+def source_for(features: Sequence[Feature], data: Any, file_format: FileFormat) -> Source:
+    """A table of any size that should hold a model's features."""
+    labels = {level.casefold() for feature in features for level in feature.levels or ()}
+    source = Source(data, file_format, [feature.name for feature in features], math.inf, labels)
+    source.check_format_applies()
+    return source
 
 
 def _parquet_batches(file: Any, schema: Any, size: int) -> Iterator[Any]:
