@@ -1,15 +1,39 @@
 """The error that users see, and helpers for its messages."""
 
 import difflib
+import functools
 import re
 import shlex
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from importlib import import_module
 from types import ModuleType
+from typing import ParamSpec, TypeVar
+
+_Arguments = ParamSpec("_Arguments")
+_Result = TypeVar("_Result")
+# The words that follow a flag in our sentences, and so are not its value.
+_NO_VALUE = "a and answers both for gave it makes must names needs once or takes the to with would".replace(
+    " ", "|"
+)
+_FLAG = re.compile(
+    r"(?<!\w)'[^']*'|`[^`]*`"  # Users' text and whole commands stay as they are.
+    rf"|(?<![^\s(])--(?P<name>[a-z][a-z-]*)(?: (?!(?:{_NO_VALUE})\b(?![=.-]\w))"
+    r"""(?P<value>(?:'[^']*'|"'")+|[\w@%+=:,./-]*[\w%]|[.,](?=[ ),]|$)))?"""
+)
 
 
 class WorkbenchError(ValueError):
-    """A problem that the user can fix. The message names the cause and the cure."""
+    """A problem that the user can fix. The message names the cause and the cure.
+
+    Messages are written for the command line. One that reaches a Python caller names keywords in place of flags.
+    """
+
+    _with_flags: str | None = None
+
+    @property
+    def with_flags(self) -> str:
+        """The message as the command line gives it."""
+        return self._with_flags or str(self)
 
 
 class Question(WorkbenchError):
@@ -23,6 +47,34 @@ class Question(WorkbenchError):
     def __init__(self, message: str, column: str | None = None, flags: Sequence[str] = ()) -> None:
         super().__init__(message)
         self.column, self.flags = column, list(flags)
+
+
+def in_python_terms(function: Callable[_Arguments, _Result]) -> Callable[_Arguments, _Result]:
+    """Have a public function's errors name its keywords."""
+
+    @functools.wraps(function)
+    def reworded(*arguments: _Arguments.args, **keywords: _Arguments.kwargs) -> _Result:
+        try:
+            return function(*arguments, **keywords)
+        except WorkbenchError as error:
+            error._with_flags = error.with_flags
+            error.args = (_FLAG.sub(_as_keyword, error.with_flags).replace("-o: ", "", 1),)
+            raise
+
+    return reworded
+
+
+def _as_keyword(found: re.Match[str]) -> str:
+    if found["name"] is None:
+        return found[0]
+    keyword, value = found["name"].replace("-", "_"), found["value"]
+    if keyword == "force":
+        return "force=True" + found[0].removeprefix("--force")
+    if value is None:
+        return keyword if found.string.startswith(":", found.end()) else f"{keyword}="
+    if value in ("VALUE", "COL", "NAME", "URL") or (keyword == "outer_folds" and value.isdecimal()):
+        return f"{keyword}={value}"
+    return f"{keyword}={shlex.split(value)[0]!r}"
 
 
 def flag(option: str, value: str) -> str:

@@ -9,7 +9,7 @@ from typing import Any
 from ..config.settings import check_address, check_name
 from ..config.sources import name_from
 from ..decision.summary import kinds_of
-from ..errors import WorkbenchError
+from ..errors import WorkbenchError, in_python_terms
 from ..monitoring.backtest import BacktestFindings
 from ..report.backtest import sections, write_backtest
 from ..report.description import backtest_description
@@ -50,6 +50,7 @@ class Backtest:
         return to_html(sections(self.findings)[:1])
 
 
+@in_python_terms
 def backtest(
     model: Model | str | Path,
     data: Any,

@@ -21,9 +21,10 @@ from ..data.columns import Column, decide, with_codes
 from ..data.dataset import Dataset
 from ..data.decimals import Marks
 from ..data.screening import is_named_as_borrower
+from ..data.spellings import with_spellings
 from ..data.splits import Fit, Fold, inner_folds
 from ..data.target import usual_bad
-from ..errors import WorkbenchError
+from ..errors import WorkbenchError, in_python_terms
 from ..learners.base import Recipe, TrainingFailure
 from ..learners.describing import sketch_for, with_development_rows
 from ..learners.finishing import OutOfFold, finish, with_neutral_blanks
@@ -35,6 +36,7 @@ from ..losses.ks_focused import KSFocusedLoss
 from ..losses.registry import as_loss
 from ..metrics.inputs import checked_weight
 from ..scoring.encoder import Dialect
+from ..scoring.features import Feature
 from ..scoring.feed import FeedWarning, describe
 from ..scoring.frames import is_frame, table_from_frame
 from ..scoring.labels import label
@@ -107,6 +109,7 @@ class KSFocusedClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         self.metric = metric
         self.random_state = random_state
 
+    @in_python_terms
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         """Train on a table or a matrix `X`, with two classes in `y` and optionally a weight for each row."""
         loss, learner = self._loss(), booster_named(self.booster)
@@ -227,10 +230,15 @@ class KSFocusedClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         )
         weight, is_bad = checked_weight(sample_weight, len(y)), codes == bad
         marks = Marks.of((column.cells for column in columns), Dialect())
-        features, encoded = zip(*(with_codes(*decide(own, marks), own) for own in columns), strict=True)
+        features, encoded = zip(*(_read(column, marks) for column in columns), strict=True)
         return Dataset(
             np.column_stack(encoded), features, is_bad, weight, good=[statuses[1 - bad]], bad=[statuses[bad]]
         )
+
+
+def _read(column: Column, marks: Marks) -> tuple[Feature, Array]:
+    feature, values = decide(column, marks)
+    return with_codes(with_spellings(feature, values, column.cells), values, column)
 
 
 def _dense(values: Any) -> Array:

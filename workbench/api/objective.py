@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING, Any
 
 from ..config.settings import USUAL_HOLDOUT, check_name
 from ..config.sources import resolve
-from ..errors import WorkbenchError, suggest
+from ..errors import WorkbenchError, in_python_terms, suggest
 from ..experiment.description import describe, describe_loss, origin_of
 from ..experiment.prepare import prepare_request
 from ..experiment.tasks import Step, perform
@@ -20,7 +20,8 @@ from ..experiment.workspace import Workspace
 from ..learners.training import Pruner
 from ..losses.base import Loss, parameters
 from ..metrics.curves import Curves
-from ..session.helpers import Helpers, Progress
+from ..session.helpers import Helpers
+from ..session.progress import Progress, notebook_bar
 from ..session.running import OwnStudy, run_workspace
 from ..store.folder import disk_errors
 from ..store.ledger import Outcome
@@ -82,6 +83,7 @@ class TrackedObjective:
             raise
         return own.conclude(record)
 
+    @in_python_terms
     def evaluate(self, **params: Any) -> Attempt:
         """Train once with these weights, and log the run to MLflow.
 
@@ -102,11 +104,12 @@ class TrackedObjective:
         }
         return sliders(self._space.ranges, start, self._attempt, self.flush)
 
+    @in_python_terms
     def sweep(
         self,
         *,
         jobs: int | None = None,
-        on_progress: Callable[[Progress], None] = lambda progress: None,
+        on_progress: Callable[[Progress], None] | None = None,
         on_notice: Callable[[str], None] = warnings.warn,
     ) -> Sweep:
         """Map the loss on the development rows: each weight along its range, against BCE. Calling it again resumes.
@@ -122,15 +125,16 @@ class TrackedObjective:
         experiment = self._workspace.experiment.model_copy(update={"jobs": jobs})
         with sigterm_interrupts(), closing(Helpers(experiment)) as helpers:
             workspace = replace(self._workspace, experiment=experiment)
-            return Sweep(*sweep_workspace(workspace, helpers, on_progress, on_notice))
+            return Sweep(*sweep_workspace(workspace, helpers, on_progress or notebook_bar(), on_notice))
 
+    @in_python_terms
     def verdict(
         self,
         study: "Study",
         *,
         name: str | None = None,
         jobs: int | None = None,
-        on_progress: Callable[[Progress], None] = lambda progress: None,
+        on_progress: Callable[[Progress], None] | None = None,
         on_notice: Callable[[str], None] = warnings.warn,
     ) -> Results:
         """Test your study's best trial on the held-out rows, which it never saw, and write the full report.
@@ -160,7 +164,13 @@ class TrackedObjective:
         self.flush()
         with sigterm_interrupts(), closing(Helpers(experiment)) as helpers:
             workspace = replace(self._workspace, experiment=experiment)
-            run_workspace(workspace, helpers, on_progress, on_notice, OwnStudy(trials, self._references))
+            run_workspace(
+                workspace,
+                helpers,
+                on_progress or notebook_bar(),
+                on_notice,
+                OwnStudy(trials, self._references),
+            )
         return Results(experiment.out / experiment.name)
 
     def flush(self) -> None:
@@ -232,6 +242,7 @@ class TrackedObjective:
         return [outcome.items["curves"] for outcome in outcomes if outcome.items]
 
 
+@in_python_terms
 def tracked_objective(source: Any, *, loss: str | Loss | None = None, **settings: Any) -> TrackedObjective:
     """An objective for `study.optimize`, to be maximised.
 

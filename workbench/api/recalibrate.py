@@ -7,12 +7,13 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from ..config.settings import check_address
-from ..errors import WorkbenchError
+from ..errors import WorkbenchError, in_python_terms
 from ..monitoring.recalibration import FEWEST_FOR_SLOPE, Refit, fit_recalibration, recalibrated
 from ..report.cells import markdown_text
 from ..scoring.feed import require_unbroken
 from ..scoring.files import replacing
 from ..scoring.model import Model
+from ..scoring.stored import require_outside_models
 from ..store.folder import disk_errors
 from ..store.portable import save_mlflow_model
 from ..tracking.publication import LaterRun
@@ -32,6 +33,7 @@ class Recalibration(NamedTuple):
     """The new model in MLflow, if it arrived there."""
 
 
+@in_python_terms
 def recalibrate(
     model: Model | str | Path,
     data: Any,
@@ -63,8 +65,7 @@ def recalibrate(
         raise WorkbenchError(
             f"-o: {folder} exists, and a model is never replaced. Give the new one a folder of its own."
         )
-    if any((parent / "MLmodel").exists() for parent in folder.resolve().parents):
-        raise WorkbenchError(f"-o: {folder} is inside a model. Give the new one a folder of its own.")
+    require_outside_models(folder)
     with closing(Sender()) as sender:
         old = options.opened(model)
         loans = score_later(old, data, options)

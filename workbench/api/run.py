@@ -8,7 +8,9 @@ from contextlib import closing, contextmanager
 from typing import TYPE_CHECKING, Any
 
 from ..config.sources import Request, resolve
-from ..session.helpers import Helpers, Progress
+from ..errors import in_python_terms
+from ..session.helpers import Helpers
+from ..session.progress import Progress, notebook_bar
 
 if TYPE_CHECKING:
     from ..experiment.workspace import Workspace
@@ -16,11 +18,12 @@ if TYPE_CHECKING:
     from .results import Results
 
 
+@in_python_terms
 def run(
     source: Any,
     *,
     loss: "str | Loss | Sequence[str | Loss] | None" = None,
-    on_progress: Callable[[Progress], None] = lambda progress: None,
+    on_progress: Callable[[Progress], None] | None = None,
     on_notice: Callable[[str], None] = warnings.warn,
     **settings: Any,
 ) -> "Results":
@@ -30,7 +33,7 @@ def run(
         source: a DataFrame, or the path of a table or of a TOML experiment file.
         loss: a built-in loss's name ("ks", "focal", "smooth_ks" or "auc"), a `Loss` of your own, or a list of them.
             The default is "ks".
-        on_progress: called after each trial with `(done, total, best_ks)`.
+        on_progress: called after each trial with `(done, total, best_ks)`. By default a notebook shows a bar.
         on_notice: called with each message that does not stop the run.
         settings: the command line's options and the experiment file's keys, such as
             `target="bad", trials=40, booster="xgboost", incumbent="bureau_score", name="cards"`.
@@ -41,7 +44,7 @@ def run(
     Raises:
         WorkbenchError: for a problem that you can fix. Finished trials are kept.
     """
-    return run_request(resolve(source, settings | {"loss": loss}), on_progress, on_notice)
+    return run_request(resolve(source, settings | {"loss": loss}), on_progress or notebook_bar(), on_notice)
 
 
 def run_request(

@@ -7,7 +7,8 @@ from typing import TYPE_CHECKING, Any
 
 from ..config.sources import Request
 from ..errors import WorkbenchError
-from ..session.helpers import Helpers, Progress
+from ..session.helpers import Helpers
+from ..session.progress import Progress
 from .run import sigterm_interrupts
 
 if TYPE_CHECKING:

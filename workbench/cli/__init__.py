@@ -4,6 +4,7 @@ import gc
 import io
 import signal
 import sys
+import warnings
 
 from ..errors import WorkbenchError, redact
 
@@ -14,12 +15,13 @@ def main() -> None:
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     if isinstance(sys.stdout, io.TextIOWrapper):  # A Windows pipe may not be able to encode Δ.
         sys.stdout.reconfigure(errors="replace")
+    warnings.formatwarning = lambda message, *where, **line: f"{message}\n"
     try:
         from .commands import app
 
         app(prog_name="workbench")
     except WorkbenchError as error:
-        sys.exit(f"Error: {redact(str(error))}")
+        sys.exit(f"Error: {redact(error.with_flags)}")
     except MemoryError:
         sys.exit(
             "Error: out of memory. Lower --jobs, or use fewer rows or columns; finished trials are kept."

@@ -13,6 +13,7 @@ from rich.table import Table
 
 from ..errors import counted
 from ..report import blocks
+from ..session.progress import Progress, Stopwatch
 
 if TYPE_CHECKING:
     from ..data.dataset import DataDescription
@@ -20,12 +21,10 @@ if TYPE_CHECKING:
     from ..decision.summary import Flag
     from ..experiment.workspace import Workspace
     from ..monitoring.backtest import BacktestFindings
-    from ..session.helpers import Progress
 
 _PLAIN: dict[str, Any] = {"markup": False, "highlight": False, "emoji": False}
 _out, _err = Console(**_PLAIN), Console(stderr=True, **_PLAIN)
 _SECONDS_BETWEEN_LINES, _MOST_ROWS_TO_FIT = 10, 100
-_TRIALS_TO_ESTIMATE = 10  # The first few take far longer than the rest.
 
 
 def show_lines(lines: Iterable[str], style: str | None = None) -> None:
@@ -64,23 +63,17 @@ def show_start(workspace: "Workspace", searching: bool = True) -> None:
 
 
 @contextmanager
-def progress_bar() -> Iterator[Callable[["Progress"], None]]:
+def progress_bar() -> Iterator[Callable[[Progress], None]]:
     """A live bar on a terminal, and an occasional line in a log."""
     from rich import progress
 
     columns = progress.BarColumn(), progress.TextColumn("{task.description}", markup=False)
     with progress.Progress(*columns, console=_err, transient=True, disable=not _err.is_terminal) as bar:
-        task, started, printed, resumed_at = bar.add_task("Starting", total=None), time.monotonic(), 0.0, None
+        task, stopwatch, printed = bar.add_task("Starting", total=None), Stopwatch(), 0.0
 
-        def advance(state: "Progress") -> None:
-            nonlocal printed, resumed_at
-            now, resumed_at = time.monotonic(), state.done if resumed_at is None else resumed_at
-            text = f"{state.done}/{state.total} trials"
-            if state.best_ks is not None:
-                text += f", best validation KS {state.best_ks:.4f}"
-            if resumed_at + _TRIALS_TO_ESTIMATE <= state.done < state.total:
-                left = round((now - started) / (state.done - resumed_at) * (state.total - state.done))
-                text += f", {left // 60}:{left % 60:02} left"
+        def advance(state: Progress) -> None:
+            nonlocal printed
+            now, text = time.monotonic(), stopwatch.describe(state)
             finishing = state.done == state.total
             bar.update(
                 task,

@@ -4,7 +4,7 @@ import os
 from collections.abc import Callable
 from functools import partial
 from importlib import import_module
-from typing import TYPE_CHECKING, NamedTuple
+from typing import TYPE_CHECKING
 
 import loky
 import psutil
@@ -21,15 +21,6 @@ if TYPE_CHECKING:
 _WORKER_BYTES, _BYTES_PER_CELL, _MOST_CELLS_COPIED = 400e6, 8, 100_000_000
 _ROWS_WORTH_THREADS = 100_000
 _EARLY_WORKERS, _WORKER_NICENESS = 4, 4
-
-
-class Progress(NamedTuple):
-    """How far the studies are."""
-
-    done: int
-    total: int
-    best_ks: float | None
-    """The highest validation KS among the complete trials."""
 
 
 class Helpers:

@@ -16,7 +16,8 @@ from ..store.ledger import Ledger
 from ..store.records import Record
 from ..tracking.publication import Note
 from ..tracking.tracker import Tracker
-from .helpers import Helpers, Progress
+from .helpers import Helpers
+from .progress import Progress
 
 
 def sweep_workspace(
