@@ -4,12 +4,14 @@ import tempfile
 from contextlib import closing
 from pathlib import Path
 
-from ..errors import WorkbenchError
+from ..errors import WorkbenchError, in_python_terms
 from ..scoring.model import Model
 from ..scoring.model import load_model as load_folder
 from ..tracking import FILE_NAME
+from .mending import mend
 
 
+@in_python_terms
 def load_model(path: str | Path, *, out: str | Path | None = None, tracking_uri: str | None = None) -> Model:
     """Open a saved model.
 
@@ -23,6 +25,7 @@ def load_model(path: str | Path, *, out: str | Path | None = None, tracking_uri:
         WorkbenchError: if there is no model, or one of its files is cut or altered.
     """
     if not is_address(path):
+        mend(Path(path).expanduser().parent)
         return load_folder(path)
     from ..config.settings import check_address
     from ..tracking.sender import NotSent, Sender, tracking_address

@@ -16,7 +16,7 @@ from ..session.publishing import current_summary, publish, set_policy
 from ..store.folder import locked
 from ..store.ledger import FORMAT_VERSION, Ledger
 from ..tracking.relocation import relocate
-from .results import Results
+from .results import Results, load_results
 
 
 def rebuild(folder: Path, **policy: Any) -> Results:
@@ -25,7 +25,7 @@ def rebuild(folder: Path, **policy: Any) -> Results:
     with locked(folder), closing(Ledger(folder)) as ledger:
         with suppress(WorkbenchError, sqlite3.Error, OSError):  # The report does not need MLflow's store.
             relocate(folder.parent)
-        set_policy(ledger, policy)
+        set_policy(ledger, folder, policy)
         assert ledger.manifest is not None
         adopt_name(ledger, ledger.manifest, folder.resolve().name)
         publish(ledger, folder, current_summary(ledger) or summary_of(ledger), write=True)
@@ -42,7 +42,7 @@ def combine(folders: Sequence[Path], out: Path, name: str) -> dict[str, Any]:
 
 
 def _by_todays_method(folder: Path) -> Findings:
-    stored = Results(folder).findings
+    stored = load_results(folder.absolute()).findings
     if stored.summary.format_version == FORMAT_VERSION:
         return stored
     with closing(Ledger(folder)) as ledger:

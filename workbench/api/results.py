@@ -8,11 +8,12 @@ from typing import TYPE_CHECKING, Any
 import pandas as pd
 
 from ..decision.findings import Findings
-from ..errors import WorkbenchError
+from ..errors import WorkbenchError, in_python_terms
 from ..scoring.model import Model
 from ..store import LEDGER_FILE_NAME
 from ..store.evaluation import UNFINISHED, published
 from ..store.ledger import Ledger, require_experiment
+from .mending import mend
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -156,6 +157,7 @@ class Results:
         return to_html([Section("", "", [title, *blocks, *winners(summary), link_to(self.report)])])
 
 
+@in_python_terms
 def load_results(name: str | Path, out: str | Path | None = None) -> Results:
     """Open a finished experiment.
 
@@ -163,7 +165,8 @@ def load_results(name: str | Path, out: str | Path | None = None) -> Results:
         name: its folder, such as "runs/cards", or its name.
         out: the output folder that holds an experiment of that name. The default is "runs".
     """
-    return Results(find_folder(name, out))
+    mend(folder := find_folder(name, out))
+    return Results(folder)
 
 
 def find_folder(name: str | Path, out: str | Path | None) -> Path:

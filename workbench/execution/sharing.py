@@ -3,6 +3,7 @@
 import mmap
 import os
 import pickle
+import sys
 import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -32,9 +33,10 @@ class Parcel(NamedTuple):
 
 @contextmanager
 def packed(value: Any) -> Iterator[Parcel]:
-    """Every worker must open the parcel inside this block. The file holds borrowers' rows, so it is then unlinked."""
+    """Workers must open the parcel inside this block. Its file holds borrowers' rows, so on Linux it has no name."""
     spans: list[tuple[int, int]] = []
-    with tempfile.NamedTemporaryFile(prefix="workbench-") as file:
+    unnamed = sys.platform == "linux"
+    with tempfile.TemporaryFile() if unnamed else tempfile.NamedTemporaryFile(prefix="workbench-") as file:
 
         def stays_in_the_pickle(buffer: pickle.PickleBuffer) -> bool:
             if (content := buffer.raw()).nbytes < _WORTH_SHARING:
@@ -46,4 +48,4 @@ def packed(value: Any) -> Iterator[Parcel]:
 
         pickled = dumps(value, stays_in_the_pickle)
         file.flush()
-        yield Parcel(pickled, file.name, spans)
+        yield Parcel(pickled, f"/proc/{os.getpid()}/fd/{file.fileno()}" if unnamed else file.name, spans)

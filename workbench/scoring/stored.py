@@ -37,7 +37,22 @@ def is_model_file(name: str) -> bool:
     return name in (DESCRIPTION, SCORECARD_FILE) or name.startswith("booster-")
 
 
-def write_files(model: Description) -> dict[str, str]:
+def mlflow_model_around(path: Path) -> Path | None:
+    """The MLflow model directory that is this path or holds it, if any. It is only ever replaced whole."""
+    path = path.resolve()
+    return next((folder for folder in (path, *path.parents) if (folder / "MLmodel").is_file()), None)
+
+
+def require_outside_models(output: Path) -> None:
+    """Refuse an output that would replace a file of a model, or be deleted with one."""
+    among_its_files = (
+        is_model_file(output.resolve().name) and output.resolve().with_name(DESCRIPTION).is_file()
+    )
+    if among_its_files or mlflow_model_around(output):
+        raise WorkbenchError(f"-o: {output} would be among a model's own files. Give it a folder of its own.")
+
+
+def write_files(model: Description, scorecard: str | None) -> dict[str, str]:
     """The text of each file, by name. The description holds a SHA-256 hash of each, itself included."""
     suffix = READERS[model.format].suffix
     files = {f"booster-{number}.{suffix}": member.text for number, member in enumerate(model.members)}
@@ -52,6 +67,7 @@ def write_files(model: Description) -> dict[str, str]:
         "cutoff": model.cutoff,
         "about": model.card.stored(),
     }
+    files |= {} if scorecard is None else {SCORECARD_FILE: scorecard}
     hashes = {name: _hash(text) for name, text in (files | {DESCRIPTION: json.dumps(description)}).items()}
     return {DESCRIPTION: json.dumps(description | {"sha256": hashes}, indent=1), **files}
 
@@ -64,10 +80,12 @@ def read_files(files: Mapping[str, str]) -> Description:
     if hashes is None and description["format_version"] == 1:
         altered = [name for name in names if not READERS[description["booster"]].is_whole(files[name])]
     else:
-        texts = {DESCRIPTION: json.dumps(description)} | {name: files[name] for name in names}
+        texts = {DESCRIPTION: json.dumps(description)} | {
+            name: files[name] for name in hashes if name != DESCRIPTION
+        }
         altered = [name for name, text in texts.items() if _hash(text) != hashes[name]]
     if altered:
-        raise _Altered(f"{altered[0]} is cut or altered")
+        raise _Altered(altered[0])
     rates = description.get("rates") or [{}] * len(names)
     return Description(
         description["booster"],
@@ -87,10 +105,22 @@ def read_folder(path: Path) -> Description:
     if folder is None:
         raise WorkbenchError(f"There is no model in {path}. Give a model folder, such as runs/NAME/model.")
     try:
-        paths = [folder / DESCRIPTION, *folder.glob("booster-*")]
-        return read_files({file.name: file.read_text("utf-8") for file in paths})
+        paths = [folder / DESCRIPTION, *folder.glob("booster-*"), *folder.glob(SCORECARD_FILE)]
+        files = {file.name: file.read_text("utf-8") for file in paths}
+        around = mlflow_model_around(folder)
+        if around and any(
+            copy.read_text("utf-8") != files.get(SCORECARD_FILE) for copy in around.glob(SCORECARD_FILE)
+        ):
+            raise _Altered(SCORECARD_FILE)
+        return read_files(files)
     except _Altered as error:
-        reason = str(error)
+        if str(error) == SCORECARD_FILE:
+            raise WorkbenchError(
+                f"The {SCORECARD_FILE} in {path} was edited, but the model does not score from that file. Change the "
+                "table under [scorecard] in the experiment file, and train again. `workbench report NAME` undoes the "
+                "edit."
+            ) from None
+        reason = f"{error} is cut or altered"
     except KeyError as error:
         reason = f"{error} is missing"
     except (AttributeError, TypeError, UnicodeError, json.JSONDecodeError):
@@ -118,4 +148,5 @@ def _fields(value: Any) -> dict[str, Any]:
 
 
 def _hash(text: str) -> str:
-    return hashlib.sha256(text.encode()).hexdigest()
+    """Line ends do not count, since reading a text file changes them."""
+    return hashlib.sha256(text.replace("\r\n", "\n").replace("\r", "\n").encode()).hexdigest()

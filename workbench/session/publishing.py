@@ -12,6 +12,7 @@ from ..experiment.plan import require_arm_to_ship, require_features
 from ..scoring.files import replacing
 from ..store.appraisal import appraised
 from ..store.evaluation import published
+from ..store.folder import unfinished_mark
 from ..store.ledger import EXPERIMENT, FORMAT_VERSION, Ledger
 from ..store.portable import save_mlflow_model
 from ..tracking.publication import Publication, publication_of
@@ -22,8 +23,8 @@ _OUTPUTS = (*_ATTACHED, "report.md", "scores.parquet", "figures", "model/MLmodel
 
 
 def has_outputs(folder: Path) -> bool:
-    """Whether every output file is there."""
-    return all((folder / name).exists() for name in _OUTPUTS)
+    """Whether every output file is there, and all are of one publication."""
+    return all((folder / name).exists() for name in _OUTPUTS) and not unfinished_mark(folder).exists()
 
 
 def publish(
@@ -54,10 +55,12 @@ def publish(
         from ..report.single import write_report
 
         summary = _with_model_uri(ledger, summary, publication)
+        unfinished_mark(folder).touch()
+        ledger.put(EXPERIMENT, {"published": summary})
         write_report(findings, summary, folder)
         with replacing(folder / "model") as draft:
             save_mlflow_model(models[findings.summary.recommended], draft)
-        ledger.put(EXPERIMENT, {"published": summary})
+        unfinished_mark(folder).unlink()
     return publication
 
 
@@ -79,7 +82,7 @@ def _with_model_uri(ledger: Ledger, summary: dict[str, Any], publication: Public
     return summary | {"model_uri": (ledger.get(_MODELS, ledger.manifest.identity) or {}).get(key)}
 
 
-def set_policy(ledger: Ledger, given: Mapping[str, Any], has_table: bool = False) -> None:
+def set_policy(ledger: Ledger, folder: Path, given: Mapping[str, Any], has_table: bool = False) -> None:
     """Store those of the `POLICY` settings that are given. They stand until they are given again.
 
     `has_table` says that the caller has read the price columns that it gives.
@@ -103,6 +106,8 @@ def set_policy(ledger: Ledger, given: Mapping[str, Any], has_table: bool = False
             f"command again with {options}. That trains nothing, if you --keep a column that was a feature."
         )
     if settings != manifest.settings:
+        if published(ledger):
+            unfinished_mark(folder).touch()
         ledger.put_manifest(manifest.model_copy(update={"settings": settings}))
 
 

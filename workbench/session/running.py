@@ -24,7 +24,8 @@ from ..store.manifest import Manifest
 from ..store.records import Record
 from ..tracking.receipt import has_receipt, write_receipt
 from ..tracking.schema import set_aside_in
-from .helpers import Helpers, Progress
+from .helpers import Helpers
+from .progress import Progress
 from .publishing import current_summary, has_outputs, note_models, publish, set_policy
 
 if TYPE_CHECKING:
@@ -64,7 +65,7 @@ def run_workspace(
         if own_study:
             _add_own_trials(ledger, own_study, experiment.name)
         _keep_earlier_trials(workspace, ledger, notify)
-        set_policy(ledger, experiment.model_dump(), has_table=True)
+        set_policy(ledger, folder, experiment.model_dump(), has_table=True)
         coordinator = Coordinator(workspace, ledger)
         if not coordinator.finished and (new := note_upgrades(ledger, current.versions)):
             notify(

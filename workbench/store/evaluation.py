@@ -148,7 +148,7 @@ def details_of(record: Record) -> ArmDetails:
 
 
 def published(ledger: Ledger) -> dict[str, Any] | None:
-    """The summary of the latest look, once its report and model have been written."""
+    """The summary of the latest look, once it has been decided."""
     summary: dict[str, Any] | None = ledger.get(EXPERIMENT, "published")
     return summary if summary and summary["evaluations"] == len(ledger.looks) else None
 

@@ -47,6 +47,20 @@ def locked(folder: Path) -> Iterator[None]:
             lock.release()
 
 
+def unfinished_mark(folder: Path) -> Path:
+    """A file that is there while an experiment's outputs may disagree with its ledger, or with each other."""
+    return folder / ".unfinished"
+
+
+def is_locked(folder: Path) -> bool:
+    """Whether a live process holds the folder."""
+    try:
+        with FileLock(folder / ".lock", timeout=0):
+            return False
+    except Timeout:
+        return True
+
+
 def require_experiment_or_empty(folder: Path) -> None:
     """Refuse to write into a folder that holds somebody's other files."""
     visible = folder.is_dir() and any(not path.name.startswith(".") for path in folder.iterdir())
