@@ -193,7 +193,7 @@ def _promoting(v):
 @checks("scoring", "Reasons")
 def _reasons(v):
     np.testing.assert_allclose(v.parts.sum(axis=1), v.model.predict_margin(v.new_loans), atol=1e-5)
-    assert set(v.main_reason) <= set(v.new_loans)
+    assert (v.main_reason == v.parts.drop(columns="base").idxmax(axis=1))[v.main_reason.notna()].mean() > 0.9
 
 
 @checks("scoring", "Feed checks")

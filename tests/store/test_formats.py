@@ -111,7 +111,7 @@ def test_format_3_opens_whole_and_every_arm_scores_as_it_did(tmp_path, name):
     new, expected = pd.read_csv(tmp_path / "new.csv"), pd.read_csv(tmp_path / "new_pd.csv")
     for arm, model in stored.models.items():
         assert_allclose(model.predict_pd(new, force=True), expected[f"{name}/{arm}"], atol=1e-12)
-    assert rebuild(tmp_path / name).model.cutoff == pytest.approx(stored.summary["cutoff"])
+    assert rebuild(tmp_path / name).model.cutoff == pytest.approx(stored.summary["cutoff"], abs=3e-5)
 
 
 def test_a_scorecard_of_format_3_keeps_its_points_reasons_and_recalibration(tmp_path):

@@ -1,6 +1,5 @@
 """Reading a file for a model, a batch at a time."""
 
-import math
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
@@ -10,7 +9,6 @@ from typing import Any
 import numpy as np
 
 from ..arrays import Array, or_ones
-from ..config.settings import FileFormat
 from ..evaluation.bins import FeatureBins, members_of
 from ..evaluation.sample import Population
 from ..evaluation.stability import Drift, distributions, feature_drifts
@@ -23,15 +21,6 @@ from ..tables.source import Source
 from .later_columns import LaterColumns
 
 _ROWS_FOR_DRIFT, _ONE_ROW_IN = 200_000, 20
-
-
-def source_for(model: Model, data: Any, file_format: FileFormat) -> Source:
-    """A table of any size that should hold the model's features."""
-    names = [feature.name for feature in model.features]
-    labels = {level.casefold() for feature in model.features for level in feature.levels or ()}
-    source = Source(data, file_format, names, math.inf, labels)
-    source.check_format_applies()
-    return source
 
 
 class Intake:

@@ -1,13 +1,13 @@
 """Scoring a file of any size, a batch at a time."""
 
+import os
 from collections.abc import Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
-from typing import Any
+from typing import Any, BinaryIO
 
 import numpy as np
 import pyarrow as pa
-import pyarrow.compute as pc
 import pyarrow.csv
 import pyarrow.parquet
 
@@ -15,17 +15,19 @@ from ..arrays import Array
 from ..config.settings import FileFormat
 from ..errors import WorkbenchError
 from ..scoring.feed import describe, require_unbroken
-from ..scoring.files import replacing
+from ..scoring.files import writing_unnamed
 from ..scoring.model import Model
 from ..scoring.names import Columns
-from ..scoring.reasons import Reasons, values_behind
+from ..scoring.results import require_possible, results_of
 from ..scoring.scorecard import Scale
+from ..scoring.stored import require_outside_models
 from ..scoring.text import is_text
+from ..store.files import remove_abandoned_drafts, require_apart
 from ..store.folder import disk_errors
 from ..tables.delimited import COMPRESSION
-from ..tables.source import Source
+from ..tables.source import Source, source_for
 from ..tables.spreadsheets import for_spreadsheets
-from .intake import Intake, WatchedIntake, encoded_batches, source_for
+from .intake import Intake, WatchedIntake, encoded_batches
 from .later_columns import LaterColumns
 
 _ROWS_TO_SHOW_REPEATS = 2000
@@ -60,13 +62,12 @@ def predict_file(
         raise WorkbenchError(
             f"-o: cannot write {output.name}. End its name in .csv, .tsv, .csv.gz or .parquet."
         )
-    if output.is_dir() or (output.exists() and data.exists() and output.samefile(data)):
-        raise WorkbenchError(f"-o: {output} is the input or a folder. Give the output a name of its own.")
-    if scale and model.scorecard:
-        raise WorkbenchError("A scorecard has its own scale. Remove --base-score, --base-odds and --pdo.")
-    if reasons > len(model.features) and not model.scorecard:
-        raise WorkbenchError(f"--reasons: the model has only {len(model.features)} features. Ask for fewer.")
-    source = source_for(model, str(data), file_format)
+    if output.is_dir():
+        raise WorkbenchError(f"-o: {output} is a folder. Give the output a name of its own.")
+    require_apart(output, data)
+    require_outside_models(output)
+    require_possible(model, reasons, scale)
+    source = source_for(model.features, str(data), file_format)
     roles = model.card.roles
     optional = [*filter(None, [roles.weight]), *(name for names in roles.borrower for name in names)]
     intake = WatchedIntake(model, LaterColumns(source.dialect, {}, optional), every_row=False)
@@ -76,7 +77,8 @@ def predict_file(
     first = next(batches)
     with disk_errors(output):
         output.parent.mkdir(parents=True, exist_ok=True)
-        with replacing(output) as draft, pa.output_stream(str(draft), compression) as stream:
+        remove_abandoned_drafts(output)
+        with writing_unnamed(output) as file, _stream_into(file, compression) as stream:
             if suffix == ".parquet":
                 writer = pyarrow.parquet.ParquetWriter(stream, first.schema, use_dictionary=_repeating(first))
             else:
@@ -87,6 +89,11 @@ def predict_file(
             if not force:
                 require_unbroken(intake.findings(), "--force")
     return intake.encoder.rows, [*source.notes, *_beside_training(intake, pd)]
+
+
+def _stream_into(file: BinaryIO, compression: str | None) -> Any:
+    """It gets a descriptor of its own, since closing the stream closes that."""
+    return pa.output_stream(os.fdopen(os.dup(file.fileno()), "wb"), compression)
 
 
 def _write(writer: Any, first: Any, rest: Iterable[Any]) -> Array:
@@ -120,6 +127,7 @@ def _beside_training(intake: WatchedIntake, pd: Array) -> Iterator[str]:
         weighted = intake.for_whole_file(sampled).mean(pd[intake.sampled])
         mean = f"Weighted by {card.roles.weight!r}, the mean PD is {weighted:.2%}"
     yield mean + ("." if card.mean_pd is None else f", against {card.mean_pd:.2%} in development.")
+    yield from intake.columns.notes
     if moves := [f"{name!r} is {drift.move}" for name, drift in intake.drifts(sampled).items() if drift.move]:
         yield f"Moved since development: {'; '.join(moves)}."
     if findings := intake.findings():
@@ -127,27 +135,13 @@ def _beside_training(intake: WatchedIntake, pd: Array) -> Iterator[str]:
 
 
 def _scored(source: Source, intake: Intake, scale: Scale | None, count: int) -> Iterator[Any]:
-    model, reasons = intake.model, Reasons(intake.model)
-    names = [feature.name for feature in model.features]
-    features = Columns(names)
+    features = Columns(feature.name for feature in intake.model.features)
     for batch, (matrix,) in encoded_batches(source, intake):
-        margin = model.margin_of(matrix)
-        added = {"pd": pa.array(model.calibrator(margin))}
-        if model.scorecard:
-            added["points"] = pa.array(model.scorecard.points(matrix))
-        elif scale is not None:
-            added["points"] = pa.array(scale.points(model.calibrator.calibrated_log_odds(margin)))
-        if model.card.decides:
-            added["decision"] = pc.if_else(pc.less_equal(added["pd"], model.cutoff), "approve", "decline")
-        if count:
-            ranked = dict(enumerate(reasons.of(matrix, count), 1))
-            cells = [batch.column(at) for at in Columns(batch.column_names).require_all(names)]
-            added |= {f"reason_{at}": one.text for at, one in ranked.items()}
-            added |= {
-                f"reason_{at}_value": values_behind(one, model.features, matrix, cells)
-                for at, one in ranked.items()
-            }
-        for name, values in added.items():
+        results = results_of(intake.model, batch, matrix, count, scale)
+        # A spreadsheet's unused columns have no header, and Parquet cannot hold two of one name.
+        headers = zip(batch.column_names, Columns(batch.column_names).names, strict=True)
+        batch = batch.rename_columns([typed if typed.strip() else made_up for typed, made_up in headers])
+        for name, values in zip(results.column_names, results.columns, strict=True):
             if features.find(name) is not None:  # The user cannot rename what the model reads.
                 titles = batch.column_names
                 titles[Columns(titles).require(name, "predict")] += "_input"

@@ -10,7 +10,7 @@ from ..arrays import Array
 from ..evaluation.measuring import Measurer
 from ..evaluation.policy import AmongApproved, Policy, policy_at
 from ..evaluation.sample import Score
-from ..metrics.operating import cutoff_for
+from ..metrics.operating import cutoff_for, just_above
 from ..scoring.card import CutoffRule
 from ..store.evaluation import Evaluation, details_of
 from .summary import Outcomes, pair
@@ -105,7 +105,7 @@ class Economics:
         # An appraisal has a column's amounts in its sums already.
         earned = np.array(seen.good) * (1 if isinstance(margin, str) else margin)
         lost = np.array(seen.bad) * (1 if isinstance(loss, str) else loss)
-        return [0.0, *seen.pd][int(np.r_[0, earned - lost].argmax())]
+        return just_above([0.0, *seen.pd][int(np.r_[0, earned - lost].argmax())])
 
     def _at_best_cutoffs(self, arm: str) -> Score:
         """Each held-out row gets the cut-off that earned most on its own development rows."""

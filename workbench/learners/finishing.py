@@ -11,6 +11,7 @@ from ..arrays import Array, distinct, take
 from ..data.dataset import Dataset
 from ..data.splits import Fit, Fold
 from ..evaluation.sample import Sample
+from ..metrics.operating import just_above
 from ..metrics.ranking import rank
 from ..scoring.calibrator import Calibrator
 from ..scoring.features import Feature
@@ -78,7 +79,7 @@ def finish(
     members = trained.members if refit is None else [_refitted(prepare, refit, recipe, trained.best.rounds)]
     cutoff = rank(out_of_fold.sample.y, out_of_fold.margin, out_of_fold.sample.weight).cutoff
     model = assemble(prepare.learner.format, members, features, calibrator)
-    model = replace(model, cutoff=float(calibrator(np.array([cutoff]))[0]))
+    model = replace(model, cutoff=just_above(calibrator(np.array([cutoff]))[0]))
     if refit is not None and dataset.time is not None:
         model = _levelled(model, dataset, folds, refit)
     else:

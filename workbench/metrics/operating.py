@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 
 import numpy as np
+from scipy.special import expit, logit
 
 from ..arrays import Array, or_ones
 from .intervals import Estimate, mean_of
@@ -48,6 +49,11 @@ def swap_error(one: Approved, other: Approved, weight: Array | None) -> float:
     share = or_ones(weight, len(one.part))
     swapped = np.sum(((one.part - other.part) * share / share.sum()) ** 2)
     return float(np.sqrt(swapped * (one.spread + other.spread) / 2))
+
+
+def just_above(pd: float) -> float:
+    """A cut-off that approves this PD whatever the rounding. It is far nearer than a scorecard's next PD."""
+    return float(expit(logit(pd) + 1e-4))
 
 
 def cutoff_for(pd: Array, rate: float, weight: Array | None) -> float:

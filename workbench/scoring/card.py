@@ -58,6 +58,8 @@ class Roles:
     protected: Sequence[str] = ()
     bands: Mapping[str, Bands | None] = field(default_factory=dict)
     """For each column of the last two kinds. None if it was read as labels."""
+    reserved: Sequence[str] = ()
+    """The headers of any kind that are also names of scoring's own."""
 
 
 @dataclass(frozen=True)
@@ -66,7 +68,10 @@ class Sketch:
 
     counters: str
     """Whole numbers, with spaces between them."""
+    sampled: float
+    """The share of all hashes, from the lowest, that count."""
     loans: int
+    """How many different rows had such a hash."""
     coinciding: float
     """The share of those loans whose features were the same as another's."""
 
@@ -81,7 +86,8 @@ class Recalibration:
     shift: float
     slope: float
     effective_rows: float | None = None
-    sketch: Sketch | None = None
+    sketches: Sequence[Sketch] = ()
+    """Of the loans of every recalibration so far."""
 
 
 @dataclass(frozen=True)
@@ -100,7 +106,9 @@ class ModelCard:
     effective_rows: float | None = None
     last_time: float | None = None
     sketch: Sketch | None = None
-    """These four are of the development rows. A date is in seconds since 1970."""
+    """These four are of the development rows."""
+    time_is_date: bool = False
+    """Whether `last_time` is in seconds since 1970, and not the table's own number."""
     score_bins: ScoreBins | None = None
     development: Mapping[str, float] = field(default_factory=dict)
     """The metrics of its experiment's held-out test."""
@@ -136,8 +144,10 @@ class ModelCard:
         if roles := values.get("roles"):
             bands = {column: cuts and Bands(**cuts) for column, cuts in roles["bands"].items()}
             values["roles"] = roles | {"bands": bands}
-        if (recalibrated := values.get("recalibrated")) and recalibrated.get("sketch"):
-            values["recalibrated"] = recalibrated | {"sketch": Sketch(**recalibrated["sketch"])}
+        if refit := values.get("recalibrated"):
+            values["recalibrated"] = refit | {
+                "sketches": [Sketch(**one) for one in refit.get("sketches", ())]
+            }
         return cls(**values | {name: kind(**values[name]) for name, kind in _PARTS.items() if name in values})
 
 

@@ -11,9 +11,10 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from ..errors import WorkbenchError
+from ..errors import WorkbenchError, in_python_terms
 from .calibrator import Calibrator
 from .card import ModelCard
+from .display import html_table
 from .encoder import Dialect, Encoder, encode_plain_row
 from .features import Feature, Matrix
 from .feed import FeedCheck, FeedWarning, Finding, describe, require_unbroken
@@ -21,11 +22,11 @@ from .files import replacing
 from .frames import is_frame, table_from_frame
 from .members import READERS, Inputs, Member, Reader
 from .numbers import code_values
-from .scorecard import FILE_NAME as SCORECARD_FILE
+from .results import results_of
 from .scorecard import Scorecard
-from .stored import Description, is_model_file, read_files, read_folder, write_files
+from .stored import Description, is_model_file, mlflow_model_around, read_files, read_folder, write_files
 
-_ROWS_WORTH_THREADS = 100
+_ROWS_WORTH_THREADS, _MOST_NAMED = 100, 30
 _STRIDES = (1, 5, 7, 11)  # Each visits all twelve stand-ins of format 2, in an order of its own.
 
 
@@ -52,19 +53,42 @@ class Model:
     cutoff: float | None = None
     card: ModelCard = field(default_factory=ModelCard)
 
+    @in_python_terms
+    def score(self, data: Any, reasons: int = 0, *, force: bool = False) -> Any:
+        """All that `workbench predict` adds to each row.
+
+        Args:
+            data: a DataFrame, or one row as a dict or Series.
+            reasons: how many of the features that raise a row's risk most to name.
+            force: scores a feed that looks broken.
+
+        Returns:
+            A DataFrame with the index of `data`: `pd`; a scorecard's `points`; `decision`, if a cut-off was asked
+            for; and `reason_1`, `reason_1_value` and so on.
+        """
+        import pandas as pd
+
+        frame = pd.DataFrame([data]) if isinstance(data, pd.Series | Mapping) else data
+        matrix = self._checked(frame, force)
+        scored = results_of(self, table_from_frame(frame) if reasons else None, matrix, reasons).to_pandas()
+        return scored.set_axis(frame.index) if isinstance(frame, pd.DataFrame) else scored
+
     def predict_proba(self, data: Any, *, force: bool = False) -> NDArray[np.float64]:
         """Calibrated probabilities of good and bad, shaped (rows, 2)."""
         bad = self.predict_pd(data, force=force)
         return np.column_stack([1 - bad, bad])
 
+    @in_python_terms
     def predict_pd(self, data: Any, *, force: bool = False) -> NDArray[np.float64]:
         """Each row's calibrated probability of bad."""
         return self.calibrator(self.margin_of(self._checked(data, force)))
 
+    @in_python_terms
     def predict_margin(self, data: Any, *, force: bool = False) -> NDArray[np.float64]:
         """Each row's margin, before calibration."""
         return self.margin_of(self._checked(data, force))
 
+    @in_python_terms
     def contributions(self, data: Any, *, force: bool = False) -> Any:
         """What each feature adds to each row's margin: exact TreeSHAP, or an additive model's terms.
 
@@ -84,6 +108,7 @@ class Model:
         """The features that are blank, unseen or far out of range more often than in training, or in another unit."""
         return self.read(data)[1]
 
+    @in_python_terms
     def read(self, data: Any) -> tuple[Matrix, list[Finding]]:
         """The features of `data` as numbers, for `margin_of` and `contributions_of`; and what `check` gives."""
         import pandas as pd
@@ -119,21 +144,20 @@ class Model:
 
     def to_files(self) -> dict[str, str]:
         """The model as the text of its files, by name."""
-        files = write_files(Description(*(getattr(self, name) for name in Description._fields)))
-        return files | ({SCORECARD_FILE: self.scorecard.to_csv()} if self.scorecard else {})
+        description = Description(*(getattr(self, name) for name in Description._fields))
+        return write_files(description, self.scorecard.to_csv() if self.scorecard else None)
 
     @classmethod
     def from_files(cls, files: Mapping[str, str]) -> "Model":
         """The reverse of `to_files`."""
         return cls(*read_files(files))
 
+    @in_python_terms
     def save(self, folder: str | Path) -> None:
         """Write the model into a folder, for `load_model` and `workbench predict`. It replaces an earlier one whole."""
         folder = Path(folder).resolve()
-        if (folder / "MLmodel").exists():
-            raise WorkbenchError(
-                f"{folder} is an MLflow model. Save into a folder of its own, or use --ship."
-            )
+        if (model := mlflow_model_around(folder)) is not None:
+            raise WorkbenchError(f"{model} is an MLflow model. Save into a folder of its own, or use --ship.")
         folder.mkdir(parents=True, exist_ok=True)
         files = {name: text.encode() for name, text in self.to_files().items()}
         only_a_model = all(is_model_file(path.name) for path in folder.iterdir())
@@ -148,22 +172,26 @@ class Model:
             with replacing(folder / name) as draft:
                 draft.write_bytes(content)
 
-    def export(self, path: str | Path, dialect: str | None = None, table: str | None = None) -> Any:
+    @in_python_terms
+    def export(
+        self, path: str | Path, dialect: str | None = None, table: str | None = None, check: Any = None
+    ) -> Any:
         """Write the model as SQL or PMML, and beside it a CSV of made-up rows with their expected results.
 
         Args:
             path: a file that ends in .sql or .pmml.
             dialect: "postgres", which is the default, "sqlite", "duckdb", or another of sqlglot's.
             table: the table that the SQL scores. The default is "applicants".
+            check: rows of that table, as a path or a DataFrame. The SQL must give them what `score` does.
 
         Returns:
-            The `path`, that of the `test_rows`, and a sentence on how the export was `checked`.
+            The `path`, that of the `test_rows`, and sentences on how the export was `checked`.
 
         Raises:
             WorkbenchError: if the model cannot be exported exactly.
         """
         # By name, since this package also ships inside each model, where the exporter is absent.
-        return import_module("workbench.export.writing").export_model(self, Path(path), dialect, table)
+        return import_module("workbench.export.writing").export_model(self, Path(path), dialect, table, check)
 
     def with_card(self, **changes: Any) -> "Model":
         """A copy with some fields of its card changed."""
@@ -172,11 +200,7 @@ class Model:
     @cached_property
     def scorecard(self) -> Scorecard | None:
         """The table of points, if the model is one. This is the way to tell."""
-        if self.card.base_odds is None:
-            return None
-        return Scorecard(
-            self.members[0].text, self.features, self.start_margin, self.calibrator, self.card.base_odds
-        )
+        return None if self.card.base_odds is None else Scorecard(self, self.card.base_odds)
 
     @cached_property
     def feed(self) -> FeedCheck:
@@ -196,11 +220,24 @@ class Model:
             f"<Model {self.card.title}: {len(self.members)} × {self.format}, {len(self.features)} features>"
         )
 
+    def _repr_html_(self) -> str:
+        test, cutoff = self.card.development, self.cutoff
+        facts = {
+            "Kind": "a scorecard" if self.scorecard else f"{len(self.members)} × {self.format}",
+            "Features": ", ".join(feature.name for feature in self.features[:_MOST_NAMED])
+            + (f" and {len(self.features) - _MOST_NAMED} more" if len(self.features) > _MOST_NAMED else ""),
+            "Held-out KS": f"{test['ks']:.3f} on {test['rows']:,.0f} loans" if test else None,
+            "Cut-off": cutoff
+            and f"a PD of {cutoff:.2%}" + ("" if self.card.decides else ", where KS peaked"),
+        }
+        summary = html_table(["Model", self.card.title], [fact for fact in facts.items() if fact[1]])
+        return summary + (self.scorecard._repr_html_() if self.scorecard else "")
+
     def _checked(self, data: Any, force: bool) -> Matrix:
         matrix, findings = self.read(data)
         if findings and not force:
             require_unbroken(findings, "force=True")
-            warnings.warn(f"Unlike the training data: {describe(findings)}.", FeedWarning, stacklevel=3)
+            warnings.warn(f"Unlike the training data: {describe(findings)}.", FeedWarning, stacklevel=4)
         return matrix
 
     def _neutrally(

@@ -7,16 +7,18 @@ import math
 import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from typing import Any, Literal, NamedTuple
+from typing import TYPE_CHECKING, Any, Literal, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
 from ..errors import WorkbenchError
-from .calibrator import Calibrator
+from .display import html_table
 from .features import Feature, Matrix, code_name
-from .members import Inputs
 from .steps import Steps, read_steps
+
+if TYPE_CHECKING:
+    from .model import Model
 
 FILE_NAME = "scorecard.csv"
 _MOST_LABELS_NAMED = 6
@@ -60,6 +62,9 @@ class Bin(NamedTuple):
     labels: Sequence[str] = ()
 
 
+_COLUMNS = ["feature", "bin", *Bin._fields[2:], "base_score", "base_odds", "pdo"]
+
+
 class Scorecard:
     """A model's table.
 
@@ -68,46 +73,84 @@ class Scorecard:
         scale: how a total gives the PD.
     """
 
-    def __init__(
-        self,
-        text: str,
-        features: Sequence[Feature],
-        start_margin: float,
-        calibrator: Calibrator,
-        base_odds: float,
-    ) -> None:
-        self.terms, _, unit = read_steps(text)
-        self._inputs = Inputs(features)
-        self.bins = [list(_bins(feature, steps)) for feature, steps in zip(features, self.terms, strict=True)]
-        at_zero, at_thousand = calibrator.calibrated_log_odds(start_margin + unit * np.array([0, 1000]))
+    def __init__(self, model: "Model", base_odds: float) -> None:
+        self.terms, _, unit = read_steps(model.members[0].text)
+        self._model, self._unit = model, unit
+        self.bins = [
+            list(_bins(feature, steps)) for feature, steps in zip(model.features, self.terms, strict=True)
+        ]
+        at_zero, at_thousand = model.calibrator.calibrated_log_odds(
+            model.start_margin + unit * np.array([0, 1000])
+        )
         per_point = (at_zero - at_thousand) / 1000
         base_score, to_double = (at_zero + math.log(base_odds)) / per_point, math.log(2) / per_point
         self.scale = Scale(round(float(base_score), 7), base_odds, round(float(to_double), 8))
 
     def members(self, matrix: Matrix) -> list[NDArray[np.intp]]:
         """For each feature, the bin of each encoded row."""
-        columns = self._inputs.shared(matrix)
+        columns = self._model.inputs.shared(matrix)
         return [steps.bins(columns) for steps in self.terms]
 
-    def points(self, matrix: Matrix) -> NDArray[np.int64]:
+    def points(self, data: Any, *, force: bool = False) -> NDArray[np.int64]:
+        """Each row's total. It takes what the model's `score` does."""
+        return np.asarray(self._model.score(data, force=force)["points"])
+
+    def points_of(self, matrix: Matrix) -> NDArray[np.int64]:
         """Each encoded row's total."""
         parts = (
             np.take(steps.values, own) for steps, own in zip(self.terms, self.members(matrix), strict=True)
         )
         return np.asarray(sum(parts), np.int64)
 
+    def pd_of(self, points: NDArray[Any]) -> NDArray[np.float64]:
+        """The PD that the model gives each total."""
+        return self._model.calibrator(self._model.start_margin + self._unit * points)
+
+    @property
+    def table(self) -> Any:
+        """A DataFrame with a row for each bin, as scorecard.csv has it."""
+        import pandas as pd
+
+        return pd.DataFrame(self._lines(), columns=_COLUMNS)
+
     def to_csv(self) -> str:
         """The table. Every line has the scale too, so that the file alone is enough to score by hand."""
-        text, scale = io.StringIO(), self.scale
+        text = io.StringIO()
         writer = csv.writer(text, lineterminator="\n")
-        writer.writerow(["feature", "bin", *Bin._fields[2:], "base_score", "base_odds", "pdo"])
-        for one in (one for bins in self.bins for one in bins):
-            feature = re.sub(r"^(?=\s*[=@+-])", "'", one.feature)  # A spreadsheet would run it as a formula.
-            labels = json.dumps(list(one.labels), ensure_ascii=False) if one.labels else ""
+        writer.writerow(_COLUMNS)
+        for feature, *rest in self._lines():
             writer.writerow(
-                [feature, *one[1:-1], labels, scale.base_score, scale.base_odds, scale.points_to_double]
-            )
+                [re.sub(r"^(?=\s*[=@+-])", "'", feature), *rest]
+            )  # A spreadsheet would run a formula.
         return text.getvalue()
+
+    def __repr__(self) -> str:
+        return f"<Scorecard: {len(self.bins)} features, {sum(map(len, self.bins))} bins>"
+
+    def _repr_html_(self) -> str:
+        rows = [
+            (
+                one.feature,
+                one.name,
+                one.points,
+                f"{one.share:.1%}",
+                "" if one.bad_rate is None else f"{one.bad_rate:.1%}",
+            )
+            for bins in self.bins
+            for one in bins
+        ]
+        return html_table(["Feature", "Bin", "Points", "Share", "Bad rate"], rows)
+
+    def _lines(self) -> Iterator[list[Any]]:
+        for one in (one for bins in self.bins for one in bins):
+            labels = json.dumps(list(one.labels), ensure_ascii=False) if one.labels else None
+            yield [
+                *one[:-1],
+                labels,
+                self.scale.base_score,
+                self.scale.base_odds,
+                self.scale.points_to_double,
+            ]
 
 
 def _bins(feature: Feature, steps: Steps) -> Iterator[Bin]:
