@@ -82,7 +82,7 @@ def test_few_bad_loans_move_only_the_level_and_a_scorecard_keeps_its_table(table
     )
     assert few.refit.slope == 1 and few.model.scorecard.scale.points_to_double == 20
     assert many.model.scorecard.bins == model.scorecard.bins
-    scale, points = many.model.scorecard.scale, many.model.scorecard.points(model.read(table)[0])
+    scale, points = many.model.scorecard.scale, many.model.scorecard.points(table)
     by_hand = 1 / (1 + 50 * 2 ** ((points - scale.base_score) / scale.points_to_double))
     np.testing.assert_allclose(many.model.predict_pd(table), by_hand, atol=1e-8)
     assert scale.points_to_double == pytest.approx(20 / 0.7, rel=0.15) and many.model.export(

@@ -114,7 +114,9 @@ def test_constraints_bind_every_arm_but_the_yardstick_and_their_price_is_shown(b
         assert choices == ([] if arm == "unconstrained" else [{"up": 1, "down": -1, "bend": 1}] * 4)
     assert found.summary.recommended != "unconstrained"
     assert found.summary.difference(found.summary.recommended, "unconstrained").estimate < 0
-    assert "Your constraints changed KS by" in str(list(first_screen(found, lines_of(found.manifest.arms))))
+    assert "with no constraints, KS changed by" in str(
+        list(first_screen(found, lines_of(found.manifest.arms)))
+    )
 
 
 @pytest.mark.parametrize(

@@ -170,6 +170,7 @@ def test_a_few_training_loans_are_known_by_their_dates():
     assert "date from the period" in judged(frame[frame.vintage < "2020-06"][:60], own).summary.why_not_new
     assert judged(frame[frame.vintage == frame.vintage.max()], own).summary.why_not_new is None
     assert judged(loans(3000, keep=["vintage"], seed=1), own).summary.why_not_new is None
+    assert later(POOL[:60].assign(vintage=46_000), own).why_not_new is None  # A spreadsheet's day numbers.
 
 
 def test_a_recalibrated_model_gets_no_answer_on_its_own_loans_and_is_not_taken_for_its_source():
@@ -195,3 +196,51 @@ def test_a_ranking_that_is_reversed_or_lost_is_not_recalibrated():
 def test_with_no_bad_loan_yet_it_says_to_leave_out_the_target(outcomes):
     with pytest.raises(WorkbenchError, match="leave out --target"):
         later(POOL[:100].assign(bad=np.resize(outcomes, 100)))
+
+
+def test_declined_applicants_with_no_outcome_still_count_in_approvals_and_fairness():
+    pds = model().predict_pd(POOL)
+    frame = POOL.assign(side=np.where(pds > np.median(pds), "riskier", "safer"))
+    whole = judged(frame, protected="side", segment="side")
+    booked = judged(
+        frame.assign(bad=frame.bad.where(pds <= model().cutoff)), protected="side", segment="side"
+    )
+    for name in ("approval_rate", "bad_rate_approved"):
+        assert booked.summary.metrics[name] == whole.summary.metrics[name]
+    assert [part.approval_rate for part in booked.slices()["segment"]] == [
+        part.approval_rate for part in whole.slices()["segment"]
+    ]
+    assert [flag.kind for flag in booked.summary.flags] == ["fairness"]
+    assert booked.summary.ranking is None and "Few of the loans that it would decline" in first_screen(booked)
+
+
+def test_a_second_recalibration_remembers_the_loans_of_the_first():
+    own = model()
+    for part in (POOL[:3000], POOL[3000:6000]):
+        loans_now = later(part, own)
+        own = recalibrated(loans_now, fit_recalibration(loans_now))
+    assert "recalibrated on" in later(POOL[:3000], own.from_files(own.to_files())).why_not_new
+
+
+def test_a_rival_that_learnt_from_the_loans_is_pointed_out():
+    rival, options = (
+        shipped(POOL[:1500].drop(columns="true_pd"), holdout=0.2),
+        BacktestOptions.of(target="bad"),
+    )
+    assert "flatters" in " ".join(score_later(model(), POOL[:1500], options, rival).notes)
+    assert "flatters" not in " ".join(score_later(model(), POOL[1500:3000], options, rival).notes)
+
+
+def test_a_named_group_counts_once_however_large():
+    frame = POOL[:3000].assign(branch=np.arange(3000) % 5)
+    assert "3,000 rows of 5 borrowers" in " ".join(later(frame, group="branch").notes)
+
+
+def test_a_long_tail_of_labels_has_not_moved():
+    def with_towns(frame, seed):
+        return frame.assign(
+            town=[f"t{n}" for n in np.random.default_rng(seed).integers(600, size=len(frame))]
+        )
+
+    own = shipped(with_towns(TRAINING, 0), categorical="town", keep="town")
+    assert not judged(with_towns(POOL, 1), own).summary.moved

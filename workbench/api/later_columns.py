@@ -14,7 +14,7 @@ from ..data.columns import Column, decide
 from ..data.copies import find_copies
 from ..data.decimals import Marks
 from ..data.keys import joined
-from ..data.roles import read_identifiers, read_weight
+from ..data.roles import read_groups, read_identifiers, read_weight
 from ..errors import WorkbenchError
 from ..evaluation.sample import Population
 from ..scoring.card import Roles
@@ -66,7 +66,8 @@ class LaterColumns:
         except WorkbenchError as error:
             if name in self._required:
                 raise
-            self.notes.append(f"The column {name!r}, which the model was built with, is not used. {error}")
+            cause = error.with_flags.partition(". ")[0].rstrip(".")  # The cure that follows is for a run.
+            self.notes.append(f"The column {name!r}, which the model was built with, is not used. {cause}.")
 
     def population(self, roles: Roles, fingerprints: Array, y: Array | None = None) -> Population:
         """The kept rows, with their weights and borrowers. Copied rows count as one borrower's, as in training."""
@@ -74,8 +75,14 @@ class LaterColumns:
         if roles.weight and roles.weight in self:
             with self.if_readable(roles.weight):
                 weight = self._weights(self[roles.weight])
+        elif roles.weight:
+            self.notes.append(
+                f"The model was built with the weight {roles.weight!r}. This file has none, so each row weighs 1."
+            )
         for names in roles.borrower:
-            if all(name in self for name in names):
+            if self._required.get(names[0]) == "--group":  # However large its groups are, as in training.
+                keys.append(read_groups([self[names[0]].cells], names[0]))
+            elif all(name in self for name in names):
                 keys.append(key_of_columns([read_identifiers([self[name].cells], name) for name in names]))
         copies = find_copies(fingerprints, np.zeros(len(fingerprints), bool) if y is None else y)
         keys += [] if copies is None else [copies]

@@ -21,6 +21,7 @@ from ..data.splits import Fit
 from ..data.target import Target, read_target
 from ..errors import Question, WorkbenchError, counted, listing
 from ..evaluation.sample import Population, Score
+from ..hashing import fingerprints
 from ..monitoring.later_loans import LaterLoans
 from ..scoring.card import Roles
 from ..scoring.feed import describe
@@ -29,7 +30,8 @@ from ..scoring.model import Model
 from ..scoring.names import folded
 from ..store.manifest import digest_of
 from ..tables.dates import period_names, read_times
-from .intake import Intake, WatchedIntake, encoded_batches, source_for
+from ..tables.source import source_for
+from .intake import Intake, WatchedIntake, encoded_batches
 from .later_columns import LaterColumns
 from .models import load_model
 
@@ -68,17 +70,18 @@ def score_later(
 
     `against` is another model, or a column that holds another score.
     """
-    roles, source = _roles(model.card.roles, options), source_for(model, data, options)
+    roles, source = _roles(model.card.roles, options), source_for(model.features, data, options)
     optional = [roles.weight, roles.time, roles.incumbent, *roles.slices.values(), *roles.protected]
     optional += [name for names in roles.borrower for name in names]
     required = _named_columns(options) | ({against: "--against"} if isinstance(against, str) else {})
     columns = LaterColumns(source.dialect, required, [name for name in optional if name])
     intake = WatchedIntake(model, columns, every_row=True)
     intakes = [intake, *([Intake(against, source.dialect)] if isinstance(against, Model) else [])]
-    margins = [
-        [one.model.margin_of(matrix) for one, matrix in zip(intakes, matrices, strict=True)]
-        for _, matrices in encoded_batches(source, *intakes)
-    ]
+    margins = []
+    rivals_fingerprints: list[Array] = []
+    for _, matrices in encoded_batches(source, *intakes):
+        margins.append([one.model.margin_of(matrix) for one, matrix in zip(intakes, matrices, strict=True)])
+        rivals_fingerprints += map(fingerprints, matrices[1:])
     margin, *of_rival = np.concatenate(margins, axis=1)
 
     judged, y, is_bad, notes = np.arange(len(margin)), None, np.zeros(len(margin), bool), list(source.notes)
@@ -123,6 +126,12 @@ def score_later(
     )
     if loans.sample is not None and not loans.sample.rarer_class:
         raise WorkbenchError(f"Only one class has any weight in {roles.weight!r}. Check that column.")
+    if isinstance(against, Model):
+        to_rival = replace(loans, model=against, fingerprints=np.concatenate(rivals_fingerprints), times=None)
+        if cause := to_rival.why_not_new:
+            return replace(
+                loans, notes=[*loans.notes, f"The comparison flatters {against.card.title}. {cause}"]
+            )
     return loans
 
 
@@ -180,7 +189,8 @@ def _with_groups(
         with columns.if_readable(roles.time):
             read = read_times(columns[roles.time].cells, roles.time, roles.date_order)
             slices["period"] = period_names(read)
-            times = read.values if _is_same(roles.time, model.card.roles.time) else None
+            if _is_same(roles.time, model.card.roles.time) and read.are_dates == model.card.time_is_date:
+                times = read.values
     known = {folded(name): bands for name, bands in roles.bands.items()}
     for name in filter(columns.__contains__, dict.fromkeys([*roles.slices.values(), *roles.protected])):
         with columns.if_readable(name):
@@ -202,8 +212,6 @@ def _on_counting(everyone: Population, roles: Roles, columns: LaterColumns) -> I
     """How the rows are counted, where that is not one by one."""
     if everyone.weight is not None:
         yield f"Every rate is weighted by {roles.weight!r}."
-    elif roles.weight and roles.weight not in columns:
-        yield f"The model was built with the weight {roles.weight!r}. This file has none, so each row weighs 1."
     if absent := [name for names in roles.borrower for name in names if name not in columns]:
         yield f"The model knew a borrower by {listing(absent)}, which this file lacks. --group names another column."
     if everyone.borrower is not None and (borrowers := int(everyone.borrower.max()) + 1) < everyone.size:
@@ -222,7 +230,7 @@ def _outcomes(model: Model, options: LaterOptions, column: Column) -> Target:
     except Question as question:
         if isinstance(options, BacktestOptions):
             raise WorkbenchError(
-                f"{question} If no loan is bad yet, leave out --target for the drift alone."
+                f"{question} If outcomes are not in yet, leave out --target for the drift alone."
             ) from None
         raise
 

@@ -53,7 +53,7 @@ def calibration(miss: Miss, rows: str) -> Iterator[Flag]:
     if abs(miss.level) > TOLERANCE and abs(miss.level_z) > _Z_LEVEL:
         evidence = f"they are {too_far(miss.level)} on average"
     elif miss.by_band - miss.by_chance > TOLERANCE and miss.band_p_value < _BANDS_LEVEL:
-        evidence = f"band by band, they miss the bad rate by {miss.by_band:.0%} of it"
+        evidence = f"band by band, they miss the bad rate by {beside_tolerance(miss.by_band)} of it"
     else:
         return
     yield Flag(
@@ -65,7 +65,12 @@ def calibration(miss: Miss, rows: str) -> Iterator[Flag]:
 
 def too_far(level: float) -> str:
     """A `Miss.level` in words, such as "14% too low"."""
-    return f"{abs(level):.0%} too {'high' if level > 0 else 'low'}"
+    return f"{beside_tolerance(level)} too {'high' if level > 0 else 'low'}"
+
+
+def beside_tolerance(gap: float) -> str:
+    """A gap's size in percent, with a decimal where it would otherwise read as the tolerance itself."""
+    return f"{abs(gap):.{1 if round(abs(gap), 2) == TOLERANCE else 0}%}"
 
 
 def changed_ranking(before: Mapping[str, float], after: Mapping[str, float]) -> Iterator[Flag]:

@@ -39,6 +39,7 @@ def with_development_rows(
         ),
         effective_rows=dataset.sample(rows).effective_rows(),
         last_time=float(dataset.time.values[rows].max()) if dataset.time else None,
+        time_is_date=bool(dataset.time and dataset.time.are_dates),
     )
     return described, rank(sample.y, pd, sample.weight).ks if sample.rarer_class else None
 

@@ -1,7 +1,7 @@
 """A shipped model, judged on later loans."""
 
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
 
@@ -11,10 +11,10 @@ from ..decision import alarms
 from ..decision.alarms import TOLERANCE
 from ..decision.summary import Flag
 from ..evaluation.calibration import Band, Miss, bands_of
-from ..evaluation.fairness import groups_of
+from ..evaluation.fairness import Group, groups_of
 from ..evaluation.measuring import Measurer
 from ..evaluation.policy import Swap, at_cutoff, rates_with, swaps
-from ..evaluation.sample import FEWEST_OF_A_CLASS, Sample
+from ..evaluation.sample import FEWEST_OF_A_CLASS, Population, Sample, Score
 from ..evaluation.slices import Slice, grouped, slices_of
 from ..evaluation.stability import Drift, score_drift, shifts_among
 from ..metrics.curves import Curves, summarise
@@ -55,8 +55,9 @@ class BacktestFindings:
                 "This model is of format 1, which holds no distributions, so there is no PSI. "
                 "Run its experiment again under a new --name to get one that does."
             )
-        fairness = groups_of(loans.population, loans.score)
-        found["metrics"] = at_cutoff(loans.population, loans.score) | found["metrics"]
+        fairness = self._groups()
+        found["metrics"] |= at_cutoff(loans.population, loans.score)
+        found["metrics"] |= at_cutoff(loans.everyone, loans.everyones_score)
         found["flags"] = [
             *self._broken_feed(),
             *alarms.shift(drift, shifts_among(loans.feature_drift), _ROWS),
@@ -65,7 +66,7 @@ class BacktestFindings:
         ]
         return BacktestSummary(
             name=self.name,
-            rows=loans.population.size,
+            rows=int(loans.population.counted.sum()),
             cutoff=loans.model.cutoff,
             score_psi=drift.psi if drift else None,
             feature_psi={name: feature.psi for name, feature in loans.feature_drift.items()},
@@ -107,17 +108,16 @@ class BacktestFindings:
         """For each of the model's bands: its highest PD, its share in development, and its share now."""
         if (bins := self.card.score_bins) is None:
             return []
-        pd = self.loans.model.calibrator(self.loans.margin)
-        now = shares_in(np.array(bins.edges), pd, self.loans.everyone.weight)
+        now = shares_in(np.array(bins.edges), self.loans.everyones_score.forecast, self.loans.everyone.weight)
         return list(zip([*bins.edges, 1.0], bins.shares, now.tolist(), strict=True))
 
     def slices(self) -> dict[str, list[Slice]]:
-        """By period, segment and so on."""
-        population, score = self.loans.population, self.loans.score
-        return {
-            role: slices_of(population, grouped(population, labels), score, {"": score})
-            for role, labels in population.slices.items()
-        }
+        """By period, segment and so on. Approval rates are of everyone, and the rest of the judged rows."""
+        judged = _slices(self.loans.population, self.loans.score)
+        for role, parts in _slices(self.loans.everyone, self.loans.everyones_score, ranked=False).items():
+            rates = {part.name: part.approval_rate for part in parts}
+            judged[role] = [part._replace(approval_rate=rates.get(part.name)) for part in judged[role]]
+        return judged
 
     def swaps(self, rival: str) -> list[Swap]:
         """Whom the model approves in place of a rival's, also at the share that its own cut-off approves."""
@@ -130,6 +130,17 @@ class BacktestFindings:
     def _band_edges(self) -> list[float] | None:
         return list(self.card.score_bins.edges) if self.card.score_bins else None
 
+    def _groups(self) -> dict[str, dict[str, Group]]:
+        """The protected groups' approvals among everyone, and their other figures among the judged rows."""
+        everyone, judged = groups_of(self.loans.everyone, self.loans.everyones_score), self.loans.population
+        for column, groups in groups_of(judged, self.loans.score).items():
+            for name in groups.keys() & everyone[column].keys():
+                own = groups[name]
+                everyone[column][name] = replace(
+                    everyone[column][name], ks=own.ks, observed_over_expected=own.observed_over_expected
+                )
+        return everyone
+
     def _on_outcomes(self, sample: Sample) -> dict[str, Any]:
         """The summary's fields that need outcomes."""
         measurer, score = Measurer(sample), self.loans.score
@@ -139,7 +150,7 @@ class BacktestFindings:
             for name, other in self.loans.rivals.items()
         }
         found: dict[str, Any] = {
-            "bad": int(sample.y.sum()),
+            "bad": int(sample.y[sample.counted].sum()),
             "ks": metrics["ks"],
             "auc": metrics["auc"],
             "metrics": metrics,
@@ -157,14 +168,17 @@ class BacktestFindings:
         """Ranking and calibration have worsened only on a flag, and hold only if the interval is within tolerance."""
         before, enough = self.card.development, sample.rarer_class >= FEWEST_OF_A_CLASS
         miss = Miss.of(sample, self.loans.score.forecast, self._band_edges)
-        flags = [*alarms.changed_ranking(before, metrics)] if before and enough else []
-        flags += [*self._moved_bad_rate(sample), *alarms.calibration(miss, _ROWS)]
+        # Without the riskiest loans, KS and the bad rate fall though nothing has changed.
+        comparable = not self.loans.lacks_the_declined
+        flags = [*alarms.changed_ranking(before, metrics)] if before and enough and comparable else []
+        flags += self._moved_bad_rate(sample) if comparable else ()
+        flags += alarms.calibration(miss, _ROWS)
         kinds = {flag.kind for flag in flags}
         low, high = metrics["observed_over_expected_low"], metrics["observed_over_expected_high"]
         true_enough = low * (1 + TOLERANCE) >= 1 >= high * (1 - TOLERANCE) and miss.by_band <= TOLERANCE
         found: dict[str, Any] = {"flags": flags, "pd_error": miss.level, "band_error": miss.by_band}
         found["calibration"] = _answer("calibration" in kinds, enough and true_enough)
-        if before.get("ks"):
+        if before.get("ks") and comparable:
             estimate, low, high = (metrics[name] / before["ks"] - 1 for name in ("ks", "ks_low", "ks_high"))
             found["ks_change"] = Interval(estimate, low, high, (high - low) / 2 / 1.96)
             found["ranking"] = _answer("overfit" in kinds, enough and low >= -TOLERANCE)
@@ -186,6 +200,13 @@ class BacktestFindings:
         if broken := [finding for finding in self.loans.feed if finding.broken]:
             message = f"The feed looks broken: {describe(broken)}. Mend it before trusting the other figures."
             yield Flag(kind="feed", message=message, columns=[finding.column for finding in broken])
+
+
+def _slices(population: Population, score: Score, ranked: bool = True) -> dict[str, list[Slice]]:
+    return {
+        role: slices_of(population, grouped(population, labels), score, {"": score} if ranked else {})
+        for role, labels in population.slices.items()
+    }
 
 
 def _answer(flagged: bool, within_tolerance: bool) -> Answer:

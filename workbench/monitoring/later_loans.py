@@ -6,11 +6,10 @@ from functools import cached_property
 
 import numpy as np
 
-from ..arrays import Array, take
-from ..evaluation.overlap import GOOD_PART, Overlap, overlap_with
+from ..arrays import Array
+from ..evaluation.overlap import GOOD_PART, overlap_with
 from ..evaluation.sample import Population, Sample, Score
 from ..evaluation.stability import Drift
-from ..scoring.card import Sketch
 from ..scoring.feed import Finding
 from ..scoring.model import Model
 from ..store.manifest import digest_of_outcomes
@@ -53,8 +52,19 @@ class LaterLoans:
     @cached_property
     def score(self) -> Score:
         """The model's, of the judged rows."""
-        margin = self.margin[self.judged]
-        return Score.of_pd(self.model.calibrator(margin), self.model.cutoff, margin)
+        return self._score_of(self.margin[self.judged])
+
+    @cached_property
+    def everyones_score(self) -> Score:
+        """The same of every row. Approvals are counted here, since a declined applicant has no outcome."""
+        return self._score_of(self.margin)
+
+    @cached_property
+    def lacks_the_declined(self) -> bool:
+        """Whether the judged rows have under half the held-out test's share of loans above the cut-off."""
+        if self.model.cutoff is None or (tested := self.model.card.development.get("approval_rate")) is None:
+            return False
+        return self.population.proportion(~self.score.approved).bounds()[1] < (1 - tested) / 2
 
     @cached_property
     def why_not_new(self) -> str | None:
@@ -64,23 +74,21 @@ class LaterLoans:
             return None
         if np.count_nonzero(np.diff(self.y)) >= _FEWEST_TURNS and digest_of_outcomes(self.y) == card.outcomes:
             return "These outcomes are, row for row, those of the table that the model was built on."
-        fitted = {
-            "built": card.sketch,
-            "recalibrated": card.recalibrated.sketch if card.recalibrated else None,
-        }
-        for verb, sketch in fitted.items():
-            if (overlap := self._overlap(sketch, self.judged)).is_good_part:
+        refits = card.recalibrated.sketches if card.recalibrated else ()
+        for verb, sketch in [("built", card.sketch), *(("recalibrated", one) for one in refits)]:
+            if (overlap := overlap_with(sketch, self.fingerprints[self.judged])).is_good_part:
                 share = min(1.0, round(overlap.share, 1))
                 return f"About {share:.0%} of these loans are among those that the model was {verb} on."
         if self.times is not None and card.last_time is not None:
             # A sketch cannot tell of a few loans, but their dates can. It can still clear many.
             early = self.judged[self.times[self.judged] <= card.last_time]
-            if len(early) >= GOOD_PART * len(self.judged) and self._overlap(card.sketch, early).high >= 1:
+            cleared = overlap_with(card.sketch, self.fingerprints[early]).high < 1
+            if len(early) >= GOOD_PART * len(self.judged) and not cleared:
                 return (
                     f"{len(early) / len(self.judged):.0%} of these loans date from the period that the model was "
                     "built on, and may be among its training loans."
                 )
         return None
 
-    def _overlap(self, sketch: Sketch | None, rows: Array) -> Overlap:
-        return overlap_with(sketch, self.fingerprints[rows], take(self.everyone.borrower, rows))
+    def _score_of(self, margin: Array) -> Score:
+        return Score.of_pd(self.model.calibrator(margin), self.model.cutoff, margin)

@@ -53,7 +53,8 @@ def fit_recalibration(loans: LaterLoans) -> Refit:
             f"{_FEWEST_FOR_LEVEL} of each{once}. Bring more loans, or wait for their outcomes."
         )
     measurer, old = Measurer(sample), Score.of_pd(expit(log_odds))
-    _require_ranking(measurer.interval(old, METRICS["gini"]), loans.model.card.development.get("gini", 0))
+    when_tested = 0 if loans.lacks_the_declined else loans.model.card.development.get("gini", 0)
+    _require_ranking(measurer.interval(old, METRICS["gini"]), when_tested)
 
     def fitted(rows: Array) -> Calibrator:
         y, weight = sample.y[rows], take(sample.weight, rows)
@@ -89,6 +90,7 @@ def recalibrated(loans: LaterLoans, refit: Refit) -> Model:
     elif cutoff is not None:
         cutoff = moved(cutoff)
     bad_rate, bins = sample.proportion(sample.y), card.score_bins
+    earlier = card.recalibrated.sketches if card.recalibrated else ()
     heights = [refit.shift + refit.slope * height for height in model.calibrator.log_odds]
     return replace(model, calibrator=Calibrator(model.calibrator.knots, heights), cutoff=cutoff).with_card(
         mean_pd=None,
@@ -97,13 +99,16 @@ def recalibrated(loans: LaterLoans, refit: Refit) -> Model:
             name: value for name, value in card.development.items() if not name.startswith(tuple(outdated))
         },
         recalibrated=Recalibration(
-            rows=sample.size,
-            bad=int(sample.y.sum()),
+            rows=int(sample.counted.sum()),
+            bad=int(sample.y[sample.counted].sum()),
             bad_rate=bad_rate.rate,
             shift=refit.shift,
             slope=refit.slope,
             effective_rows=bad_rate.rows,
-            sketch=sketch_of(loans.fingerprints[loans.judged], sample.borrower),
+            sketches=[
+                *earlier,
+                *filter(None, [sketch_of(loans.fingerprints[loans.judged], sample.borrower)]),
+            ],
         ),
     )
 

@@ -37,7 +37,7 @@ class BacktestSummary(Stored):
     flags: list[Flag]
     ranking: Answer | None = None
     calibration: Answer | None = None
-    """None without outcomes, or on loans that are not new. So is `ranking` for a model with no held-out test."""
+    """None without outcomes, or on loans that are not new. So is `ranking` with no like held-out test."""
     ks_change: Interval | None = None
     """KS over that of the held-out test, minus 1."""
     pd_error: float | None = None

@@ -2,9 +2,10 @@
 
 from collections.abc import Iterator, Mapping
 
-from ..decision.alarms import TOLERANCE, too_far
+from ..decision.alarms import TOLERANCE, beside_tolerance, too_far
 from ..errors import counted
 from ..evaluation.registry import METRICS
+from ..evaluation.sample import FEWEST_OF_A_CLASS
 from ..monitoring.backtest import BacktestFindings
 from ..monitoring.summary import BacktestSummary
 from .blocks import Lead, Point, Table
@@ -20,7 +21,7 @@ def opening(findings: BacktestFindings) -> list[Lead | Point | str]:
     summary = findings.summary
     paragraphs: list[Lead | Point | str] = [Lead(_headline(summary)), *_on_the_policy(findings)]
     if summary.calibration is not None:
-        paragraphs += [_on_the_ranking(summary), _on_the_pds(findings)]
+        paragraphs += [_on_the_ranking(findings), _on_the_pds(findings)]
     bad = "" if summary.bad is None else f", {summary.bad:,} of them bad"
     return [
         *paragraphs,
@@ -63,7 +64,7 @@ def backtest_table(summary: BacktestSummary, with_rivals: bool = True) -> Table:
 
 def _headline(summary: BacktestSummary) -> str:
     if summary.why_not_new:
-        return "These loans are not new to the model, so they cannot show how it holds up."
+        return "These loans cannot show how the model holds up, since it may have learnt from them."
     if summary.flags:
         flags = counted(len(summary.flags), "red flag")
         return f"Review this model before relying on it: the back-test raised {flags}."
@@ -76,7 +77,7 @@ def _headline(summary: BacktestSummary) -> str:
             else "In so few, only a large one would."
         )
         return f"No shift shows in these loans. {rest}"
-    answers = {summary.ranking, summary.calibration} - {None}
+    answers = {summary.ranking, summary.calibration}
     if answers == {"holds"}:
         return "Keep using this model. Nothing in these loans speaks against it."
     if "holds" in answers:
@@ -102,23 +103,38 @@ def _on_the_policy(findings: BacktestFindings) -> Iterator[Point]:
     )
 
 
-def _on_the_ranking(summary: BacktestSummary) -> Point:
-    figure, rivals = f"Its KS is {summary.ks:.3f}", [*_on_the_rivals(summary)]
+def _on_the_ranking(findings: BacktestFindings) -> Point:
+    summary = findings.summary
+    figure, rivals = f"Its KS is {summary.ks:.3f}", [*_on_the_rivals(findings)]
     if (change := summary.ks_change) is None:
-        return Point(f"{figure}.", " ".join(["The model has no held-out test to set that beside.", *rivals]))
+        cause = "The model has no held-out test to set that beside."
+        if findings.loans.lacks_the_declined:
+            cause = (
+                "Few of the loans that it would decline have an outcome here. That lowers KS and the bad rate, so "
+                "neither is judged against the test's."
+            )
+        return Point(f"{figure}.", " ".join([cause, *rivals]))
     way = "higher" if change.estimate > 0 else "lower"
-    figure += f", {abs(change.estimate):.0%} {way} than the test's {summary.development['ks']:.3f}"
+    figure += f", {beside_tolerance(change.estimate)} {way} than the test's {summary.development['ks']:.3f}"
     tolerance = f"the tolerance of a {TOLERANCE:.0%} fall"
     if summary.ranking == "too_few_loans":
         doubt = f"There are too few loans to tell whether the truth is within {tolerance}."
         return Point(f"{figure}.", " ".join([doubt, *rivals]))
+    if change.estimate > 0:
+        return Point(
+            f"{figure}.", " ".join([f"Even its lowest likely value is within {tolerance}.", *rivals])
+        )
     side = "within" if summary.ranking == "holds" else "beyond"
     return Point(f"{figure}, {side} {tolerance}.", " ".join(rivals))
 
 
-def _on_the_rivals(summary: BacktestSummary) -> Iterator[str]:
-    for name, rival in summary.rivals.items():
+def _on_the_rivals(findings: BacktestFindings) -> Iterator[str]:
+    assert findings.loans.sample is not None
+    for name, rival in findings.summary.rivals.items():
         lead = rival.differences["ks"]
+        if findings.loans.sample.rarer_class < FEWEST_OF_A_CLASS:
+            yield f"There are too few loans to tell whether it ranks better than {name}."
+            continue
         if lead.low > 0 or lead.high < 0:
             stands = f"It ranks these loans {'better' if lead.low > 0 else 'worse'} than {name}"
         elif max(-lead.low, lead.high) < ABOUT_EQUAL:
@@ -133,7 +149,7 @@ def _on_the_pds(findings: BacktestFindings) -> Point:
     summary = findings.summary
     assert summary.pd_error is not None and summary.band_error is not None
     level = "right on average" if abs(summary.pd_error) < 0.005 else too_far(summary.pd_error)
-    by_band = f"miss the bad rate by {summary.band_error:.0%} of it"
+    by_band = f"miss the bad rate by {beside_tolerance(summary.band_error)} of it"
     if summary.calibration == "too_few_loans":
         return Point(
             f"Its PDs look {level}.", f"There are too few loans to tell whether they are within {_TOLERANCE}."

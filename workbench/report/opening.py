@@ -103,7 +103,7 @@ def _on_the_model(findings: Findings) -> Point:
         sentences += [_on_a_simpler_model(summary, rival) for rival in summary.named("challenger")]
     for free in summary.named("yardstick"):
         lead = summary.difference(summary.favoured if arm == free else arm, free)
-        sentences.append(f"Your constraints changed KS by {_likely(lead)}.")
+        sentences.append(f"Against a booster with no constraints, KS changed by {_likely(lead)}.")
     return Point(conclusion, " ".join(sentences))
 
 

@@ -47,7 +47,10 @@ def discrimination(findings: Findings, lines: Lines) -> Iterator[Block]:
         if not (bands := findings.bands(arm)):
             yield _TOO_FEW_FOR_BANDS
             return
-        yield gains_table(bands, f"Gains by decile, riskiest first: {arm}", folded=arm != summary.recommended)
+        stated = "" if findings.evaluation.scores[arm].stated is None else ", by the PDs that it states"
+        yield gains_table(
+            bands, f"Gains by decile, riskiest first: {arm}{stated}", folded=arm != summary.recommended
+        )
 
 
 def calibration(findings: Findings, lines: Lines) -> Iterator[Block]:

@@ -89,8 +89,8 @@ def advice(summary: Summary) -> list[str]:
         return [f"To settle it, about {way.rows:,} tested loans, {way.bad:,} of them bad, would {narrower}."]
     if way.rows == summary.tested_rows[0]:
         return [
-            f"That leaves room for a gain of {summary.delta_ks.high:.3f} KS at most, too little to seek more "
-            "data for."
+            f"Even the best case, a gain of {summary.delta_ks.high:.3f}, is under twice the least that is worth "
+            "having, so more data is not worth seeking."
         ]
     return [f"More work on it is not worth it: it would take about {way.rows:,} tested loans to {narrower}."]
 
