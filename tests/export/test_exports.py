@@ -1,24 +1,21 @@
 """Every kind of model, in every engine, against `predict`."""
 
-import shutil
-from functools import cache, partial
+from functools import cache
 
 import numpy as np
 import pandas as pd
 import pytest
 import sqlglot
-from jpmml_evaluator.py4j import Py4JBackend
 
 from workbench import WorkbenchError, load_model
 from workbench.api.predict import predict_file
 from workbench.config.settings import FileFormat
-from workbench.export import writing
+from workbench.export import checking
 from workbench.scoring.card import ReasonRules
 
-from ..postgres import POSTGRES, postgres
 from ..store.test_formats import unpacked
 from ..support import cli, loans, trained
-from .engines import TABLE, in_duckdb, in_jpmml, in_postgres, in_sqlite
+from .engines import ENGINES, TABLE, exported, in_sqlite
 
 MODELS = {
     "lightgbm": ("bce", {}),
@@ -63,31 +60,13 @@ def model_of(kind):
     return trained(portfolio(), arm, holdout=0.1, **reading, **settings)
 
 
-@pytest.fixture(scope="module")
-def engines(request):
-    request.addfinalizer(lambda: Py4JBackend.gateway and Py4JBackend.destroyGateway())
-    with postgres() if POSTGRES else pytest.skip("PostgreSQL is not installed") as url:
-        yield {
-            "sqlite": in_sqlite,
-            "duckdb": in_duckdb,
-            "postgres": partial(in_postgres, url),
-            "pmml": in_jpmml,
-        }
-
-
-@pytest.mark.parametrize("engine", ["sqlite", "duckdb", "postgres", "pmml"])
+@pytest.mark.parametrize("engine", ENGINES)
 @pytest.mark.parametrize("kind", [*MODELS, "worded"])
-def test_an_export_gives_what_predict_gives(engines, tmp_path, kind, engine):
-    if engine == "pmml" and not shutil.which("java"):
-        pytest.skip("Java is not installed")
-    model = model_of(kind)
-    written = (
-        model.export(tmp_path / "m.pmml")
-        if engine == "pmml"
-        else model.export(tmp_path / "m.sql", engine, TABLE)
-    )
+def test_an_export_gives_what_predict_gives(score_in, tmp_path, kind, engine):
+    model = model_of(kind).with_card(cutoff_by="rate")
+    written = exported(model, tmp_path, engine)
     labels = {feature.name: str for feature in model.features if feature.levels is not None}
-    made_up = pd.read_csv(written.test_rows, dtype=labels, float_precision="round_trip")
+    made_up = pd.read_csv(written.test_rows, dtype=labels)
     real = portfolio()[:300].astype(labels)
     rows = pd.concat([made_up, real], ignore_index=True)[[feature.name for feature in model.features]]
     assert {"l'été", "branch", "months", "opened"} <= set(rows)
@@ -95,37 +74,37 @@ def test_an_export_gives_what_predict_gives(engines, tmp_path, kind, engine):
     rows.to_parquet(tmp_path / "rows.parquet")
     paths = (tmp_path / name for name in ("rows.parquet", "scored.parquet"))
     predict_file(model, *paths, FileFormat.of(), reasons=4 if model.scorecard else 0, force=True)
-    wanted, found = pd.read_parquet(tmp_path / "scored.parquet"), engines[engine](written.path, rows)
+    wanted, found = pd.read_parquet(tmp_path / "scored.parquet"), score_in(written.path, rows)
     np.testing.assert_allclose(found.pd.astype(float), wanted.pd, atol=1e-6, rtol=0)
     np.testing.assert_allclose(made_up.expected_pd, wanted.pd[: len(made_up)], atol=1e-12)
-    results = ["pd", *(["points", "reason_1", "reason_2", "reason_3", "reason_4"] if model.scorecard else [])]
+    results = [name for name in wanted.columns[len(rows.columns) :] if not name.endswith("_value")]
     for name in results[1:]:
         assert found[name].fillna("").tolist() == wanted[name].fillna("").tolist()
     assert engine == "pmml" or list(found) == [*rows, *results]
 
 
 @pytest.mark.parametrize("engine", ["sqlite", "duckdb", "postgres"])
-def test_labels_may_be_stored_as_numbers_and_switches(engines, tmp_path, engine):
+def test_labels_may_be_stored_as_numbers_and_switches(score_in, tmp_path, engine):
     rows, model = portfolio()[:200].astype({"branch": float}), model_of("scorecard")
     rows = (
         rows.astype({"owner": float}) if "owner" not in [f.name for f in model.features if f.levels] else rows
     )
-    found = engines[engine](model.export(tmp_path / "m.sql", engine, TABLE).path, rows)
+    found = score_in(model.export(tmp_path / "m.sql", engine, TABLE).path, rows)
     np.testing.assert_allclose(found.pd.astype(float), model.predict_pd(rows), atol=1e-9)
 
 
-@pytest.mark.parametrize("dialect", ["mysql", "snowflake", "bigquery", "tsql", "oracle"])
+@pytest.mark.parametrize("dialect", ["mysql", "snowflake", "bigquery", "oracle"])
 def test_other_dialects_parse_and_say_that_they_were_not_run(tmp_path, dialect):
     written = model_of("scorecard").export(tmp_path / "m.sql", dialect)
     assert (
         sqlglot.parse_one(written.path.read_text("utf-8"), dialect)
-        and "written for sqlite" in written.checked
+        and f"for {dialect} was not run" in written.checked
     )
 
 
 def test_sql_that_errs_is_never_written(tmp_path, monkeypatch):
-    right = writing.to_sql
-    monkeypatch.setattr(writing, "to_sql", lambda *arguments: right(*arguments).replace(" < ", " <= "))
+    right = checking.to_sql
+    monkeypatch.setattr(checking, "to_sql", lambda *arguments: right(*arguments).replace(" < ", " <= "))
     with pytest.raises(WorkbenchError, match="nothing was written"):
         model_of("scorecard").export(tmp_path / "m.sql")
     assert not list(tmp_path.iterdir())
@@ -148,6 +127,8 @@ def test_stored_models_are_exported_exactly_or_refused(tmp_path):
         (["m.txt"], ".sql or .pmml"),
         (["m.sql", "postgress"], "postgres"),
         (["m.pmml", "duckdb"], "do nothing"),
+        (["m.sql", "tsql"], "tsql cannot express"),
+        (["m.sql", "postgres", "t" * 64], "a name of 63 bytes"),
     ],
 )
 def test_wrong_options_are_named(tmp_path, arguments, named):

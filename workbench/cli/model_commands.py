@@ -67,13 +67,16 @@ def export(
     table: Annotated[
         str | None, Option(metavar="NAME", help="The table to score. Default: applicants.")
     ] = None,
+    check: Annotated[
+        str | None, Option(metavar="DATA", help="Also run the SQL on these rows of yours, beside predict.")
+    ] = None,
     out: o.Out = None,
     tracking_uri: o.TrackingUri = None,
 ) -> None:
     """Write a model as SQL or PMML, with made-up rows to test it on."""
     from ..api.models import load_model
 
-    written = load_model(model, out=out, tracking_uri=tracking_uri).export(destination, dialect, table)
+    written = load_model(model, out=out, tracking_uri=tracking_uri).export(destination, dialect, table, check)
     output.show_lines([f"Wrote {written.path}, and its test rows to {written.test_rows}.", written.checked])
 
 

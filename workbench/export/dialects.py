@@ -1,14 +1,20 @@
 """What differs between databases: quoting, a few functions, and how a row's steps are joined to the row."""
 
-from collections.abc import Sequence
+import math
+import re
+from collections.abc import Mapping, Sequence
 
 import sqlglot
 from sqlglot import exp
 
 from ..errors import WorkbenchError, suggest
+from ..scoring.names import PREFIX
 
 TESTED = ("sqlite", "duckdb", "postgres")
 _CAN_EXCLUDE = ("duckdb", "snowflake", "bigquery", "databricks")
+_LONGEST_NAMES = {"postgres": 63, "mysql": 64, "redshift": 127, "oracle": 128, "tsql": 128, "snowflake": 255}
+"""In bytes. PostgreSQL cuts a longer one short in silence."""
+_MOST_COLUMNS = {"postgres": 1664, "sqlite": 2000, "redshift": 1600, "oracle": 1000}
 
 Step = dict[str, str]
 """New columns by name. Each is an expression of the earlier steps' columns, or in the first step of the table's."""
@@ -28,32 +34,72 @@ class Dialect:
 
     def identifier(self, name: str) -> str:
         """A column's name, quoted."""
+        if len(name.encode()) > (longest := _LONGEST_NAMES.get(self.name, math.inf)):
+            raise WorkbenchError(
+                f"{self.name} allows a name of {longest} bytes, and {name!r} has {len(name.encode())}. Shorten it; if "
+                "it is a feature's, train again."
+            )
         return exp.to_identifier(name, quoted=True).sql(self.base)
 
     def text(self, value: str) -> str:
-        """A string literal."""
-        return exp.Literal.string(value).sql(self.base)
+        """A string. Control characters are spelled out, since editors and clients change them."""
+        if "\0" in value:
+            raise WorkbenchError(
+                f"SQL cannot hold the character NUL in {value!r}. Remove it, and train again."
+            )
+        character = "CHAR" if self.base == "sqlite" else "CHR"
+        parts = [
+            f"{character}({ord(part)})" if at % 2 else exp.Literal.string(part).sql(self.base)
+            for at, part in enumerate(re.split(r"([\x01-\x1f])", value))
+            if part
+        ]
+        return " || ".join(parts) or "''"
 
     def greatest(self, values: Sequence[str]) -> str:
         """The largest of several values."""
         return f"{'MAX' if self.base == 'sqlite' else 'GREATEST'}({', '.join(values)})"
 
-    def number(self, header: str) -> str:
-        """A column of the table as a double. NaN is a blank, and so is SQLite's empty text."""
-        column = f"t.{self.identifier(header)}"
+    def number(self, header: str, words: Mapping[str, int | None], through_text: bool) -> str:
+        """A column of the table as a double, with NULL for a blank. Any other text that is no number is an error.
+
+        Args:
+            header: its name.
+            words: the texts that stand for a blank or a boolean.
+            through_text: whether its type may be one whose own cast is inexact, as DuckDB's of a DECIMAL is.
+        """
+        column, text = f"t.{self.identifier(header)}", self.label(header)
+        whens = "".join(
+            f" WHEN {self.text(word)} THEN {'NULL' if value is None else value}"
+            for word, value in {"": None, **words}.items()
+        )
         if self.base == "sqlite":
-            return f"CAST(NULLIF({column}, '') AS REAL)"
-        double = f"CAST({column} AS DOUBLE PRECISION)"
+            # SQLite reads any text as a number, and a query can fail only in a function.
+            failure = f"json_extract('{{}}', {self.text(f'no number in {header}: ')} || {column})"
+            return (
+                f"CASE WHEN {column} IS NULL OR CAST({column} AS NUMERIC) = {column} THEN CAST({column} AS REAL) "
+                f"ELSE CASE {column}{whens} ELSE {failure} END END"
+            )
+        double = f"CAST({text if through_text or words else column} AS DOUBLE PRECISION)"
+        if words:
+            double = f"CASE {text}{whens} ELSE {double} END"
+        if words and self.name == "duckdb" and not through_text:  # A column of numbers need not become text.
+            double = f"COALESCE(TRY_CAST({column} AS DOUBLE), {double})"
         return f"NULLIF({double}, 'NaN')" if self.name in TESTED else double
 
     def label(self, header: str) -> str:
         """A column of the table as text."""
-        return f"TRIM(CAST(t.{self.identifier(header)} AS TEXT))"
+        return f"CAST(t.{self.identifier(header)} AS TEXT)"
 
     def select(self, table: str, steps: Sequence[tuple[str, Step]], results: Step) -> str:
         """One statement that gives the table's columns and the `results`, and none of the steps' columns."""
+        if (width := sum(len(step) for _, step in steps)) > (most := _MOST_COLUMNS.get(self.name, math.inf)):
+            raise WorkbenchError(
+                f"This model needs {width:,} columns in one step, and {self.name} allows {most:,}. Train with "
+                "--max-features, or export it for DuckDB or as PMML."
+            )
         source = ".".join(map(self.identifier, table.split("."))) + " AS t"
-        last = f"{steps[-1][0]}_"
+        steps = [(f"{PREFIX}step_{title}", step) for title, step in steps]
+        last = steps[-1][0]
         if self.base == "duckdb":
             helpers = ", ".join(name for _, step in steps for name in step)
             chain = _chain(
@@ -64,18 +110,25 @@ class Dialect:
             # The steps run once for each row. Without the limit, the planner would copy each into every use of it.
             chain = _chain(steps, "SELECT\n{}", " LIMIT 1 OFFSET 0" if self.name in TESTED else "")
             statement = _beside_each_row(self.base, source, chain, results, last)
-        if self.name != self.base:
-            statement = sqlglot.transpile(statement, self.base, self.name, pretty=True)[0]
-        return statement + ";\n"
+        return (statement if self.name == self.base else self._translated(statement)) + ";\n"
+
+    def _translated(self, statement: str) -> str:
+        try:
+            return sqlglot.transpile(
+                statement, self.base, self.name, pretty=True, unsupported_level=sqlglot.ErrorLevel.RAISE
+            )[0]
+        except sqlglot.errors.SqlglotError as error:
+            raise WorkbenchError(
+                f"--dialect: {self.name} cannot express this model ({str(error).splitlines()[0].rstrip('.')}). Export "
+                "it for another database, or as PMML."
+            ) from None
 
 
 def _chain(steps: Sequence[tuple[str, Step]], first: str, fence: str) -> str:
     parts = []
     for at, (title, step) in enumerate(steps):
-        body = (
-            f"SELECT *,\n{_listed(step)}\n  FROM {steps[at - 1][0]}_" if at else first.format(_listed(step))
-        )
-        parts.append(f"{title}_ AS (\n  {body}{fence}\n)")
+        body = f"SELECT *,\n{_listed(step)}\n  FROM {steps[at - 1][0]}" if at else first.format(_listed(step))
+        parts.append(f"{title} AS (\n  {body}{fence}\n)")
     return "WITH " + ", ".join(parts)
 
 

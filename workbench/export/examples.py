@@ -1,4 +1,4 @@
-"""Made-up rows that try each threshold, code and label of a model, with the results that they must get."""
+"""Made-up rows that try each threshold, code and label of a model."""
 
 import math
 from collections import defaultdict
@@ -8,10 +8,10 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
-from ..scoring.labels import label_or_none
-from ..scoring.reasons import Reasons
+from ..scoring.features import code_name
+from ..scoring.labels import label
 from ..tables.spreadsheets import runs_as_formula
-from .outline import REASONS, Input, Outline
+from .outline import Input, Outline
 from .trees import tests_in
 
 _FEWEST_ROWS, _MOST_ROWS = 300, 1500
@@ -19,36 +19,20 @@ _UNSEEN = "no such label"
 
 
 def example_rows(outline: Outline) -> Any:
-    """An Arrow table of the model's columns. No borrower's row goes into it."""
+    """An Arrow table of the model's columns, as text. A loader gives each the type that it gave training's.
+
+    No borrower's row goes into it.
+    """
     rng, thresholds = np.random.default_rng(0), _thresholds(outline)
     candidates = [
         _numbers(one, thresholds[f"{one.name}_value"]) if one.feature.levels is None else _labels(one)
-        for one in outline.inputs
+        for one in outline.every_input
     ]
     rows, columns = int(np.clip(max(map(len, candidates)), _FEWEST_ROWS, _MOST_ROWS)), {}
-    for one, values in zip(outline.inputs, candidates, strict=True):
-        order = rng.permutation(np.resize(rng.permutation(len(values)), rows))
-        column = pa.array(values, pa.float64() if one.feature.levels is None else pa.string())
-        columns[one.header] = column.take(order)
+    for one, cells in zip(outline.every_input, candidates, strict=True):
+        order = rng.permutation(np.resize(rng.permutation(len(cells)), rows))
+        columns[one.header] = pa.array(cells, pa.string()).take(order)
     return pa.table(columns)
-
-
-def expected_results(outline: Outline, rows: Any) -> dict[str, Any]:
-    """What `predict` gives these rows, as a column for each of the export's results."""
-    model, encoded = outline.model, list[Any]()
-    for feature, column in zip(model.features, rows.columns, strict=True):
-        if feature.levels is None:
-            encoded.append(feature.encode(column.to_numpy()))
-        else:
-            encoded.append(
-                [feature.position(label_or_none(cell, feature.missing)) for cell in column.to_pylist()]
-            )
-    matrix = np.array(encoded, np.float32).T
-    results = {"pd": pa.array(model.calibrator(model.margin_of(matrix)))}
-    if model.scorecard:
-        results["points"] = pa.array(model.scorecard.points(matrix))
-        results |= {f"reason_{at}": one.text for at, one in enumerate(Reasons(model).of(matrix, REASONS), 1)}
-    return results
 
 
 def _thresholds(outline: Outline) -> dict[str, set[float]]:
@@ -62,22 +46,31 @@ def _thresholds(outline: Outline) -> dict[str, set[float]]:
     return found
 
 
-def _numbers(one: Input, thresholds: set[float]) -> list[float | None]:
-    profile = one.feature.profile
-    marks = sorted({*thresholds, *one.feature.boundaries, *(profile.edges if profile else [0.0])})
+def _numbers(one: Input, thresholds: set[float]) -> list[str | None]:
+    feature = one.feature
+    blanks: list[str | None] = [
+        None,
+        *(word for word, meaning in feature.spellings.items() if meaning is None),
+    ]
+    if switches := [word for word, meaning in feature.spellings.items() if meaning]:
+        return [*switches, *blanks]
+    if feature.stored_as == "boolean":
+        return ["true", "false", None]
+    marks = sorted({*thresholds, *feature.boundaries, *(feature.profile.edges if feature.profile else [0.0])})
     beside = [math.nextafter(mark, side) for mark in marks if mark for side in (-math.inf, math.inf)]
     between = [float(f"{(low + high) / 2:.6g}") for low, high in pairwise(marks)]
-    amounts = [*marks, *beside, *between, 0.0, -1e12, 1e12]
-    return [*amounts, *[None, *one.codes, *one.blanks] * (1 + len(amounts) // 30)]
+    amounts = [repr(amount) for amount in (*marks, *beside, *between, 0.0, -1e12, 1e12)]
+    return [*amounts, *[*blanks, *map(code_name, (*one.codes, *one.blanks))] * (1 + len(amounts) // 30)]
 
 
 def _labels(one: Input) -> list[str | None]:
-    labels = [label for label in one.feature.levels or () if not runs_as_formula(label)]
-    # Only the upper case that lower case brings back, which leaves out the Turkish dotless i.
-    shouted = [label.upper() for label in labels if label.upper().casefold() == label.casefold()]
-    return [
-        *labels,
-        *shouted,
-        *(f" {label} " for label in labels[:3]),
-        *[None, _UNSEEN] * (1 + len(labels) // 20),
-    ]
+    feature = one.feature
+    levels = [*(feature.value_labels or feature.levels or ())]
+    cells = [*levels, *(cell for cell, level in feature.spellings.items() if label(cell) == level)]
+    if feature.stored_as == "text":
+        # Only the upper case that lower case brings back, which leaves out the Turkish dotless i.
+        cells += [cell.upper() for cell in levels if cell.upper().casefold() == cell.casefold()]
+        cells += [*(f" {cell} " for cell in levels[:3]), _UNSEEN]
+    elif feature.stored_as != "boolean":
+        cells.append("987654")
+    return [*(cell for cell in cells if not runs_as_formula(cell)), *[None] * (1 + len(cells) // 20)]

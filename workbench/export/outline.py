@@ -1,23 +1,39 @@
 """What a model computes, in the terms that SQL and PMML share."""
 
 import json
+import math
 import re
 import unicodedata
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from typing import NamedTuple
 
+import numpy as np
+
 from ..errors import WorkbenchError
-from ..scoring.features import Feature
+from ..scoring.features import Feature, Hazard
+from ..scoring.labels import label_or_none
 from ..scoring.members import Member
 from ..scoring.model import Model
-from ..scoring.names import Columns
+from ..scoring.names import PREFIX, tidy
 from ..scoring.numbers import TAG_UNIT, code_values
-from .trees import Tree, lightgbm_trees, xgboost_trees
+from .trees import Tree, last_double_below, lightgbm_trees, tests_in, xgboost_trees
 
 REASONS = 4
 _TREES = {"lightgbm": lightgbm_trees, "xgboost": xgboost_trees}
 _TRAIN_AGAIN = "Train it again with this version, under a new --name, and export that."
+_SWITCHES = {"true": 1, "false": 0}
+_HAZARDS: dict[Hazard, str] = {
+    "same_value": "Some labels of {} differ as text, but not once a database has loaded them as numbers or booleans, "
+    "as with 1.5 and 1.50. Recode them, and train again.",
+    "dates": "The labels of {} are dates or times, which each database writes in its own way. Recode them as plain "
+    "text such as 2024-01-31, and train again.",
+    "duration": "{} holds durations, which each database stores in a unit of its own. Turn them into a number of "
+    "days, and train again.",
+    "dotted_thousands": "{} has amounts such as 1.200 for twelve hundred, which a database loads as 1.2. Save them "
+    "without the dots, and train again.",
+}
 
 
 @dataclass(frozen=True)
@@ -41,11 +57,8 @@ class Input:
     @property
     def blanks(self) -> list[float]:
         """The numbers that are read as blanks."""
-        return [
-            one
-            for one in code_values(tuple(self.feature.missing))
-            if one > TAG_UNIT and one not in self.codes
-        ]
+        missing = (value for value in code_values(tuple(self.feature.missing)) if value > TAG_UNIT)
+        return [double for value in missing if value not in self.codes for double in self.equal_to(value)]
 
     @property
     def stand_in(self) -> float | None:
@@ -58,22 +71,51 @@ class Input:
         """What a blank adds to the margin."""
         return self.feature.profile.blank_shift if self.feature.profile else 0.0
 
-    def spellings(self) -> dict[str, int]:
-        """Each label's position, by every form that it can have in lower case and without leading zeros."""
-        labels = [*(self.feature.levels or ()), *self.feature.value_labels]
-        found = {label.casefold(): int(self.feature.position(label)) for label in labels}
-        for label, position in list(found.items()):
-            # A database writes a whole number that it holds as a float with .0, and may hold a switch as 0 or 1.
-            others = [f"{label}.0"] if re.fullmatch(r"-?\d+", label) else []
-            others += [str(int(label == "true"))] if label in ("true", "false") else []
-            for other in (*others, unicodedata.normalize("NFD", label)):
-                found.setdefault(other, position)
-        return {label: position for label, position in found.items() if position >= 0}
+    @cached_property
+    def exact(self) -> dict[str, int]:
+        """The positions of the spellings that are matched as they stand: training's own, and the usual ones."""
+        feature = self.feature
+        cells = [*(feature.levels or ()), *feature.value_labels, *feature.spellings]
+        cells += [f"{cell}.0" for cell in cells if re.fullmatch(r"-?\d+", cell)]
+        cells += [form for cell in feature.levels or () for form in (cell.lower(), cell.upper())]
+        found = self._positions(cells)
+        # SQLite holds a boolean as 1 or 0, which a model of an earlier release does not list.
+        return {
+            str(value): found[word] for word, value in _SWITCHES.items() if word in (feature.levels or ())
+        } | found
+
+    @cached_property
+    def folded(self) -> dict[str, int]:
+        """Those of the lower-case forms, for any other spelling once its case and outer spaces are gone."""
+        cells = [cell.strip(" ").casefold() for cell in self.exact]
+        return self._positions([*cells, *(unicodedata.normalize("NFD", cell) for cell in cells)])
+
+    def words(self) -> dict[str, int | None]:
+        """The texts in a column of numbers that are no numbers: None for a blank, and 1 and 0 for a boolean's."""
+        words = {cell: _SWITCHES.get(meaning or "") for cell, meaning in self.feature.spellings.items()}
+        if self.feature.stored_as == "boolean" or any(self.feature.spellings.values()):
+            words |= {form: value for word, value in _SWITCHES.items() for form in (word, word.title())}
+        return words
+
+    def equal_to(self, value: float) -> list[float]:
+        """The doubles that a table may hold for this number."""
+        return sorted({value, float(np.float32(value))} if self.feature.stored_as == "float32" else {value})
+
+    def lowest_from(self, edge: float) -> float:
+        """The lowest double that a scorecard puts in the range that starts at this edge."""
+        if self.feature.stored_as != "float32":
+            return edge
+        return math.nextafter(last_double_below(edge), math.inf)
+
+    def _positions(self, cells: Iterable[str]) -> dict[str, int]:
+        """As the model reads each cell. Those that it takes for blanks are left out."""
+        found = {cell: self.feature.position(label_or_none(cell, self.feature.missing)) for cell in cells}
+        return {cell: int(position) for cell, position in found.items() if position >= 0}
 
     def foldings(self) -> dict[str, str]:
-        """The letters beyond ASCII that must be put in lower case one by one, since engines differ on them."""
+        """The letters that must be put in lower case one by one, since engines and their languages differ on them."""
         text = "".join(label + label.upper() + label.lower() for label in self.feature.levels or ())
-        letters = sorted(letter for letter in set(text) if not letter.isascii())
+        letters = sorted(letter for letter in set(text) if letter == "I" or not letter.isascii())
         return {letter: letter.casefold() for letter in letters if letter.casefold() != letter}
 
 
@@ -99,13 +141,18 @@ class Outline:
 
     Its margin is `constant`, plus the blanks' shifts, plus `weight` times the sum of the trees and curves. A tree
     comes with the names of the columns that its tests refer to.
+
+    Attributes:
+        every_input: one for each of the model's features.
+        inputs: those that its results depend on. A booster may ignore most.
+        results: the names of what an export gives for each row.
     """
 
     def __init__(self, model: Model) -> None:
         _require_exportable(model)
         self.model, self.constant, self.weight = model, model.start_margin, 1 / len(model.members)
-        self.inputs = [
-            Input(feature, f"_{at}_{re.sub(r'[^a-z0-9]+', '_', feature.name.lower())[:24].strip('_')}")
+        self.every_input = [
+            Input(feature, f"{PREFIX}{at}_{re.sub(r'[^a-z0-9]+', '_', feature.name.lower())[:24].strip('_')}")
             for at, feature in enumerate(model.features, 1)
         ]
         self.lookups: list[Lookup] = []
@@ -113,11 +160,44 @@ class Outline:
         self.curves: list[Curve] = []
         for number, member in enumerate(() if model.scorecard else model.members, 1):
             self._add(number, member)
+        read = {columns[test.column] for tree, columns in self.trees for test in tests_in(tree)}
+        read |= {curve.column for curve in self.curves}
+        self.lookups = [lookup for lookup in self.lookups if lookup.name in read]
+        read |= {lookup.source for lookup in self.lookups}
+        self.inputs = [
+            one
+            for one in self.every_input
+            if model.scorecard or one.blank_shift or {f"{one.name}_value", f"{one.name}_code"} & read
+        ]
+        for one in self.inputs:
+            if one.feature.hazard:
+                raise WorkbenchError(_HAZARDS[one.feature.hazard].format(repr(one.feature.name)))
+        self.results = [
+            "pd",
+            *(["points"] if model.scorecard else []),
+            *(["decision"] if model.card.decides else []),
+        ]
+        self.results += [f"reason_{rank}" for rank in range(1, REASONS + 1) if model.scorecard]
+
+    def clashes(self, headers: Iterable[str]) -> list[str]:
+        """Those of a table's headers that the export has a use for itself."""
+        return [
+            name
+            for name in headers
+            if tidy(name).casefold() in self.results or name.lower().startswith(PREFIX)
+        ]
+
+    def fewest_points(self) -> int:
+        """The lowest total that a scorecard approves. Deciding on whole points leaves nothing to rounding."""
+        model, card = self.model, self.model.scorecard
+        assert card is not None and model.cutoff is not None
+        lowest, highest = (int(sum(pick(steps.values) for steps in card.terms)) for pick in (min, max))
+        return lowest + int(np.count_nonzero(card.pd_of(np.arange(lowest, highest + 1)) > model.cutoff))
 
     def _add(self, number: int, member: Member) -> None:
-        columns = [f"{one.name}_value" for one in self.inputs]
-        columns += [f"{one.name}_code" for one in self.inputs if one.codes]
-        for at, one in enumerate(self.inputs):
+        columns = [f"{one.name}_value" for one in self.every_input]
+        columns += [f"{one.name}_code" for one in self.every_input if one.codes]
+        for at, one in enumerate(self.every_input):
             if one.feature.name in member.rates:
                 self.lookups.append(
                     Lookup(f"{one.name}_in_{number}", columns[at], member.rates[one.feature.name])
@@ -134,22 +214,10 @@ class Outline:
             )
 
 
-def output_names(model: Model) -> list[str]:
-    """What an export gives for each row."""
-    return (
-        ["pd", "points", *(f"reason_{rank}" for rank in range(1, REASONS + 1))] if model.scorecard else ["pd"]
-    )
-
-
 def _require_exportable(model: Model) -> None:
     if model.card.arm == "incumbent":
         raise WorkbenchError(
             "The incumbent is your own score, and is not exported. Ship another arm with --ship."
-        )
-    names = Columns(feature.name for feature in model.features)
-    if clashes := [name for name in output_names(model) if names.find(name) is not None]:
-        raise WorkbenchError(
-            f"A feature is called {clashes[0]!r}, as a result is. Rename it, and train again."
         )
     for feature in model.features:
         if feature.rounded_codes or (feature.profile and len(feature.profile.stand_ins) > 1):

@@ -8,7 +8,9 @@ from xml.etree import ElementTree
 from xml.etree.ElementTree import Element
 
 from ..errors import WorkbenchError
+from ..scoring.names import PREFIX
 from ..scoring.reasons import Reasons
+from ..scoring.results import APPROVE, DECLINE
 from ..scoring.scorecard import Scorecard
 from ..scoring.steps import Steps
 from ..scoring.text import SPACE
@@ -19,6 +21,7 @@ from .trees import Branch, Test, Tree, tests_in
 _NAMESPACE = "http://www.dmg.org/PMML-4_4"
 _NUMBER = {"dataType": "double", "optype": "continuous"}
 _TEXT = {"dataType": "string", "optype": "categorical"}
+_SCORE, _MARGIN, _TOTAL = (f"{PREFIX}{name}" for name in ("score", "margin", "total"))
 
 
 def to_pmml(outline: Outline) -> str:
@@ -28,13 +31,13 @@ def to_pmml(outline: Outline) -> str:
     if card is None:
         derived += [
             *_columns(outline),
-            *(_curve(f"_term{at}", curve) for at, curve in enumerate(outline.curves)),
+            *(_curve(f"{PREFIX}term{at}", curve) for at, curve in enumerate(outline.curves)),
         ]
     transformations = _tag("LocalTransformations", *derived)
     document = _tag(
         "PMML",
         _tag("Header", _tag("Application", name="ks-workbench", version=__version__)),
-        _tag("DataDictionary", *map(_data_field, inputs), _tag("DataField", name="_score", **_NUMBER)),
+        _tag("DataDictionary", *map(_data_field, inputs), _tag("DataField", name=_SCORE, **_NUMBER)),
         _sum_of_members(outline, transformations)
         if card is None
         else _scorecard(outline, card, transformations),
@@ -42,7 +45,7 @@ def to_pmml(outline: Outline) -> str:
         version="4.4",
     )
     ElementTree.indent(document, " ")
-    text = ElementTree.tostring(document, "unicode")
+    text = ElementTree.tostring(document, "unicode").replace("\r", "&#13;")  # A parser would drop a bare one.
     if found := re.search(r"[\x00-\x08\x0b\x0c\x0e-\x1f]", text):
         raise WorkbenchError(
             f"A header or a label has the character {found[0]!r}, which XML cannot hold. Export as SQL."
@@ -53,7 +56,8 @@ def to_pmml(outline: Outline) -> str:
 def _data_field(one: Input) -> Element:
     if one.feature.levels is not None:
         return _tag("DataField", name=one.header, **_TEXT)
-    blanks = (_tag("Value", value=value, property="missing") for value in ("NaN", *one.blanks))
+    words = [word for word, value in one.words().items() if value is None and word != "NaN"]
+    blanks = (_tag("Value", value=value, property="missing") for value in ("NaN", *words, *one.blanks))
     return _tag("DataField", *blanks, name=one.header, **_NUMBER)
 
 
@@ -65,15 +69,15 @@ def _read(one: Input) -> str:
 def _position(one: Input) -> Iterator[Element]:
     edges = "[" + "".join(f"\\u{ord(letter):04x}" for letter in SPACE) + "]+"
     text = _field(one.header)
-    for pattern, replacement in {
-        f"^{edges}|{edges}$": "",
-        r"^0+(?=\d+(\.0)?$)": "",
-        **one.foldings(),
-    }.items():
+    # The word None is a blank, though none may be a label.
+    rewrites = {f"^{edges}|{edges}$": "", "^None$": "", r"^0+(?=\d+(\.0)?$)": "", **one.foldings()}
+    for pattern, replacement in rewrites.items():
         text = _apply("replace", text, _constant(pattern), _constant(replacement))
     text = _apply("if", _apply("isNotMissing", _field(one.header)), _apply("lowercase", text))
     yield _tag("DerivedField", text, name=one.name, **_TEXT)
-    yield _derived(_read(one), _map(one.name, one.spellings(), None))
+    yield _derived(exact := f"{one.name}_exact", _map(one.header, one.exact, None))
+    known = _apply("isNotMissing", _field(exact))
+    yield _derived(_read(one), _apply("if", known, _field(exact), _map(one.name, one.folded, None)))
 
 
 def _columns(outline: Outline) -> Iterator[Element]:
@@ -83,9 +87,8 @@ def _columns(outline: Outline) -> Iterator[Element]:
         if one.stand_in is not None:
             value = _apply("if", _apply("isMissing", value), _constant(one.stand_in), value)
         if one.codes:
-            yield _derived(
-                f"{one.name}_code", _map(one.header, {code: at for at, code in enumerate(one.codes, 1)}, 0)
-            )
+            codes = {value: at for at, code in enumerate(one.codes, 1) for value in one.equal_to(code)}
+            yield _derived(f"{one.name}_code", _map(one.header, codes, 0))
             value = _apply("if", _apply("equal", _field(f"{one.name}_code"), _constant(0)), value)
         yield _derived(f"{one.name}_value", value)
         if one.blank_shift:
@@ -115,7 +118,7 @@ def _curve(name: str, curve: Curve) -> Element:
 
 def _sum_of_members(outline: Outline, transformations: Element) -> Element:
     terms = {f"{one.name}_shift": 1.0 for one in outline.inputs if one.blank_shift}
-    terms |= {f"_term{at}": outline.weight for at in range(len(outline.curves))}
+    terms |= {f"{PREFIX}term{at}": outline.weight for at in range(len(outline.curves))}
     predictors = (_tag("NumericPredictor", name=name, coefficient=weight) for name, weight in terms.items())
     table = _tag("RegressionTable", *predictors, intercept=outline.constant)
     models = [_tag("RegressionModel", _schema(terms), table, functionName="regression")]
@@ -125,9 +128,9 @@ def _sum_of_members(outline: Outline, transformations: Element) -> Element:
         models.append(_tag("TreeModel", _schema(used), root, functionName="regression"))
     segments = (_tag("Segment", _tag("True"), model) for model in models)
     calibrator = outline.model.calibrator
-    output = _tag(
-        "Output", _predicted("_margin"), _pd(_line("_margin", calibrator.knots, calibrator.log_odds))
-    )
+    pd = _pd(_line(_MARGIN, calibrator.knots, calibrator.log_odds))
+    approved = _apply("lessOrEqual", _field("pd"), _constant(outline.model.cutoff or 0))
+    output = _tag("Output", _predicted(_MARGIN), pd, *_decision(outline, approved))
     summed = _tag("Segmentation", *segments, multipleModelMethod="sum")
     return _tag(
         "MiningModel", _top_schema(outline), output, transformations, summed, functionName="regression"
@@ -175,11 +178,12 @@ def _scorecard(outline: Outline, card: Scorecard, transformations: Element) -> E
     scale = card.scale
     at_base, doubled = -math.log(scale.base_odds), -math.log(2 * scale.base_odds)
     log_odds = _line(
-        "_total", [scale.base_score, scale.base_score + scale.points_to_double], [at_base, doubled]
+        _TOTAL, [scale.base_score, scale.base_score + scale.points_to_double], [at_base, doubled]
     )
     points = _tag(
-        "OutputField", _field("_total"), name="points", feature="transformedValue", dataType="integer"
+        "OutputField", _field(_TOTAL), name="points", feature="transformedValue", dataType="integer"
     )
+    approved = _apply("greaterOrEqual", _field(_TOTAL), _constant(outline.fewest_points()))
     ranked = (
         _tag("OutputField", name=f"reason_{at}", feature="reasonCode", rank=at, **_TEXT)
         for at in range(1, REASONS + 1)
@@ -187,7 +191,7 @@ def _scorecard(outline: Outline, card: Scorecard, transformations: Element) -> E
     return _tag(
         "Scorecard",
         _top_schema(outline),
-        _tag("Output", _predicted("_total"), _pd(log_odds), points, *ranked),
+        _tag("Output", _predicted(_TOTAL), _pd(log_odds), points, *_decision(outline, approved), *ranked),
         transformations,
         _tag("Characteristics", *characteristics),
         functionName="regression",
@@ -209,20 +213,27 @@ def _bins(one: Input, steps: Steps) -> Iterator[tuple[int, Element]]:
                 _among(_read(one), [at for at, own in enumerate(steps.level_bins) if own == group], "isIn"),
             )
     else:
-        yield from ((at, simple("equal", code)) for at, code in enumerate(one.codes, steps.ordered + 1))
-        yield from ((at, simple("lessThan", edge)) for at, edge in enumerate(steps.edges))
+        for at, code in enumerate(one.codes, steps.ordered + 1):
+            yield from ((at, simple("equal", value)) for value in one.equal_to(code))
+        yield from ((at, simple("lessThan", one.lowest_from(edge))) for at, edge in enumerate(steps.edges))
         yield steps.ordered - 1, _tag("SimplePredicate", field=one.header, operator="isNotMissing")
     yield steps.ordered, _tag("True")
 
 
 def _top_schema(outline: Outline) -> Element:
     schema = _schema(one.header for one in outline.inputs)
-    schema.append(_tag("MiningField", name="_score", usageType="target"))
+    schema.append(_tag("MiningField", name=_SCORE, usageType="target"))
     return schema
 
 
 def _predicted(name: str) -> Element:
     return _tag("OutputField", name=name, feature="predictedValue", isFinalResult="false", **_NUMBER)
+
+
+def _decision(outline: Outline, approved: Element) -> Iterator[Element]:
+    if "decision" in outline.results:
+        decision = _apply("if", approved, _constant(APPROVE), _constant(DECLINE))
+        yield _tag("OutputField", decision, name="decision", feature="transformedValue", **_TEXT)
 
 
 def _pd(log_odds: Element) -> Element:

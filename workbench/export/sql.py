@@ -1,11 +1,14 @@
 """A model as one SELECT."""
 
 import math
+import re
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 
 from ..scoring.calibrator import Calibrator
+from ..scoring.names import PREFIX
 from ..scoring.reasons import Reasons
+from ..scoring.results import APPROVE, DECLINE
 from ..scoring.scorecard import Scorecard
 from ..scoring.steps import Steps
 from .dialects import Dialect, Step
@@ -14,57 +17,72 @@ from .trees import Branch, Test, Tree
 
 _IN_A_SUM, _NESTED_CALLS = 40, 10  # Engines limit how deep an expression may be.
 _TO_FLOAT32 = 2**29 + 1  # Veltkamp's splitting: x·K − (x·K − x) is x to 24 bits.
+_MARGIN, _PD, _POINTS = (f"{PREFIX}{name}" for name in ("margin", "pd", "points"))
 
 
 def to_sql(outline: Outline, dialect: Dialect, table: str) -> str:
     """The statement, which gives the table's columns and the model's results."""
-    steps, card = list(_reading(outline.inputs, dialect)), outline.model.scorecard
-    if card is None:
-        steps += [*_columns(outline, dialect), ("margin", {"_margin": _margin(outline)})]
-        results = {"pd": f"1 / (1 + EXP(-({_log_odds(outline.model.calibrator)})))"}
+    model, steps = outline.model, list(_reading(outline.inputs, dialect))
+    if model.scorecard is None:
+        steps += [*_columns(outline, dialect), ("margin", {_MARGIN: _margin(outline)})]
+        steps.append(("pd", {_PD: f"1 / (1 + EXP(-({_log_odds(model.calibrator)})))"}))
+        results, approved = {"pd": _PD}, f"{_PD} <= {model.cutoff or 0:.16e}"
     else:
-        more, results = _scorecard(outline, card, dialect)
+        more, results = _scorecard(outline, model.scorecard, dialect)
         steps += more
-    return dialect.select(table, [(title, step) for title, step in steps if step], results)
+        approved = f"{_POINTS} >= {outline.fewest_points()}"
+    results["decision"] = _case([(approved, dialect.text(APPROVE))], dialect.text(DECLINE))
+    return dialect.select(
+        table,
+        [(title, step) for title, step in steps if step],
+        {name: results[name] for name in outline.results},
+    )
 
 
 def _reading(inputs: Sequence[Input], dialect: Dialect) -> Iterator[tuple[str, Step]]:
-    """Each number, and each label as lower-case text. A blank is NULL."""
+    """Each number, with NULL for a blank; and each label, in lower case unless it is spelled as the model knows it."""
     steps: dict[int, Step] = defaultdict(dict)
     for one in inputs:
         if one.feature.levels is None:
-            expression = dialect.number(one.header)
+            expression = dialect.number(one.header, one.words(), one.feature.stored_as == "decimal")
             for blank in one.blanks:
                 expression = f"NULLIF({expression}, {_number(blank)})"
             steps[0][one.name] = expression
             continue
-        expression, stage = dialect.label(one.header), 0
+        text, stage = f"{one.name}_text", 1
+        steps[0][text] = dialect.label(one.header)
+        # The word None is a blank, though none may be a label.
+        expression = f"NULLIF(TRIM({text}), 'None')" if "none" in one.folded else f"TRIM({text})"
         for count, (letter, lower) in enumerate(one.foldings().items(), 1):
             expression = f"REPLACE({expression}, {dialect.text(letter)}, {dialect.text(lower)})"
             if count % _NESTED_CALLS == 0:
                 steps[stage][f"{one.name}_{stage}"] = expression
                 expression, stage = f"{one.name}_{stage}", stage + 1
-        steps[stage][one.name] = f"LOWER({expression})"
+        known = [(_is_among(text, one.exact, dialect), text)] if one.exact else []
+        steps[stage][one.name] = _case(known, f"LOWER({expression})")
     for stage in sorted(steps):
         yield f"inputs{stage or ''}", steps[stage]
 
 
-def _is_one_of(one: Input, labels: Sequence[str], dialect: Dialect) -> str:
-    """Whether a label is one of these spellings. Leading zeros of a whole number do not count."""
-    whole = [label.lstrip("0") for label in labels if label.removesuffix(".0").isdecimal()]
-    others = [label for label in labels if not label.removesuffix(".0").isdecimal()]
-    tests = [f"{one.name} IN ({', '.join(map(dialect.text, others))})"] if others else []
-    if whole:
-        tests.append(f"LTRIM(NULLIF({one.name}, ''), '0') IN ({', '.join(map(dialect.text, whole))})")
-    return " OR ".join(tests)
+def _is_among(text: str, cells: Iterable[str], dialect: Dialect) -> str:
+    return f"{text} IN ({', '.join(map(dialect.text, cells))})"
 
 
-def _label_groups(one: Input, group_of: Sequence[int], dialect: Dialect) -> dict[int, str]:
-    """The condition for each group of a category's positions."""
-    groups: dict[int, list[str]] = defaultdict(list)
-    for label, position in one.spellings().items():
-        groups[group_of[position]].append(label)
-    return {group: _is_one_of(one, labels, dialect) for group, labels in sorted(groups.items())}
+def _label_groups(one: Input, group_of: Sequence[int], dialect: Dialect) -> list[tuple[int, str]]:
+    """The conditions for each group of a category's positions. Leading zeros of a whole number do not count."""
+    spellings: dict[int, list[str]] = defaultdict(list)
+    for cell, position in (one.folded | one.exact).items():
+        spellings[group_of[position]].append(cell)
+    tests, last = [], []
+    for group, cells in sorted(spellings.items()):
+        tests.append((group, _is_among(one.name, cells, dialect)))
+        if whole := {cell.lstrip("0") for cell in cells if re.fullmatch(r"[0-9]+(\.0)?", cell)}:
+            last.append((group, _is_among(f"LTRIM(NULLIF({one.name}, ''), '0')", sorted(whole), dialect)))
+    return tests + last
+
+
+def _is_code(one: Input, *codes: float) -> str:
+    return f"{one.name} IN ({', '.join(_number(value) for code in codes for value in one.equal_to(code))})"
 
 
 def _columns(outline: Outline, dialect: Dialect) -> Iterator[tuple[str, Step]]:
@@ -74,13 +92,13 @@ def _columns(outline: Outline, dialect: Dialect) -> Iterator[tuple[str, Step]]:
         if one.feature.levels is not None:
             groups = _label_groups(one, range(len(one.feature.levels)), dialect)
             positions[_read(one)] = _case(
-                ((test, str(position)) for position, test in groups.items()), "CAST(NULL AS INT)"
+                ((test, str(position)) for position, test in groups), "CAST(NULL AS INT)"
             )
         value = _read(one) if one.stand_in is None else f"COALESCE({_read(one)}, {_number(one.stand_in)})"
         if one.codes:
-            codes = [(f"{one.name} = {_number(code)}", str(at)) for at, code in enumerate(one.codes, 1)]
+            codes = [(_is_code(one, code), str(at)) for at, code in enumerate(one.codes, 1)]
             values[f"{one.name}_code"] = _case(codes, "0")
-            value = _case([(f"{one.name} IN ({', '.join(map(_number, one.codes))})", "NULL")], value)
+            value = _case([(_is_code(one, *one.codes), "NULL")], value)
         values[f"{one.name}_value"] = value
     yield "positions", positions
     yield "columns", values
@@ -116,7 +134,7 @@ def _leaves(tree: Tree, columns: Sequence[str]) -> tuple[list[tuple[str, str]], 
             yield from paths(node.met, (*met, _test(node.test, columns[node.test.column])))
             yield from paths(node.otherwise, met)
         else:
-            yield " AND ".join(met), f"{node:.10e}"
+            yield " AND ".join(met), f"{node:.16e}"
 
     *whens, (_, otherwise) = paths(tree, ())
     return whens, otherwise
@@ -148,8 +166,10 @@ def _as_float32(x: str) -> str:
 
 def _log_odds(calibrator: Calibrator) -> str:
     knots = calibrator.knots
-    lines = [_line("_margin", knots, calibrator.log_odds, piece) for piece in range(len(knots) - 1)]
-    return _case(zip((f"_margin <= {_number(knot)}" for knot in knots[1:-1]), lines, strict=False), lines[-1])
+    lines = [_line(_MARGIN, knots, calibrator.log_odds, piece) for piece in range(len(knots) - 1)]
+    return _case(
+        zip((f"{_MARGIN} <= {_number(knot)}" for knot in knots[1:-1]), lines, strict=False), lines[-1]
+    )
 
 
 def _scorecard(outline: Outline, card: Scorecard, dialect: Dialect) -> tuple[list[tuple[str, Step]], Step]:
@@ -170,32 +190,29 @@ def _scorecard(outline: Outline, card: Scorecard, dialect: Dialect) -> tuple[lis
     size, keys, named = 10 ** len(str(len(reasons.groups))), Step(), []
     for place, (title, group) in enumerate(zip(reasons.titles, reasons.groups, strict=True), 1):
         lost = " + ".join(f"{max(card.terms[at].values)} - {outline.inputs[at].name}_points" for at in group)
-        keys[f"_lost{place}"] = f"({lost}) * {size} + {size - place}"
+        keys[f"{PREFIX}lost{place}"] = f"({lost}) * {size} + {size - place}"
         named.append(f"{outline.inputs[group[0]].name}_reason" if len(group) == 1 else dialect.text(title))
-    steps_ = [("points", points), ("bins", texts), ("total", {"_points": " + ".join(points)} | keys)]
+    steps_ = [("points", points), ("bins", texts), ("total", {_POINTS: " + ".join(points)} | keys)]
     scale = card.scale
-    doublings = f"(_points - {_number(scale.base_score)}) / {scale.points_to_double:.12e}"
-    results = {"pd": f"1 / (1 + {_number(scale.base_odds)} * POWER(2, {doublings}))", "points": "_points"}
+    doublings = f"({_POINTS} - {_number(scale.base_score)}) / {scale.points_to_double:.12e}"
+    results = {"pd": f"1 / (1 + {_number(scale.base_odds)} * POWER(2, {doublings}))", "points": _POINTS}
     for rank in range(1, REASONS + 1):
-        left = [
-            key if rank == 1 else f"CASE WHEN {key} < _worst{rank - 1} THEN {key} ELSE 0 END" for key in keys
-        ]
-        steps_.append(
-            (f"worst{rank}", {f"_worst{rank}": dialect.greatest([*left, "0", "0"][: max(2, len(left))])})
-        )
+        worst, before = f"{PREFIX}worst{rank}", f"{PREFIX}worst{rank - 1}"
+        left = [key if rank == 1 else f"CASE WHEN {key} < {before} THEN {key} ELSE 0 END" for key in keys]
+        steps_.append((f"worst{rank}", {worst: dialect.greatest([*left, "0", "0"][: max(2, len(left))])}))
         whens = "".join(f" WHEN {key} THEN {text}" for key, text in zip(keys, named, strict=True))
-        chosen = f"CASE _worst{rank}{whens} END" if keys else "CAST(NULL AS TEXT)"
-        results[f"reason_{rank}"] = f"CASE WHEN _worst{rank} >= {size} THEN {chosen} END"
+        chosen = f"CASE {worst}{whens} END" if keys else "CAST(NULL AS TEXT)"
+        results[f"reason_{rank}"] = f"CASE WHEN {worst} >= {size} THEN {chosen} END"
     return steps_, results
 
 
 def _bins(one: Input, steps: Steps, dialect: Dialect) -> tuple[list[tuple[int, str]], int]:
     """Each bin with its condition, in the order to test them; and the bin of whatever is left."""
     if steps.level_bins is not None:
-        return list(_label_groups(one, steps.level_bins, dialect).items()), steps.ordered
+        return _label_groups(one, steps.level_bins, dialect), steps.ordered
     tests = [(steps.ordered, f"{one.name} IS NULL")]
-    tests += [(at, f"{one.name} = {_number(code)}") for at, code in enumerate(one.codes, steps.ordered + 1)]
-    tests += [(at, f"{one.name} < {_number(edge)}") for at, edge in enumerate(steps.edges)]
+    tests += [(at, _is_code(one, code)) for at, code in enumerate(one.codes, steps.ordered + 1)]
+    tests += [(at, f"{one.name} < {_number(one.lowest_from(edge))}") for at, edge in enumerate(steps.edges)]
     return tests, steps.ordered - 1
 
 

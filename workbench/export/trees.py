@@ -84,6 +84,11 @@ def tests_in(tree: Tree) -> Iterator[Test]:
         yield from tests_in(tree.otherwise)
 
 
+def last_double_below(edge: float) -> float:
+    """The largest double that is below an edge once both are rounded to float32."""
+    return _last_double_of(_float32_at_most(float(np.float32(edge)), strictly=True))
+
+
 def _oriented(goes_left: Test, left: Tree, right: Tree, blank_goes_left: bool) -> Branch:
     """Put the side that a missing value takes last."""
     if blank_goes_left:

@@ -1,28 +1,27 @@
-"""Writing an export and its test rows, once the export has been tried on them."""
+"""Writing an export and its test rows, once the export has been tried."""
 
-import io
-import sqlite3
-from contextlib import closing
-from importlib.util import find_spec
+import tempfile
 from pathlib import Path
 from typing import Any, NamedTuple
 
-import numpy as np
-import pyarrow as pa
-import pyarrow.csv
-
-from ..errors import WorkbenchError
+from ..config.settings import FileFormat
+from ..errors import WorkbenchError, counted, listing
+from ..scoring.encoder import Dialect as FileDialect
 from ..scoring.files import replacing
 from ..scoring.model import Model
+from ..scoring.stored import require_outside_models
+from ..store.files import remove_abandoned_drafts, require_apart
 from ..store.folder import disk_errors
+from ..tables.source import source_for
 from ..tables.spreadsheets import for_spreadsheets
+from .checking import Rows, as_csv, engine_for, require_same_results
 from .dialects import Dialect
-from .examples import example_rows, expected_results
+from .examples import example_rows
 from .outline import Outline
 from .pmml import to_pmml
 from .sql import to_sql
 
-TOLERANCE = 1e-6
+_ENGINES = {"sqlite": "SQLite", "duckdb": "DuckDB"}
 
 
 class Export(NamedTuple):
@@ -32,73 +31,84 @@ class Export(NamedTuple):
     test_rows: Path
     """A CSV of made-up rows, with the results that they must get in columns that start with expected_."""
     checked: str
-    """A sentence on how the export was tried."""
+    """Sentences on how the export was tried."""
 
 
-def export_model(model: Model, path: Path, dialect: str | None, table: str | None) -> Export:
+def export_model(model: Model, path: Path, dialect: str | None, table: str | None, check: Any) -> Export:
     """Write the model as SQL or PMML. `Model.export` describes the arguments."""
     suffix = path.suffix.lower()
     if suffix not in (".sql", ".pmml") or path.is_dir():
         raise WorkbenchError(f"-o: cannot write {path.name}. Give a file that ends in .sql or .pmml.")
-    if suffix == ".pmml" and (dialect or table):
-        raise WorkbenchError("--dialect and --table would do nothing in PMML. Remove them.")
-    outline, table = Outline(model), table or "applicants"
-    rows = example_rows(outline)
-    expected = expected_results(outline, rows)
+    if suffix == ".pmml" and (dialect or table or check is not None):
+        raise WorkbenchError("--dialect, --table and --check would do nothing in PMML. Remove them.")
+    test_rows = path.with_name(f"{path.stem}.test-rows.csv")
+    require_outside_models(path)
+    require_apart(test_rows, check)
+    outline = Outline(model)
+    if clashes := outline.clashes(one.header for one in outline.every_input):
+        raise WorkbenchError(
+            f"A feature is called {clashes[0]!r}, a name that the export needs. Rename it, and train again."
+        )
+    made_up = Rows.of(
+        outline, example_rows(outline), FileDialect(".", declared=True), "its made-up test rows"
+    )
     if suffix == ".pmml":
         text, checked = to_pmml(outline), "No PMML engine was run. Score the test rows in yours."
     else:
         chosen = Dialect(dialect or "postgres")
-        text, checked = to_sql(outline, chosen, table), _tried(outline, chosen, rows, expected)
+        text = to_sql(outline, chosen, table or "applicants")
+        checked = _tried(outline, chosen, made_up, None if check is None else _users_rows(outline, check))
 
-    for name, column in expected.items():
+    rows = made_up.cells
+    for name, column in zip(outline.results, made_up.expected.columns, strict=True):
         rows = rows.append_column(f"expected_{name}", column)
-    pyarrow.csv.write_csv(for_spreadsheets(rows), listed := io.BytesIO())
-    test_rows = path.with_name(f"{path.stem}.test-rows.csv")
-    with disk_errors(path):
-        path.parent.mkdir(parents=True, exist_ok=True)
-        for file, content in ((test_rows, listed.getvalue()), (path, text.encode())):
-            with replacing(file) as draft:
-                draft.write_bytes(content)
+    if _write_pair(path, text.encode(), test_rows, as_csv(for_spreadsheets(rows))):
+        checked += " An earlier export to this place had been cut short, and both files are now new."
     return Export(path, test_rows, checked)
 
 
-def _tried(outline: Outline, dialect: Dialect, rows: Any, expected: dict[str, Any]) -> str:
-    """Run the SQL on the rows, in its own engine if that needs no server. It raises `WorkbenchError` if it errs."""
-    engine = "duckdb" if dialect.name == "duckdb" and find_spec("duckdb") else "sqlite"
-    statement = to_sql(outline, Dialect(engine), "test_rows")
-    given = list(zip(*(_in_duckdb if engine == "duckdb" else _in_sqlite)(statement, rows), strict=True))
-    for (name, wanted), found in zip(expected.items(), given[rows.num_columns :], strict=True):
-        if name == "pd":
-            agrees = np.abs(np.array(found, float) - wanted.to_numpy()).max() <= TOLERANCE
-        else:
-            agrees = list(found) == wanted.to_pylist()
-        if not agrees:
-            raise WorkbenchError(
-                f"The SQL gives another {name} than the model does on its test rows, so nothing was written. Score "
-                "with `workbench predict`, or export another arm."
-            )
-    tried = "It gave" if engine == dialect.name else f"The same steps, written for {engine}, gave"
-    return f"The dialect is {dialect.name}. {tried} the expected results on all {rows.num_rows:,} test rows."
+def _users_rows(outline: Outline, data: Any) -> Rows:
+    source = source_for(outline.model.features, data, FileFormat.of())
+    try:
+        file = Path(data).expanduser() if isinstance(data, str | Path) else None
+        return Rows.of(outline, source.read(), source.dialect, source.title, file)
+    except WorkbenchError as error:
+        raise WorkbenchError(f"--check: {error}") from None
 
 
-def _in_sqlite(statement: str, rows: Any) -> list[Any]:
-    names = ", ".join(map(Dialect("sqlite").identifier, rows.column_names))
-    with closing(sqlite3.connect(":memory:")) as db:
-        db.execute(f"CREATE TABLE test_rows ({names})")
-        cells = zip(*(column.to_pylist() for column in rows.columns), strict=True)
-        db.executemany(f"INSERT INTO test_rows VALUES ({', '.join('?' * rows.num_columns)})", cells)
-        try:
-            return db.execute(statement).fetchall()
-        except sqlite3.OperationalError as error:
-            raise WorkbenchError(
-                f"The SQL could not be tried, so nothing was written. SQLite says: {error}. Train with "
-                "--max-features, or export as PMML."
-            ) from None
+def _tried(outline: Outline, dialect: Dialect, made_up: Rows, users: Rows | None) -> str:
+    """Run the SQL, and say what was run."""
+    # The user's own rows show what the table has now. Without them, it is taken to have training's columns.
+    if clashes := outline.clashes(users.cells.column_names if users else outline.model.card.roles.reserved):
+        raise WorkbenchError(
+            f"{users.title if users else 'The training table'} has the column {listing(clashes)}, and the SQL gives "
+            "one of that name too, so a query could read the wrong one. Rename it in the table to be scored, and "
+            "give some rows of that table to --check."
+        )
+    engine = engine_for(dialect)
+    with tempfile.TemporaryDirectory() as folder:
+        (file := Path(folder, "rows.csv")).write_bytes(as_csv(made_up.cells))
+        require_same_results(outline, engine, made_up._replace(file=file))
+    rows = f"{made_up.cells.num_rows:,} made-up rows"
+    if users is not None:
+        require_same_results(outline, engine, users)
+        rows += f" and the {counted(users.cells.num_rows, 'row')} of {users.title}"
+    ran = f"In {_ENGINES[engine]}, the SQL gave the model's results on {rows}."
+    if engine != dialect.name:
+        ran = (
+            f"The same steps, written for {_ENGINES[engine]}, gave the model's results on {rows}. The SQL for "
+            f"{dialect.name} was not run, so score the test rows with it."
+        )
+    return ran if users else f"{ran} No row of yours was tried; --check does that."
 
 
-def _in_duckdb(statement: str, rows: pa.Table) -> list[Any]:
-    import duckdb
-
-    with duckdb.connect() as db:
-        return db.register("test_rows", rows).execute(statement).fetchall()
+def _write_pair(path: Path, export: bytes, test_rows: Path, rows: bytes) -> bool:
+    """An export never stands beside another's test rows. Returns whether an earlier writing was cut short."""
+    with disk_errors(path):
+        path.parent.mkdir(parents=True, exist_ok=True)
+        cut_short = remove_abandoned_drafts(path) | remove_abandoned_drafts(test_rows)
+        with replacing(test_rows) as rows_draft, replacing(path) as draft:
+            rows_draft.write_bytes(rows)
+            draft.write_bytes(export)
+            test_rows.unlink(missing_ok=True)
+    return cut_short
