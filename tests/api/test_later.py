@@ -33,7 +33,7 @@ def test_a_backtest_compares_with_a_model_a_pd_or_a_score(finished, tmp_path):
         )
         assert ("log_loss" in found.summary["differences"]) == (name != "score")
         assert "Swap set" in found.report.read_text("utf-8")
-    with pytest.raises(WorkbenchError, match="--against: there is no column 'old'"):
+    with pytest.raises(WorkbenchError, match="against: there is no column 'old'"):
         backtest(model, frame, target="bad", against="old", out=tmp_path)
 
 

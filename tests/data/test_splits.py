@@ -71,7 +71,7 @@ def test_each_split_reaches_a_report(kind, tmp_path):
     source = FRAME[1800:] if kind == "test file" else FRAME
     assert (source.bad.to_numpy()[scores.row] == scores.y).all()
     assert (source.exposure.to_numpy()[scores.row] == scores.weight).all()
-    assert ("rows by period" in report) == ("time" in KINDS[kind]) == ("Not out of time" not in report)
+    assert ("rows by period" in report) == ("time" in KINDS[kind]) == ("not out of time" not in report)
     assert " nan" not in report.lower()
 
 

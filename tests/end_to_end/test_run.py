@@ -91,7 +91,7 @@ def test_another_seed_or_feature_list_is_another_look_at_the_same_data_set(table
 )
 def test_changed_data_or_settings_are_refused(table, copy, change, named):
     before = (copy / "loans" / "results.db").read_bytes()
-    with pytest.raises(WorkbenchError, match=f"{named}.*--name"):
+    with pytest.raises(WorkbenchError, match=f"{named}.*name="):
         run(table, **SETTINGS | change, out=copy)
     assert (copy / "loans" / "results.db").read_bytes() == before
 

@@ -59,7 +59,7 @@ def test_a_column_in_another_unit_is_refused_even_within_its_range(factor):
     plain = [Feature(name) for name in ("income", "contacted")]
     feed = FeedCheck(
         [
-            replace(one, profile=profile_of(one, own, own > 0))
+            replace(one, profile=profile_of(one, own, own > 0, None))
             for one, own in zip(plain, matrix.T, strict=True)
         ]
     )

@@ -35,7 +35,7 @@ def test_format_1_opens_and_scores_and_trains_further_only_under_a_new_name(tmp_
     )
     short = {"target": "bad", "inner_folds": 2, "boosting": {"max_rounds": 20}, "booster": booster}
     for given in (short | {"name": booster}, stored.summary["settings"] | {"data": None, "trials": 5}):
-        with pytest.raises(WorkbenchError, match=r"begun by version 0\.1\.0.*use a new --name"):
+        with pytest.raises(WorkbenchError, match=r"begun by version 0\.1\.0.*use a new name="):
             run(loans, **given, jobs=1, out=tmp_path)
     with pytest.raises(WorkbenchError, match="no arm 'best'"):
         rebuild(tmp_path / booster, ship="best")
