@@ -4,9 +4,11 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from ..arrays import Array
+from ..config.settings import judge_named
 from ..errors import WorkbenchError
 from ..metrics.inputs import checked
 from ..metrics.intervals import Interval
+from .judges import judge_of
 from .measuring import Measurer
 from .sample import Sample, Score
 
@@ -17,8 +19,10 @@ def compare(
     against: ArrayLike,
     sample_weight: ArrayLike | None = None,
     group: ArrayLike | None = None,
+    *,
+    judge: str = "ks",
 ) -> Interval:
-    """ΔKS between two risk scores of the same loans, as an experiment's report measures it.
+    """The gain of one risk score over another on the same loans, as an experiment's report measures it.
 
     Args:
         y: outcomes, 0 for good and 1 for bad.
@@ -26,16 +30,20 @@ def compare(
             score in which higher is safer.
         sample_weight: a sampling weight for each row.
         group: each row's borrower, if a borrower may have several rows.
+        judge: "ks", which is smoothed; "auc"; "capture@0.1", the share of the bad loans among the riskiest 10%; or
+            "bad_rate@0.7", the bad rate among the safest 70%.
 
     Returns:
-        The smoothed KS of `score` minus that of `against`: `estimate`, and `low` and `high` of its 95% interval.
+        How much better `score` is than `against`: `estimate`, and `low` and `high` of its 95% interval.
     """
+    if (aim := judge_of(judge_named(judge))).name == "profit":
+        raise WorkbenchError("Profit needs prices and cut-offs. Give judge='profit' to run() instead.")
     bad, first, weight = checked(y, score, sample_weight)
     second = checked(y, against, None)[1]
     sample = Sample(y=bad, weight=weight, borrower=None if group is None else _numbered(group, len(bad)))
     if not sample.rarer_class:
-        raise WorkbenchError("KS needs both good and bad rows, and only one class is present.")
-    return Measurer(sample).difference(Score(first), Score(second))
+        raise WorkbenchError("A comparison needs both good and bad rows, and only one class is present.")
+    return aim.gain(Measurer(sample).difference(Score(first), Score(second), aim.metric(sample)))
 
 
 def _numbered(group: ArrayLike, rows: int) -> Array:

@@ -1,15 +1,16 @@
 """Every metric of a score, and every paired difference between two."""
 
+from collections.abc import Sequence
 from weakref import WeakKeyDictionary
 
 from scipy.special import expit
 
 from ..arrays import Array
 from ..metrics.calibration import binned, calibration_error
-from ..metrics.intervals import Estimate, Interval
+from ..metrics.intervals import Estimate, Interval, averaged
 from .metric import Metric
 from .registry import METRICS, of_kind
-from .sample import Sample, Score
+from .sample import Repeated, Sample, Score
 
 
 class Measurer:
@@ -17,7 +18,7 @@ class Measurer:
 
     def __init__(self, sample: Sample) -> None:
         self.sample = sample
-        self._known: WeakKeyDictionary[Score, dict[Metric, Estimate]] = WeakKeyDictionary()
+        self._known: WeakKeyDictionary[Score | Repeated, dict[Metric, Estimate]] = WeakKeyDictionary()
 
     def figures(self, score: Score) -> dict[str, float]:
         """Each metric that applies, with its 95% interval under NAME_low and NAME_high.
@@ -40,32 +41,35 @@ class Measurer:
             figures |= probability_figures(sample, expit(score.margin), "raw_")
         return figures
 
-    def interval(self, score: Score, metric: Metric) -> Interval:
+    def interval(self, score: Score | Repeated, metric: Metric) -> Interval:
         """One metric of a score, with its 95% interval."""
         return self.sample.interval(self._estimate(metric, score))
 
-    def difference(self, score: Score, other: Score, metric: Metric = METRICS["ks"]) -> Interval:
+    def difference(
+        self, score: Score | Repeated, other: Score | Repeated, metric: Metric = METRICS["ks"]
+    ) -> Interval:
         """One score's metric minus another's, with its 95% interval."""
         metric = metric.smoothed or metric
         return metric.difference(self.sample, self._estimate(metric, score), self._estimate(metric, other))
 
-    def differences(self, score: Score, other: Score) -> dict[str, Interval]:
+    def differences(self, score: Score | Repeated, other: Score | Repeated) -> dict[str, Interval]:
         """The same for each metric that both scores have."""
         return {
             name: self.difference(score, other, metric)
             for name, metric in METRICS.items()
-            if metric.compared and metric.applies_to(score) and metric.applies_to(other)
+            if metric.compared and all(metric.applies_to(_each(one)[0]) for one in (score, other))
         }
 
-    def _estimate(self, metric: Metric, score: Score) -> Estimate:
-        if (
-            metric.smoothed or not metric.compared
-        ):  # It will not be wanted again, and has a number for each row.
-            return metric.estimate(self.sample, score)
-        known = self._known.setdefault(score, {})
+    def _estimate(self, metric: Metric, score: Score | Repeated) -> Estimate:
+        # One that will not be wanted again is not kept, as it has a number for each row.
+        known = self._known.setdefault(score, {}) if metric.compared and not metric.smoothed else {}
         if metric not in known:
-            known[metric] = metric.estimate(self.sample, score)
+            known[metric] = averaged([metric.estimate(self.sample, one) for one in _each(score)])
         return known[metric]
+
+
+def _each(score: Score | Repeated) -> Sequence[Score]:
+    return score.scores if isinstance(score, Repeated) else [score]
 
 
 def probability_figures(sample: Sample, pd: Array, prefix: str = "") -> dict[str, float]:

@@ -16,8 +16,16 @@ from .sample import Population, Sample, Score
 APPROVAL_RATES = (0.3, 0.5, 0.6, 0.7, 0.8, 0.9)
 
 
+class _OfApprovals(Metric):
+    """A figure that two scores differ in only through the rows that they swap."""
+
+    def difference(self, sample: Sample, one: Estimate, other: Estimate) -> Interval:
+        assert isinstance(one, Approved) and isinstance(other, Approved)
+        return sample.interval(one.minus(other), swap_error(one, other, sample.weight))
+
+
 @dataclass(eq=False)
-class AmongApproved(Metric):
+class AmongApproved(_OfApprovals):
     """The mean over all applicants of a value that counts only where the loan is approved, such as its profit."""
 
     values: Array
@@ -30,9 +38,19 @@ class AmongApproved(Metric):
         mean = mean_of(self.values * score.approved, sample.weight)
         return Approved(mean.value, mean.influence, score.approved.astype(float), 0.0)
 
-    def difference(self, sample: Sample, one: Estimate, other: Estimate) -> Interval:
-        assert isinstance(one, Approved) and isinstance(other, Approved)
-        return sample.interval(one.minus(other), swap_error(one, other, sample.weight))
+
+@dataclass(eq=False)
+class Capture(_OfApprovals):
+    """The share of all the bad loans that are among the riskiest `share` of the loans."""
+
+    share: float
+
+    def estimate(self, sample: Sample, score: Score) -> Approved:
+        missed = approved_mean(sample.y.astype(float), score.ranking, 1 - self.share, sample.weight)
+        bad = mean_of(sample.y, sample.weight)
+        ratio = missed.value / bad.value
+        influence = (ratio * bad.influence - missed.influence) / bad.value
+        return Approved(1 - ratio, influence, missed.part, missed.spread / bad.value**2)
 
 
 class Policy(NamedTuple):

@@ -1,6 +1,6 @@
 """The loans that are judged, and a score of them."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any, Self
@@ -145,3 +145,10 @@ class Score:
     def with_cutoff(self, cutoff: Array | float | None) -> "Score":
         """The same score under another cut-off."""
         return replace(self, cutoff=cutoff)
+
+
+@dataclass(frozen=True, eq=False)
+class Repeated:
+    """One recipe's scores of the same rows, from several trainings. Its figures are their means."""
+
+    scores: Sequence[Score]

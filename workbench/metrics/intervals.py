@@ -1,6 +1,8 @@
 """95% intervals, from each row's part in an estimate's error."""
 
-from dataclasses import dataclass
+from collections.abc import Sequence
+from dataclasses import dataclass, fields
+from typing import Any, TypeVar
 
 import numpy as np
 from scipy.special import stdtrit
@@ -22,6 +24,9 @@ class Interval:
         """Half the distance from `low` to `high`."""
         return (self.high - self.low) / 2
 
+    def __neg__(self) -> "Interval":
+        return Interval(-self.estimate, -self.high, -self.low, self.standard_error)
+
 
 @dataclass(frozen=True)
 class Estimate:
@@ -33,6 +38,19 @@ class Estimate:
     def minus(self, other: "Estimate") -> "Estimate":
         """The paired difference from another statistic of the same rows."""
         return Estimate(self.value - other.value, self.influence - other.influence)
+
+
+AnEstimate = TypeVar("AnEstimate", bound=Estimate)
+
+
+def averaged(estimates: Sequence[AnEstimate]) -> AnEstimate:
+    """The mean of several estimates from the same rows. A row's influence is then its mean influence."""
+    first = estimates[0]
+    if len(estimates) == 1:
+        return first
+    names = [field.name for field in fields(first)]
+    means: list[Any] = [sum(getattr(one, name) for one in estimates) / len(estimates) for name in names]
+    return type(first)(*means)
 
 
 def mean_of(values: Array, weight: Array | None) -> Estimate:
