@@ -6,8 +6,8 @@ from typing import Any
 
 import pandas as pd
 
-from workbench.config.settings import Experiment
 from workbench.decision.verdicts import verdict_of, what_would_settle
+from workbench.evaluation.judges import judge_of
 from workbench.evaluation.measuring import Measurer
 from workbench.metrics.intervals import Interval
 
@@ -26,7 +26,7 @@ from .replications import (
     with_more_rows,
 )
 
-MIN_GAIN = Experiment.model_fields["min_gain"].default
+MIN_GAIN = judge_of("ks").usual_gain
 WHOLE_RUNS, LARGER_RUNS = 20, 5
 
 

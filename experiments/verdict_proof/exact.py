@@ -17,6 +17,7 @@ from workbench.evaluation.ranking import SmoothedKS
 from workbench.evaluation.sample import Sample, Score
 from workbench.experiment.workspace import Workspace
 from workbench.learners.base import Recipe
+from workbench.learners.criterion import Criterion
 from workbench.learners.finishing import OutOfFold, finish
 from workbench.learners.prepared import Preparer
 from workbench.learners.registry import LEARNERS
@@ -71,7 +72,7 @@ def _scores(workspace: Workspace, drawn: Dataset, learner: str, loss: Any, seed:
     rows, boosting = np.arange(len(drawn.y)), workspace.experiment.boosting
     folds, recipe = inner_folds(drawn, rows, 3, seed), Recipe(boosting, loss)
     prepare = Preparer(drawn, drawn.features_learnt_on(rows), LEARNERS[learner], recipe, seed)
-    trained = require_usable(train(prepare, [SplitToTrain(folds)], recipe, "auc")[0])
+    trained = require_usable(train(prepare, [SplitToTrain(folds)], recipe, Criterion("auc", "AUC"))[0])
     model = finish(prepare, folds, recipe, trained, OutOfFold.of(prepare, folds, trained)).model
     return model.margin_of(workspace.dataset.encoded(np.arange(len(workspace.dataset.y)), model.features), 1)
 

@@ -11,6 +11,7 @@ from scipy.special import expit
 from workbench import KSFocusedLoss
 from workbench.experiment.prepare import prepare as _prepare
 from workbench.learners.base import Recipe
+from workbench.learners.criterion import Criterion
 from workbench.learners.encoding import encode_by_rate
 from workbench.learners.finishing import OutOfFold, finish
 from workbench.learners.training import SplitToTrain, require_usable, train
@@ -21,6 +22,8 @@ from ..support import BOOSTERS, QUICK, trained
 PLAIN = KSFocusedLoss(**KSFocusedLoss.plain_bce)
 FIXED = {"max_rounds": 40, "patience": 0}
 
+AUC = Criterion("auc", "AUC")
+
 
 def prepare(frame, **settings):
     return _prepare(frame, holdout=0.25, **settings)
@@ -28,7 +31,7 @@ def prepare(frame, **settings):
 
 def fit(workspace, loss):
     preparer, recipe = workspace.preparer(workspace.arms[0]), Recipe(workspace.experiment.boosting, loss)
-    return require_usable(train(preparer, [SplitToTrain(workspace.splits[0].folds)], recipe, "auc")[0])
+    return require_usable(train(preparer, [SplitToTrain(workspace.splits[0].folds)], recipe, AUC)[0])
 
 
 def model_of(workspace, loss, refit=False):
@@ -90,10 +93,10 @@ def test_shared_fits_give_each_split_what_it_would_get_alone(table):
     recipe = Recipe(workspace.experiment.boosting, KSFocusedLoss())
     requests = [SplitToTrain(split.folds) for split in workspace.splits]
     assert len({fold.fit for request in requests for fold in request.folds}) == 10
-    together = train(preparer, requests, recipe, "auc")
+    together = train(preparer, requests, recipe, AUC)
     assert len({result.best.rounds for result in together}) > 1
     for request, result in zip(requests, together, strict=True):
-        (alone,) = train(preparer, [request], recipe, "auc")
+        (alone,) = train(preparer, [request], recipe, AUC)
         assert (alone.history, alone.members) == (result.history, result.members)
 
 

@@ -26,6 +26,7 @@ from ..data.splits import Fit, Fold, inner_folds
 from ..data.target import usual_bad
 from ..errors import WorkbenchError, in_python_terms
 from ..learners.base import Recipe, TrainingFailure
+from ..learners.criterion import Criterion
 from ..learners.describing import sketch_for, with_development_rows
 from ..learners.finishing import OutOfFold, finish, with_neutral_blanks
 from ..learners.prepared import Preparer
@@ -148,7 +149,7 @@ class KSFocusedClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
             boosting = boosting.model_copy(update={"min_data_in_leaf": 1, "min_child_weight": 1e-3})
         recipe = Recipe(boosting, loss, options=learner.Options.of(), constraints=learner.constraints)
         prepare = Preparer(dataset, dataset.features_learnt_on(rows), learner, recipe, settings.seed)
-        (trained,) = train(prepare, [SplitToTrain(folds)], recipe, settings.metric)
+        (trained,) = train(prepare, [SplitToTrain(folds)], recipe, Criterion.of(settings))
         if enough or isinstance(trained, TrainingFailure):
             trained = require_usable(trained)
         refit = rows if any(recipe.constraints) else None

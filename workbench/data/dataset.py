@@ -134,7 +134,8 @@ class Dataset:
         """What training needs of these rows, under new weights."""
         time = self.time and self.time._replace(values=self.time.values[rows])
         roles = {"group": take(self.group, rows), "time": time, "knows_borrowers": self.knows_borrowers}
-        return Dataset(self.matrix[rows], self.features, self.y[rows], weight, **roles)  # type: ignore[arg-type]
+        prices = {role: price._replace(values=price.values[rows]) for role, price in self.prices.items()}
+        return Dataset(self.matrix[rows], self.features, self.y[rows], weight, prices=prices, **roles)  # type: ignore[arg-type]
 
     def decoded(self, rows: slice = slice(None)) -> Array:
         """These rows, with each special code's own value in place of its marker."""

@@ -24,6 +24,7 @@ _FIRST_WINDOW = 0.4  # The share of the earliest rows that rolling folds only ev
 _FEWEST_INNER, _FEWEST_HELD_OUT = 2, 5
 _BORROWERS_SET_ASIDE = 1 / 3
 _DRAWS_APART = 100  # The most inner folds that a split can have.
+_REPEATS_APART = 200 * _DRAWS_APART
 
 
 @dataclass(frozen=True, eq=False)
@@ -90,24 +91,29 @@ def with_split_settings(experiment: Experiment, dataset: Dataset) -> Experiment:
     return experiment.model_copy(update={"outer_folds": outer, "holdout": holdout, "inner_folds": inner})
 
 
-def make_splits(dataset: Dataset, experiment: Experiment) -> list[Split]:
-    """The splits that `with_split_settings` has chosen. The last one's models are shipped.
+def make_splits(dataset: Dataset, experiment: Experiment, repeat: int = 1) -> list[Split]:
+    """The splits that `with_split_settings` has chosen. In the first repeat, the last one's models are shipped.
 
     Each outer fold's fits have draws of their own, so that the luck of the draw shows between the folds and widens the
-    interval.
+    interval. A later repeat tests the same rows with other draws, and with other folds where those are dealt by lot.
     """
+    asked = experiment
+    experiment = asked.model_copy(update={"seed": asked.seed + (repeat - 1) * 2**31})
     assert experiment.inner_folds is not None
-    outer = _outer_parts(dataset, experiment)
+    outer = _outer_parts(dataset, experiment if experiment.outer_folds else asked)
+    numbered_from = (repeat - 1) * _REPEATS_APART
     large = len(dataset.y) > _TIMES_THE_SAMPLE * experiment.search_rows
     shared = not large and dataset.time is None and experiment.outer_folds == experiment.inner_folds + 1
-    common = _shared_folds([held_out for _, held_out in outer.values()][:-1]) if shared else []
+    common = _shared_folds([held_out for _, held_out in outer.values()][:-1], numbered_from) if shared else []
     splits = []
     for position, (name, (earlier, later)) in enumerate(outer.items()):
-        development, held_out = _borrowers_apart(dataset, earlier, later, [experiment.seed, 2, position])
+        if name == SHIPPING and repeat > 1:
+            continue
+        development, held_out = _borrowers_apart(dataset, earlier, later, [asked.seed, 2, position])
         if name != SHIPPING:
             _require_both_classes(dataset, held_out, _FEWEST_HELD_OUT, f"The held-out part ({name})")
         _require_both_classes(dataset, development, _FEWEST_INNER, f"The development part ({name})")
-        first = 1 + position * _DRAWS_APART
+        first = numbered_from + 1 + position * _DRAWS_APART
         sample, folds = None, common[position] if shared else []
         if large:
             sample, folds = (
@@ -116,10 +122,17 @@ def make_splits(dataset: Dataset, experiment: Experiment) -> list[Split]:
             )
         folds = folds or inner_folds(dataset, development, experiment.inner_folds, experiment.seed, first)
         purged, untested = len(earlier) - len(development), len(later) - len(held_out)
-        splits.append(Split(name, development, held_out, folds, purged, untested, shared, sample))
+        splits.append(
+            Split(in_repeat(name, repeat), development, held_out, folds, purged, untested, shared, sample)
+        )
     if dataset.group is not None:
         _require_groups(len(distinct(dataset.group[np.concatenate([split.held_out for split in splits])])))
     return splits
+
+
+def in_repeat(split: str, repeat: int) -> str:
+    """A split's name in a repeat, such as "repeat-2/fold-1". In the first it is its plain name."""
+    return split if repeat == 1 else f"repeat-{repeat}/{split}"
 
 
 def inner_folds(dataset: Dataset, rows: Array, count: int, seed: int, first: int = 1) -> list[Fold]:
@@ -202,7 +215,7 @@ def _held_back(dataset: Dataset, rows: Array, share: float, rng: np.random.Gener
     return rows[~held], rows[held]
 
 
-def _shared_folds(parts: Sequence[Array]) -> list[list[Fold]]:
+def _shared_folds(parts: Sequence[Array], numbered_from: int) -> list[list[Fold]]:
     """Inner folds for each outer fold, and last for the shipping split, all cut from one partition.
 
     The fit that leaves out parts i and j is validated on j for outer fold i, and on i for outer fold j.
@@ -210,7 +223,7 @@ def _shared_folds(parts: Sequence[Array]) -> list[list[Fold]]:
 
     def without(number: int, *left_out: int) -> Fit:
         sides = ([part for at, part in enumerate(parts) if (at in left_out) == out] for out in (False, True))
-        return Fit(number, *(np.sort(np.concatenate(side)) for side in sides))
+        return Fit(numbered_from + number, *(np.sort(np.concatenate(side)) for side in sides))
 
     # With four parts, i XOR j gives each outer fold the numbers 1, 2 and 3: some odd members, and some even.
     positions = range(len(parts))

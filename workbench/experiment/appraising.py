@@ -2,6 +2,7 @@
 
 import hashlib
 from collections.abc import Mapping
+from itertools import chain
 from typing import Any
 
 import numpy as np
@@ -49,7 +50,8 @@ def _appraisal(
 ) -> Appraisal:
     dataset, approvals = workspace.dataset, {}
     expected: dict[str, list[Array]] = {role: [] for role in dataset.prices}
-    for split in workspace.splits:
+    first = {split.name for split in workspace.splits if len(split.held_out)}
+    for split in chain(*workspace.repeats):
         sample = np.sort(np.random.default_rng(0).permutation(split.development)[:_SAMPLE])
         amounts: dict[str, Array | float] = dict.fromkeys(PRICES, 1.0)
         for role, price in dataset.prices.items():
@@ -58,7 +60,7 @@ def _appraisal(
                 applies = split.development[dataset.y[split.development] == PRICES[role]]
                 estimate = estimator_of(price.values, dataset, workspace.features, applies)  # type: ignore[assignment]
             amounts[role] = estimate(sample)
-            expected[role] += [estimate(split.held_out)] if len(split.held_out) else []
+            expected[role] += [estimate(split.held_out)] if split.name in first else []
         for (name, key), model in models.items():
             if name == split.name:
                 rows = dataset.incumbent if model.card.arm == "incumbent" and dataset.incumbent else dataset

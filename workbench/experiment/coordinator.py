@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterable, Iterator
 from datetime import UTC, datetime
+from itertools import chain
 
 from ..errors import WorkbenchError
 from ..evaluation.measuring import Measurer
@@ -25,7 +26,12 @@ class Coordinator:
 
     def __init__(self, workspace: Workspace, ledger: Ledger, ablate: bool = True) -> None:
         self.workspace, self.ledger, self.ablate = workspace, ledger, ablate
-        experiment, splits = workspace.experiment, workspace.splits
+        experiment, self._own_study = (
+            workspace.experiment,
+            bool(ledger.manifest and ledger.manifest.own_study),
+        )
+        # A user's own study cannot be run again, so its repeats train both sides' winners afresh.
+        searched = workspace.repeats[:1] if self._own_study else workspace.repeats
         self.searches = {
             (split.name, arm.name): Search(
                 split.name,
@@ -34,13 +40,16 @@ class Coordinator:
                 experiment,
                 experiment.pareto and arm.role == "tuned",
                 split.shared,
+                given=self._own_study and arm.role == "tuned",
             )
-            for split in splits
+            for split in chain(*searched)
             for arm in workspace.arms
             if arm.space is not None
         }
-        names = [split.name for split in splits]
-        self._families = [names] if splits[0].shared else [[name] for name in names]
+        self._families: list[list[str]] = []
+        for repeat in workspace.repeats:
+            names = [split.name for split in repeat]
+            self._families += [names] if repeat[0].shared else [[name] for name in names]
         self._begun: set[str] = set()
         self._waiting: list[Task] = []
         self._in_training: set[tuple[str, str]] = set()
@@ -88,32 +97,34 @@ class Coordinator:
 
     def final_jobs(self, splits: Iterable[str] | None = None) -> Iterator[Job]:
         """The arms and ablations that are known so far, on these splits or on all."""
-        for split in splits or [split.name for split in self.workspace.splits]:
+        explained = [split.name for split in self.workspace.splits if len(split.held_out) and self.ablate]
+        for split in splits or chain(*self._families):
             sampled = self.workspace.split(split).sample is not None
             for arm in self.workspace.arms:
-                if (search := self.searches.get((split, arm.name))) is None:
-                    job = Job(split=split, kind="arm", arm=arm.name, number=0, params=dict(arm.params))
-                    yield job
-                    if len(self.workspace.split(split).held_out) and self._needs_explaining(arm):
-                        yield from _ablations(arm, job, sampled)
-                elif search.finished:
+                number, params = 0, dict(arm.params)
+                if arm.space is not None:
+                    search = self.searches[
+                        self.workspace.splits[0].name if self._own_study else split, arm.name
+                    ]
+                    if not search.finished:
+                        continue
                     winner = search.winner()
-                    job = Job(
-                        split=split, kind="arm", arm=arm.name, number=winner.number, params=winner.params
-                    )
-                    yield job
-                    if self.ablate and len(self.workspace.split(split).held_out):
-                        yield from _ablations(arm, job, sampled)
+                    number, params = winner.number, winner.params
+                job = Job(split=split, kind="arm", arm=arm.name, number=number, params=params)
+                yield job
+                if split in explained and (arm.space is not None or self._needs_explaining(arm)):
+                    yield from _ablations(arm, job, sampled)
 
     def record_look(self, elsewhere: dict[str, int] | None = None) -> None:
         """Note one look at the held-out rows, unless this one is noted already."""
-        looks, trials = self.ledger.looks, self.workspace.experiment.trials
-        if looks and looks[-1].trials == trials:
+        looks, experiment = self.ledger.looks, self.workspace.experiment
+        if looks and looks[-1].is_of(experiment):
             return
         from ..search.studies import importances
 
         look = Look(
-            trials=trials,
+            trials=experiment.trials,
+            repeats=experiment.repeats,
             finals=[job.key for job in self.final_jobs()],
             time=datetime.now(UTC).isoformat(timespec="seconds"),
             elsewhere=elsewhere or {},
@@ -127,7 +138,7 @@ class Coordinator:
 
     def _needs_explaining(self, arm: Arm) -> bool:
         """Whether a default arm has turned out worse than BCE. Only then is it trained again without each term."""
-        if arm.role != "default" or not self.ablate:
+        if arm.role != "default":
             return False
         if arm.name not in self._to_explain:
             tested = [split.name for split in self.workspace.splits if len(split.held_out)]
@@ -171,7 +182,8 @@ class Coordinator:
 
     def _due(self, family: list[str], arm: str) -> tuple[int, list[Search]] | None:
         """An arm's lowest trial number that is yet to begin, and the searches at it. None if any must wait."""
-        left = [self.searches[split, arm] for split in family if not self.searches[split, arm].all_asked]
+        searches = (self.searches.get((split, arm)) for split in family)
+        left = [search for search in searches if search and not search.all_asked]
         numbers = [number for search in left if (number := search.next_number()) is not None]
         if not left or len(numbers) < len(left):
             return None
@@ -183,7 +195,8 @@ class Coordinator:
             self._in_training.discard(self._recipe(record))
         if record.kind == "arm":
             self._finals[record.split, record.arm] = record
-        if record.kind != "trial":
+        # A repeat that was begun and then no longer asked for has no search.
+        if record.kind != "trial" or (record.split, record.arm) not in self.searches:
             return
         search = self.searches[record.split, record.arm]
         before = search.leader() if trained else None

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from ..arrays import Array
-from ..config.settings import POLICY, Reading, flattened
+from ..config.settings import POLICY, PRICING, Reading, flattened
 from ..data.dataset import Dataset
 from ..data.splits import Split
 from ..learners.registry import LEARNERS
@@ -21,9 +21,11 @@ from ..version import __version__, installed_version
 from .plan import Arm
 from .workspace import Workspace
 
-# How a file is read shows in the data's fingerprint, the losses are compared whole, and more trials only extend a
-# study. Missing codes also go into the model, even those that this data lacks.
-_FREE_TO_CHANGE = {*Reading.model_fields, *POLICY, "data", "test", "name", "trials", "loss"} - {"missing"}
+# How a file is read shows in the data's fingerprint, the losses are compared whole, and more trials or repeats only
+# extend a study. Missing codes also go into the model, even those that this data lacks.
+_FREE_TO_CHANGE = {*Reading.model_fields, *POLICY, "data", "test", "name", "trials", "repeats", "loss"} - {
+    "missing"
+}
 
 
 def describe(workspace: Workspace, own_study: bool = False) -> Manifest:
@@ -72,7 +74,10 @@ def with_identity(manifest: Manifest) -> Manifest:
 
 def decisive(manifest: Manifest) -> dict[str, Any]:
     """What must not change while an experiment goes on, as flat keys."""
-    settings = {key: value for key, value in manifest.settings.stored().items() if key not in _FREE_TO_CHANGE}
+    free = _FREE_TO_CHANGE - set(PRICING if manifest.settings.aims_at_profit else ())
+    # The usual judge is left out, so that a user's study from before there were others keeps its digest.
+    free |= {"judge"} if manifest.settings.judge == "ks" else set()
+    settings = {key: value for key, value in manifest.settings.stored().items() if key not in free}
     rest = {
         "data": manifest.data.fingerprint,
         "incumbent": manifest.incumbent,

@@ -2,12 +2,18 @@
 
 from typing import Any
 
+import numpy as np
+
 from ..config.settings import Boosting, Experiment
 from ..config.sources import Request, resolve
+from ..data.dataset import Dataset
 from ..data.load import load_dataset
 from ..data.splits import make_splits, with_split_settings
+from ..errors import WorkbenchError
+from ..evaluation.judges import judge_of
 from ..learners.prepared import monotone_directions
 from ..learners.registry import booster_named
+from ..losses.foreign import ForeignLoss
 from .plan import constraints_of, make_plan, require_features
 from .workspace import Workspace
 
@@ -25,8 +31,40 @@ def prepare_request(request: Request) -> Workspace:
     monotone_directions(dataset.features, experiment.boosting.monotone)
     require_features(experiment.reasons, [feature.name for feature in dataset.features])
     trials = max(experiment.trials, *(arm.space.fewest_trials for arm in arms if arm.space))
-    experiment = with_split_settings(experiment, dataset).model_copy(update={"trials": trials})
-    return Workspace(dataset, make_splits(dataset, experiment), experiment, arms)
+    min_gain = _usual_gain(experiment, dataset) if experiment.min_gain is None else experiment.min_gain
+    experiment = with_split_settings(experiment, dataset).model_copy(
+        update={"trials": trials, "min_gain": min_gain}
+    )
+    workspace = Workspace(dataset, make_splits(dataset, experiment), experiment, arms)
+    _require_weights_to_count(workspace)
+    return workspace
+
+
+def _require_weights_to_count(workspace: Workspace) -> None:
+    """Another library's loss takes no weights, so they can be applied only if it is a sum over the rows."""
+    if workspace.dataset.weight is None and workspace.splits[-1].sample is None:
+        return
+    for loss in (arm.loss for arm in workspace.arms):
+        if isinstance(loss, ForeignLoss) and not loss.is_sum_over_rows:
+            cure = "Leave out --weight"
+            if workspace.dataset.weight is None:
+                cure = f"A large table's search is weighted, so give search_rows={len(workspace.dataset.y)}"
+            raise WorkbenchError(
+                f"{type(loss).__name__} compares rows with each other and takes no weights, so it cannot train on "
+                f"weighted rows. {cure}."
+            )
+
+
+def _usual_gain(experiment: Experiment, dataset: Dataset) -> float:
+    """The judge's smallest worthwhile gain, in its unit."""
+    judge, unit = judge_of(experiment.judge), 1.0
+    if judge.kind == "bad_rate":
+        unit = float(np.average(dataset.y, weights=dataset.weight))
+    elif "margin_on_good" in dataset.prices and judge.kind == "profit":
+        unit = float(dataset.prices["margin_on_good"].values[~dataset.y].mean())
+    elif judge.kind == "profit":
+        unit = float(experiment.margin_on_good or 0)
+    return float(f"{judge.usual_gain * unit:.2g}")
 
 
 def _with_dependent_defaults(experiment: Experiment) -> Experiment:

@@ -1,6 +1,7 @@
 """Starting a ledger, or checking that a later command means the same experiment."""
 
 from collections.abc import Mapping
+from itertools import chain
 from typing import Any
 
 import numpy as np
@@ -21,6 +22,7 @@ def begin(ledger: Ledger, workspace: Workspace, manifest: Manifest) -> Manifest:
     stored = ledger.manifest
     if stored is not None and next(ledger.records(), None) is not None:
         _require_same(stored, manifest)
+        _add_repeats(ledger, workspace)
         return adopt_name(ledger, stored, manifest.settings.name)
     dataset = workspace.dataset
     periods = None if dataset.time is None else period_names(dataset.time)
@@ -37,8 +39,17 @@ def begin(ledger: Ledger, workspace: Workspace, manifest: Manifest) -> Manifest:
         columns |= {role: labels[rows].tolist() for role, labels in dataset.slices.items()}
         columns |= {f"protected {name}": labels[rows].tolist() for name, labels in dataset.protected.items()}
         ledger.put(split.name, columns)
+    _add_repeats(ledger, workspace)
     ledger.put_manifest(manifest)
     return manifest
+
+
+def _add_repeats(ledger: Ledger, workspace: Workspace) -> None:
+    """A later repeat tests the first one's rows, so it needs only their order."""
+    first = np.concatenate([split.held_out for split in workspace.splits])
+    order = first.argsort()
+    for split in chain(*workspace.repeats[1:]):
+        ledger.put(split.name, {"place": order[first[order].searchsorted(split.held_out)].astype(np.int32)})
 
 
 def adopt_name(ledger: Ledger, stored: Manifest, name: str) -> Manifest:

@@ -2,11 +2,13 @@
 
 from collections.abc import Callable
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 
 from ..arrays import Array
 from ..errors import WorkbenchError
+from ..evaluation.judges import judge_of
 from ..evaluation.measuring import Measurer
 from ..evaluation.sample import Score
 from ..execution.executors import Executor
@@ -22,7 +24,10 @@ def for_sweep(workspace: Workspace) -> Workspace:
     arms = [arm for arm in workspace.arms if arm.role in ("baseline", "tuned")]
     if len(arms) > 2:
         raise WorkbenchError("A sweep maps one loss. Give --loss once, and sweep each in turn.")
-    experiment = workspace.experiment.model_copy(update={"name": f"{workspace.experiment.name}-sweep"})
+    changes: dict[str, Any] = {"name": f"{workspace.experiment.name}-sweep"}
+    if workspace.experiment.judge != "ks":  # A sweep maps KS, whatever a verdict would be on.
+        changes |= {"judge": "ks", "min_gain": judge_of("ks").usual_gain}
+    experiment = workspace.experiment.model_copy(update=changes)
     return replace(workspace, experiment=experiment, arms=arms, splits=workspace.splits[-1:])
 
 

@@ -17,6 +17,7 @@ from ..learners.finishing import OutOfFold, finish, with_neutral_blanks
 from ..learners.prepared import Preparer
 from ..learners.rows import features_with_gaps, margins_of
 from ..learners.training import Pruner, SplitToTrain, Trained, require_usable, train
+from ..losses.identity import trains_as_bce
 from ..metrics.calibration import quantile_edges
 from ..metrics.curves import summarise
 from ..metrics.diagnostics import shares_in
@@ -49,22 +50,20 @@ def perform(workspace: Workspace, steps: Sequence[Step]) -> list[tuple[Outcome, 
     }
     if new := [step for step in steps if step.trained is None]:
         folds = [_rows_of(workspace, step.job)[1] for step in new]
-        kept = [split.folds for split in workspace.splits] if workspace.splits[0].shared else folds
+        (repeat,) = (own for own in workspace.repeats if first.split in (split.name for split in own))
+        kept = [split.folds for split in repeat] if repeat[0].shared else folds
         prepare.keep_only([fold.fit for own in kept for fold in own])
         splits = [
             SplitToTrain(own, step.pruner, step.export_above) for own, step in zip(folds, new, strict=True)
         ]
-        for step, result in zip(
-            new, train(prepare, splits, recipe, workspace.experiment.metric), strict=True
-        ):
+        for step, result in zip(new, train(prepare, splits, recipe, workspace.criterion), strict=True):
             results[step.job.split] = result
     done: list[tuple[Outcome, Trained | None]] = []
     for step in steps:
         job = step.job
         try:
             trained = require_usable(results[job.split])
-            ending, items = _assess(workspace, arm, prepare, job, trained)
-            items |= {"margin": trained.margin} if step.keep_margin else {}
+            ending, items = _assess(workspace, arm, prepare, step, trained)
         except TrainingFailure as failure:
             trained, ending, items = None, {"state": "failed", "reason": str(failure)}, {}
         record = Record(**dict(job), started=started, finished=time.time(), **ending)
@@ -81,17 +80,17 @@ def _rows_of(workspace: Workspace, job: Job) -> tuple[Dataset, Sequence[Fold]]:
 
 
 def _assess(
-    workspace: Workspace, arm: Arm, prepare: Preparer, job: Job, trained: Trained
+    workspace: Workspace, arm: Arm, prepare: Preparer, step: Step, trained: Trained
 ) -> tuple[dict[str, Any], dict[str, Any]]:
     """The rest of a record's fields, and its items."""
+    job = step.job
     split, best = workspace.split(job.split), trained.best
     assert best.ks is not None and best.auc is not None
     _, folds = _rows_of(workspace, job)
     rows = OutOfFold.of(prepare, folds, trained)
     y, weight = rows.sample.y, rows.sample.weight
     metrics = {"ks": best.ks, "auc": best.auc, "gini": 2 * best.auc - 1}
-    if workspace.experiment.metric == "smoothed_ks":
-        metrics["smoothed_ks"] = best.score
+    metrics[workspace.criterion.key] = best.score
     metrics |= probability_figures(rows.sample, rows.pd)
     metrics |= probability_figures(rows.sample, expit(rows.margin), "raw_")
     # Always at the default parameters: values under different weights would not be comparable.
@@ -113,7 +112,11 @@ def _assess(
         "history": trained.history,
     }
     if job.kind == "trial":
-        return ending | {"metrics": metrics}, {"curves": summarise(y, rows.margin, rows.pd, weight, best.ks)}
+        scores = {"margin": rows.margin, "pd": rows.pd, "weight": weight} if step.keep_margin else {}
+        return ending | {"metrics": metrics}, {
+            "curves": summarise(y, rows.margin, rows.pd, weight, best.ks),
+            **scores,
+        }
 
     dataset, development, held_out = prepare.dataset, split.development, split.held_out
     if job.kind == "ablation" and split.sample is not None:
@@ -146,6 +149,9 @@ def _assess(
         if len(margin)
         else [],
         approvals=approvals_of(rows.pd, ~y, y, weight),
+        trains_as_bce=recipe.loss is not None
+        and not workspace.experiment.joint
+        and trains_as_bce(recipe.loss),
         choices=[directions, *(member.directions for member in trained.members or ())]
         if any(arm.shared.constraints)
         else [],

@@ -8,8 +8,9 @@ from typing import Any
 
 from ..config.settings import Experiment
 from ..data.dataset import Dataset
-from ..data.splits import Fold, Split
+from ..data.splits import Fold, Split, make_splits
 from ..errors import counted
+from ..learners.criterion import Criterion
 from ..learners.describing import sketch_for
 from ..learners.prepared import Preparer
 from ..learners.registry import LEARNERS
@@ -48,7 +49,13 @@ class Workspace:
 
     def split(self, name: str) -> Split:
         """The split of that name."""
-        return next(split for split in self.splits if split.name == name)
+        return next(split for repeat in self.repeats for split in repeat if split.name == name)
+
+    @cached_property
+    def repeats(self) -> list[Sequence[Split]]:
+        """Each repeat's splits. The first's are `splits`, and the others ship nothing."""
+        later = range(2, self.experiment.repeats + 1)
+        return [self.splits, *(make_splits(self.dataset, self.experiment, number) for number in later)]
 
     @property
     def notes(self) -> list[str]:
@@ -74,15 +81,19 @@ class Workspace:
         return notes
 
     @cached_property
+    def criterion(self) -> Criterion:
+        """What every arm stops on, and every study is ranked by."""
+        return Criterion.of(self.experiment)
+
+    @cached_property
     def features(self) -> list[Feature]:
         """The features as the shipped model's rows define them."""
         return self.dataset.features_learnt_on(self.splits[-1].development)
 
     def features_of(self, arm: Arm, split: Split) -> Sequence[Feature]:
         """The features of an arm's model on one split. Its held-out rows have no say in their labels or profiles."""
-        if (
-            split is self.splits[-1] or arm.role == "incumbent"
-        ):  # Today's score must rank alike in every fold.
+        # Today's score must rank alike in every fold.
+        if split is self.splits[-1] or arm.role == "incumbent":
             return self.preparer(arm).features if arm.role == "incumbent" else self.features
         if split.name not in self._features:
             self._features[split.name] = self.dataset.features_learnt_on(split.development)
@@ -101,6 +112,7 @@ class Workspace:
         if split.sample is None:
             return self.dataset, split.folds
         if split.name not in self._samples:
+            self._samples.clear()  # The splits are trained in turn.
             self._samples[split.name] = self.dataset.subset(split.sample.rows, split.sample.weight)
         return self._samples[split.name], split.sample.folds
 

@@ -11,8 +11,9 @@ from ..arrays import Array, take
 from ..data.splits import Fit, Fold
 from ..errors import WorkbenchError
 from ..metrics.curves import Check
-from ..metrics.ranking import Ranking, ks_over_a_band, rank
+from ..metrics.ranking import rank
 from .base import Boosted, Growing, Recipe, TrainingFailure
+from .criterion import Criterion
 from .exported import Exported
 from .prepared import Preparer
 
@@ -50,7 +51,7 @@ class SplitToTrain(NamedTuple):
 
 
 def train(
-    prepare: Preparer, splits: Sequence[SplitToTrain], recipe: Recipe, metric: str
+    prepare: Preparer, splits: Sequence[SplitToTrain], recipe: Recipe, criterion: Criterion
 ) -> list[Trained | TrainingFailure]:
     """Train one recipe on one or more splits.
 
@@ -75,7 +76,7 @@ def train(
         for fit in dict.fromkeys(fold.fit for run in active for fold in run.split.folds):
             margins[fit] = _grown(growing[fit], rounds, grown)
         for run in active:
-            run.check(grown, margins, growing, metric, patience, last=grown == max_rounds)
+            run.check(grown, margins, growing, criterion, patience, last=grown == max_rounds)
     seconds = (time.perf_counter() - started) / len(runs)
     return [run.result(growing, seconds) for run in runs]
 
@@ -119,7 +120,7 @@ class _Run:
         rounds: int,
         margins: Mapping[Fit, Array | TrainingFailure],
         growing: Mapping[Fit, Growing],
-        metric: str,
+        criterion: Criterion,
         patience: int,
         last: bool,
     ) -> None:
@@ -129,7 +130,7 @@ class _Run:
                 self.outcome, self.stopped = margin, True
                 return
             own.append(margin[places])
-        self.history.append(now := self._scored(rounds, own, metric))
+        self.history.append(now := self._scored(rounds, own, criterion))
         best = self.outcome
         if not isinstance(best, Trained) or not patience or now.score > best.best.score + _LEAST_IMPROVEMENT:
             self.outcome = best = Trained(now, self.history, own)
@@ -153,15 +154,13 @@ class _Run:
             ]
         return trained
 
-    def _scored(self, rounds: int, margins: Sequence[Array], metric: str) -> Check:
-        folds = [(y, margin, weight) for (y, weight), margin in zip(self._labels, margins, strict=True)]
-        mean = Ranking(*np.mean([rank(*fold) for fold in folds], axis=0).tolist())
-        score = (
-            float(np.mean([ks_over_a_band(*fold) for fold in folds]))
-            if metric == "smoothed_ks"
-            else getattr(mean, metric)
-        )
-        return Check(rounds, score, mean.ks, mean.auc)
+    def _scored(self, rounds: int, margins: Sequence[Array], criterion: Criterion) -> Check:
+        figures = []
+        for fold, (y, weight), margin in zip(self.split.folds, self._labels, margins, strict=True):
+            ranking = rank(y, margin, weight)
+            score = criterion.score(self.prepare.dataset, fold.validation, margin, ranking)
+            figures.append((score, ranking.ks, ranking.auc))
+        return Check(rounds, *np.mean(figures, axis=0).tolist())
 
 
 def require_usable(outcome: Trained | TrainingFailure) -> Trained:

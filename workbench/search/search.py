@@ -32,8 +32,17 @@ class Search:
     """
 
     def __init__(
-        self, split: str, arm: str, space: Space, experiment: Experiment, pareto: bool, shared: bool
+        self,
+        split: str,
+        arm: str,
+        space: Space,
+        experiment: Experiment,
+        pareto: bool,
+        shared: bool,
+        given: bool = False,
     ) -> None:
+        """`given` says that a user's own study ran the trials, whose numbers may have gaps."""
+        self._given = given
         self.split, self.arm, self.space, self.experiment, self.pareto = split, arm, space, experiment, pareto
         self.trials = 1 if space.is_fixed else experiment.trials
         self.records: dict[int, Record] = {}
@@ -46,14 +55,14 @@ class Search:
     @property
     def finished(self) -> bool:
         """Whether every trial has ended."""
-        return self.unbroken >= self.trials
+        return self._given or self.unbroken >= self.trials
 
     @property
     def all_asked(self) -> bool:
         """Whether every trial has at least begun."""
         while self._next in self.records:
             self._next += 1
-        return self._next >= self.trials
+        return self._given or self._next >= self.trials
 
     def tell(self, record: Record) -> None:
         """Note a trial that has ended."""
@@ -83,7 +92,9 @@ class Search:
 
     def candidates(self) -> list[Record]:
         """The finished trials that can win, in order."""
-        finished = (self.records[number] for number in sorted(self.records) if number < self.trials)
+        finished = (
+            self.records[number] for number in sorted(self.records) if self._given or number < self.trials
+        )
         return list(filter(self._can_win, finished))
 
     def leader(self) -> Record | None:
@@ -102,7 +113,7 @@ class Search:
         return best
 
     def _can_win(self, record: Record) -> bool:
-        return record.state == "complete" and self.space.can_win(record.params)
+        return record.state == "complete" and record.feasible and self.space.can_win(record.params)
 
     def _visible(self, number: int) -> int:
         first = len(self.space.first_trials)

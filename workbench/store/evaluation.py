@@ -2,12 +2,14 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
+from itertools import chain
 from typing import Any
 
 import numpy as np
 import pyarrow as pa
 
 from ..arrays import Array
+from ..data.splits import in_repeat
 from ..errors import WorkbenchError
 from ..evaluation.sample import Sample, Score
 from .appraisal import Appraisal
@@ -30,6 +32,16 @@ class HeldOut:
 
 
 @dataclass(frozen=True)
+class Repeat:
+    """One training of every arm. Its rows are in the order of the first repeat's."""
+
+    splits: list[str]
+    fold: Array
+    """The position of each row's split."""
+    scores: dict[str, Score]
+
+
+@dataclass(frozen=True)
 class Evaluation:
     """The experiment as it stood the last time that its held-out rows were scored."""
 
@@ -37,7 +49,7 @@ class Evaluation:
     looks: list[Look]
     records: list[Record]
     rows: HeldOut
-    scores: dict[str, Score]
+    repeats: list[Repeat]
     ablations: dict[tuple[str, str], Array]
     """The held-out margins of an arm without each of its terms."""
     appraisal: Appraisal | None = None
@@ -48,37 +60,33 @@ class Evaluation:
         manifest, looks = ledger.manifest, ledger.looks
         if manifest is None or not looks:
             raise WorkbenchError(UNFINISHED)
-        trials, finals = looks[-1].trials, set(looks[-1].finals)
-        manifest = manifest.model_copy(
-            update={"settings": manifest.settings.model_copy(update={"trials": trials})}
-        )
-        splits, tested = [split.name for split in manifest.splits], [split.name for split in manifest.tested]
+        look, finals = looks[-1], set(looks[-1].finals)
+        settings = manifest.settings.model_copy(update={"trials": look.trials, "repeats": look.repeats})
+        manifest = manifest.model_copy(update={"settings": settings})
+        tested = [[in_repeat(split.name, n + 1) for split in manifest.tested] for n in range(look.repeats)]
+        splits = [*(split.name for split in manifest.splits), *chain(*tested[1:])]
+        users = manifest.named("tuned") if manifest.own_study else []
         records = [
-            r for r in ledger.records() if r.key in finals or (r.kind == "trial" and r.number < trials)
+            r
+            for r in ledger.records()
+            if r.key in finals
+            or (r.kind == "trial" and r.split in splits and (r.number < look.trials or r.arm in users))
         ]
         records.sort(
             key=lambda record: (splits.index(record.split), record.arm, record.number, record.term or "")
         )
-        scored: dict[tuple[str, str | None], list[tuple[Record, Array]]] = {}
+        ablated: dict[tuple[str, str], list[Array]] = {}
         for record in records:
-            if record.split in tested and record.state != "failed" and (record.kind == "arm" or record.term):
-                scored.setdefault((record.arm, record.term), []).append(
-                    (record, ledger.require(record.key, "margin"))
-                )
-        scores = {arm.name: _score(scored[arm.name, None]) for arm in manifest.arms}
-        for today in manifest.named("incumbent"):
-            scores[today] = _as_todays_score(scores[today], _column(ledger, tested, "incumbent_pd"))
+            if record.split in tested[0] and record.state != "failed" and record.term:
+                ablated.setdefault((record.arm, record.term), []).append(ledger.require(record.key, "margin"))
+        rows, stated = _held_out(ledger, manifest, tested[0]), _column(ledger, tested[0], "incumbent_pd")
         return cls(
             manifest,
             looks,
             records,
-            _held_out(ledger, manifest, tested),
-            scores,
-            {
-                (arm, term): np.concatenate([margin for _, margin in parts])
-                for (arm, term), parts in scored.items()
-                if term and len(parts) == len(tested)
-            },
+            rows,
+            [_repeat(ledger, manifest, records, own, stated) for own in tested],
+            {key: np.concatenate(parts) for key, parts in ablated.items() if len(parts) == len(tested[0])},
             Appraisal.read(ledger) if manifest.settings.price_columns else None,
         )
 
@@ -86,6 +94,11 @@ class Evaluation:
     def sample(self) -> Sample:
         """The held-out rows."""
         return self.rows.sample
+
+    @property
+    def scores(self) -> dict[str, Score]:
+        """Each arm's in the first repeat, which gave the models that ship."""
+        return self.repeats[0].scores
 
     def select(self, kind: Kind, arm: str | None = None, split: str | None = None) -> list[Record]:
         """The records of one kind, and optionally of one arm and split."""
@@ -153,6 +166,20 @@ def published(ledger: Ledger) -> dict[str, Any] | None:
     return summary if summary and summary["evaluations"] == len(ledger.looks) else None
 
 
+def _repeat(
+    ledger: Ledger, manifest: Manifest, records: Sequence[Record], splits: list[str], stated: Array | None
+) -> Repeat:
+    place = _column(ledger, splits, "place")
+    order, scores = slice(None) if place is None else place.argsort(), {}
+    for arm in manifest.arms:
+        finals = [r for r in records if (r.kind, r.arm) == ("arm", arm.name) and r.split in splits]
+        parts = [(record, ledger.require(record.key, "margin")) for record in finals]
+        score = _score(parts, order)
+        scores[arm.name] = _as_todays_score(score, stated) if arm.role == "incumbent" else score
+    fold = np.repeat(np.arange(len(splits)), [len(margin) for _, margin in parts])
+    return Repeat(splits, fold[order], scores)
+
+
 def _held_out(ledger: Ledger, manifest: Manifest, splits: list[str]) -> HeldOut:
     rows = [ledger.require(split, "row") for split in splits]
     slices = {role: _column(ledger, splits, role) for role in ("period", *manifest.settings.slice_columns)}
@@ -178,11 +205,12 @@ def _labels(ledger: Ledger, splits: list[str], name: str) -> Array:
     return np.concatenate([np.array(ledger.require(split, name), object) for split in splits])
 
 
-def _score(parts: list[tuple[Record, Array]]) -> Score:
+def _score(parts: list[tuple[Record, Array]], order: Array | slice = slice(None)) -> Score:
     """From each split's record and margins. The cut-off is where KS peaked on that split's development rows."""
     pd = np.concatenate([details_of(record).calibrator(margin) for record, margin in parts])
     cutoff = np.concatenate([np.full(len(margin), details_of(record).cutoff) for record, margin in parts])
-    return Score(pd, pd, cutoff, np.concatenate([margin for _, margin in parts]))
+    pd, margin = pd[order], np.concatenate([margin for _, margin in parts])[order]
+    return Score(pd, pd, cutoff[order], margin)
 
 
 def _as_todays_score(score: Score, stated: Array | None) -> Score:

@@ -9,7 +9,7 @@ import numpy as np
 from ..arrays import Array
 from ..config.settings import Experiment
 from ..data.dataset import DataDescription
-from .records import Job, Stored
+from .records import Record, Stored
 
 Role = Literal["baseline", "control", "challenger", "incumbent", "yardstick", "default", "tuned"]
 
@@ -142,12 +142,14 @@ class Manifest(Stored):
         """The loss that a default or tuned arm trains on."""
         return next(loss for loss in self.losses if loss.name == self.arm(arm).loss)
 
-    def why_it_cannot_win(self, trial: Job) -> str | None:
+    def why_it_cannot_win(self, trial: Record) -> str | None:
         """A few words on why a trial is only a reference. None if it is a candidate."""
         arm = self.arm(trial.arm)
         plain_bce = self.loss_of(arm.name).plain_bce if arm.loss else {}
         if plain_bce and plain_bce.items() <= trial.params.items():
             return "plain BCE"
+        if not trial.feasible:
+            return "outside a constraint"
         inside = all(trial.params[name] in bounds for name, bounds in arm.ranges.items())
         return None if inside else "outside the ranges"
 
@@ -180,6 +182,7 @@ class Look(Stored):
     """One evaluation of the held-out rows."""
 
     trials: int
+    repeats: int = 1
     finals: list[str]
     """The keys of the arms and ablations that were scored."""
     time: str
@@ -187,6 +190,10 @@ class Look(Stored):
     """How often other experiments in the output folder had evaluated the same rows."""
     importances: dict[str, dict[str, float]]
     """Of each parameter, by the arm whose shipping study searched it."""
+
+    def is_of(self, experiment: Experiment) -> bool:
+        """Whether it has all the trials and repeats that the experiment asks for."""
+        return (self.trials, self.repeats) == (experiment.trials, experiment.repeats)
 
 
 def digest_of(content: bytes) -> str:

@@ -68,6 +68,8 @@ class ArmDetails(Stored):
     held_out_shares: list[float] = []
     """Of the development scores' deciles."""
     approvals: Approvals | None = None
+    trains_as_bce: bool = False
+    """Whether it has a loss, and that gives the booster just what BCE does."""
     choices: list[dict[str, int]] = []
     """Under constraints, the chosen features and their directions: the model's, and then each inner fold's."""
 
@@ -84,4 +86,6 @@ class Record(Job):
     history: list[Check] = []
     reason: str | None = None
     """Why it failed."""
+    feasible: bool = True
+    """Whether it keeps the constraints of a user's own study."""
     details: ArmDetails | None = None
