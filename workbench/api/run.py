@@ -3,7 +3,7 @@
 import signal
 import threading
 import warnings
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator
 from contextlib import closing, contextmanager
 from typing import TYPE_CHECKING, Any
 
@@ -14,7 +14,6 @@ from ..session.progress import Progress, notebook_bar
 
 if TYPE_CHECKING:
     from ..experiment.workspace import Workspace
-    from ..losses.base import Loss
     from .results import Results
 
 
@@ -22,7 +21,7 @@ if TYPE_CHECKING:
 def run(
     source: Any,
     *,
-    loss: "str | Loss | Sequence[str | Loss] | None" = None,
+    loss: Any = None,
     on_progress: Callable[[Progress], None] | None = None,
     on_notice: Callable[[str], None] = warnings.warn,
     **settings: Any,
@@ -31,8 +30,8 @@ def run(
 
     Args:
         source: a DataFrame, or the path of a table or of a TOML experiment file.
-        loss: a built-in loss's name ("ks", "focal", "smooth_ks" or "auc"), a `Loss` of your own, or a list of them.
-            The default is "ks".
+        loss: a built-in loss's name ("ks", "focal", "smooth_ks" or "auc"), a `Loss` of your own, an object with
+            hscredit's `gradient` and `hessian`, or a list of them. The default is "ks".
         on_progress: called after each trial with `(done, total, best_ks)`. By default a notebook shows a bar.
         on_notice: called with each message that does not stop the run.
         settings: the command line's options and the experiment file's keys, such as

@@ -7,6 +7,7 @@ from ..errors import WorkbenchError, suggest
 from .auc import AUCLoss
 from .base import Loss
 from .focal import FocalLoss
+from .foreign import adopted
 from .ks_focused import KSFocusedLoss
 from .smooth_ks import SmoothKSLoss
 
@@ -24,10 +25,12 @@ def as_loss(given: Any) -> Loss:
         if given.casefold() not in BUILT_IN:
             raise WorkbenchError(f"--loss: there is no loss {given!r}. {suggest(given, BUILT_IN)}")
         return BUILT_IN[given.casefold()]()
+    if not isinstance(given, Loss | type) and hasattr(given, "gradient") and hasattr(given, "hessian"):
+        return adopted(given)
     if not isinstance(given, Loss) or "__dataclass_fields__" not in vars(type(given)):
         raise WorkbenchError(
-            "loss must be a built-in loss's name, or an instance of a @dataclass(frozen=True) subclass of "
-            "workbench.Loss."
+            "loss must be a built-in loss's name, an instance of a @dataclass(frozen=True) subclass of "
+            "workbench.Loss, or an object with gradient(y, p) and hessian(y, p)."
         )
     return given
 

@@ -8,7 +8,7 @@ from numbers import Integral, Real
 from typing import Any
 
 from ..config.settings import Boosting, Experiment
-from ..errors import WorkbenchError, suggest
+from ..errors import WorkbenchError, listing, suggest
 from ..learners.base import Learner, Recipe
 from ..losses.base import Loss, parameters
 from ..losses.ks_focused import KSFocusedLoss
@@ -108,7 +108,12 @@ def _loss_space(experiment: Experiment, loss: Loss, control: Space, shared: Reci
     given = {name: written for name, written in experiment.ranges.items() if name in _numbers_of(loss)}
     ranges = _ranges({**loss.ranges, **given}, dict.fromkeys(_numbers_of(loss), float), "ranges")
     if not ranges:
-        raise WorkbenchError(f"{type(loss).__name__} has nothing to tune. Give it `ranges`.")
+        raise WorkbenchError(
+            f"{type(loss).__name__} has nothing to tune. Give `ranges` for any of {listing(_numbers_of(loss))}. One "
+            "value there keeps it fixed."
+            if _numbers_of(loss)
+            else f"{type(loss).__name__} has nothing to tune. Give it a parameter, and `ranges` for that."
+        )
     unfocused = isinstance(loss, KSFocusedLoss) and not ranges["focus_weight"].high
     if unfocused and "bandwidth" in given and ranges["bandwidth"].low < ranges["bandwidth"].high:
         raise WorkbenchError("ranges.bandwidth would do nothing while focus_weight is 0. Remove it.")
