@@ -52,9 +52,9 @@ def test_the_command_finds_the_focus_term_and_a_later_run_counts_the_look(tmp_pa
         json.loads((folder / "summary.json").read_text())["effects"],
     )
     assert effects["ks_weight"]["distorts"] and effects["ks_weight"]["ranking"] != "raises"
-    hopeful = table[(table.ks_weight == 0) & (table.var_weight == 0) & (table.delta_ks_high >= 0.005)]
-    for name in ("focus_weight", "bandwidth"):  # They act only together, so they stay open together.
-        assert effects[name]["open_values"] == sorted(set(hopeful[name]))
+    assert done.stdout.strip().startswith("Set focus_weight to 0; bandwidth then does nothing; ")
+    assert "With ks_weight = 0, var_weight = 0, focus_weight = 2, bandwidth takes ΔKS from" in done.stdout
+    assert effects["focus_weight"]["open_values"] == effects["bandwidth"]["open_values"] == []
     assert (table.delta_ks_low[1:] < table.delta_ks[1:]).all() and table.delta_ks[0] == 0
     assert (table.ks - table.ks[0]).corr(table.delta_ks) > 0.95
     client, runs = runs_in(tmp_path / "runs", "loans-sweep")

@@ -38,7 +38,17 @@ class Effect(NamedTuple):
     most_distorted: Any | None
     """The row whose raw probabilities are furthest off, if any is clearly further than BCE's."""
     open_values: list[float]
-    """The values at which a worthwhile gain is not ruled out. For the grid's two parameters, anywhere in the grid."""
+    """The values that are worth searching: they may gain, and do no clear harm. For the grid's two, anywhere in it."""
+
+
+class Instruction(NamedTuple):
+    """Each parameter is in one of these."""
+
+    turn_off: dict[str, float]
+    idle: list[str]
+    """Those that only shape a term that is turned off."""
+    search: dict[str, list[float]]
+    unlikely_to_gain: list[str]
 
 
 @dataclass(frozen=True)
@@ -105,6 +115,17 @@ class SweepFindings:
         }
         return [self._effect(name, line) for name, line in lines.items() if len(line)]
 
+    @cached_property
+    def instruction(self) -> Instruction:
+        """What to do with each parameter. A term that does clear harm and no good is turned off."""
+        off = self.manifest.losses[0].plain_bce
+        search = {effect.name: effect.open_values for effect in self.effects if effect.open_values}
+        harmful = [one.name for one in self.effects if one.ranking == "lowers" and one.name not in search]
+        turn_off = {name: off[name] for name in harmful if name in self.plan.terms}
+        idle = [self.plan.grid_of[1]] if self.plan.grid_of and self.plan.grid_of[0] in turn_off else []
+        rest = [one.name for one in self.effects if one.name not in (*search, *turn_off, *idle)]
+        return Instruction(turn_off, idle, search, rest)
+
     def summary(self) -> dict[str, Any]:
         """What summary.json holds. A later run reads there which rows have been looked at."""
         manifest = self.manifest
@@ -127,7 +148,7 @@ class SweepFindings:
         }
 
     def _effect(self, name: str, line: Any) -> Effect:
-        clear, least, bce = self.clear(line), self.manifest.settings.min_gain, self.table.iloc[0]
+        clear, least, bce = self.clear(line), self.manifest.settings.least_gain, self.table.iloc[0]
         reach = line[["delta_ks_low", "delta_ks_high"]].abs().max(axis=1)
         ranking: Literal["raises", "lowers", "little", "unknown"]
         if clear.max() > 0:
@@ -140,11 +161,17 @@ class SweepFindings:
         # One of the grid's two acts only through the other, so neither's line can judge it.
         if name in (self.plan.grid_of or ()):
             tried = self.rows([number for row in self.plan.grid for number in row if number is not None])
+        hopeful = tried[tried.delta_ks_high >= least]
+        # Where some values do clear harm, a search is worth it only for one that looks like a gain.
+        if self.clear(tried).min() < 0:
+            hopeful = hopeful[hopeful.delta_ks >= least]
+        elif ranking == "little":
+            hopeful = hopeful[:0]
         distortion = line.raw_log_loss / line.log_loss - bce.raw_log_loss / bce.log_loss
         return Effect(
             name,
             ranking,
             line.loc[telling],
             line.loc[distortion.idxmax()] if distortion.max() > _DISTORTED else None,
-            sorted(set(tried[name][tried.delta_ks_high >= least])),
+            sorted(set(hopeful[name])),
         )

@@ -1,7 +1,7 @@
 """A sweep's page: what was found, and then the plots and the points behind it."""
 
 import json
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -21,28 +21,26 @@ _SMOOTHED = (
 
 
 def headline(findings: SweepFindings) -> str:
-    """Whether the loss is worth searching."""
-    points, least = findings.table[1:].dropna(subset="ks"), findings.manifest.settings.min_gain
-    if points.empty:
+    """The one instruction that follows from the points."""
+    if findings.table[1:].ks.isna().all():
         return "No point of this loss could be trained. Narrow its ranges."
-    clear = findings.clear(points)
-    if clear.max() > 0:
-        best = points.loc[points.delta_ks[clear > 0].idxmax()]
-        where = ", ".join(f"{name} = {short(best[name])}" for name in findings.plan.values)
-        return f"The loss ranks better than BCE at {where} ({_delta(best)}). A run will test it on held-out rows."
-    harm = f", and {(clear < 0).sum()} rank clearly worse" if clear.min() < 0 else ""
-    if points.delta_ks_high.max() < least:
-        return f"No range is worth searching: none of the {len(points)} points can gain {least:g} KS over BCE{harm}."
-    return f"None of the {len(points)} points ranks clearly better than BCE{harm}."
+    turn_off, idle, search, rest = findings.instruction
+    parts = [f"set {name} to {short(off)}" for name, off in turn_off.items()]
+    parts += [f"{name} then does nothing" for name in idle]
+    if search:
+        parts.append("search " + ", and ".join(f"{name} {_span(values)}" for name, values in search.items()))
+    if not parts:
+        return "Keep BCE: no weight of this loss is likely to gain."
+    if rest:
+        parts.append(f"{' and '.join(rest)} {'is' if len(rest) == 1 else 'are'} unlikely to gain")
+    text = "; ".join(parts)
+    return f"{text[0].upper()}{text[1:]}."
 
 
 def sentences(findings: SweepFindings) -> list[str]:
-    """What each parameter does, what the defaults do, and where to search."""
-    return [
-        *(_what_it_does(findings, effect) for effect in findings.effects),
-        *_on_the_defaults(findings),
-        *_where_to_search(findings),
-    ]
+    """How the points compare with BCE, what each parameter does, and what the defaults do."""
+    effects = (_what_it_does(findings, effect) for effect in findings.effects)
+    return [*_on_the_points(findings), *effects, *_on_the_defaults(findings)]
 
 
 def sections(findings: SweepFindings) -> list[Section]:
@@ -74,7 +72,7 @@ def _first_screen(findings: SweepFindings) -> Iterator[Block]:
     lines = {name: findings.line(name) for name in plan.lines}
     on_log_scale = [name for name, bounds in manifest.studied[0].ranges.items() if bounds.log]
     draw = partial(
-        plots.along_ranges, lines, findings.table.iloc[0], manifest.settings.min_gain, on_log_scale
+        plots.along_ranges, lines, findings.table.iloc[0], manifest.settings.least_gain, on_log_scale
     )
     yield Picture("weights", draw, "ΔKS and calibration along each range")
     split, alone = (
@@ -109,8 +107,21 @@ def _first_screen(findings: SweepFindings) -> Iterator[Block]:
     )
 
 
+def _on_the_points(findings: SweepFindings) -> Iterator[str]:
+    if (points := findings.table[1:].dropna(subset="ks")).empty:
+        return
+    clear = findings.clear(points)
+    if clear.max() > 0:
+        best = points.loc[points.delta_ks[clear > 0].idxmax()]
+        where = _weights(best, findings.plan.values)
+        yield f"The loss ranks better than BCE at {where} ({_delta(best)}). A run will test it on held-out rows."
+    else:
+        harm = f", and {(clear < 0).sum()} rank clearly worse" if clear.min() < 0 else ""
+        yield f"None of the {len(points)} points ranks clearly better than BCE{harm}."
+
+
 def _what_it_does(findings: SweepFindings, effect: Effect) -> str:
-    name, row, distorted = effect.name, effect.telling, effect.most_distorted
+    name, row, distorted, plan = effect.name, effect.telling, effect.most_distorted, findings.plan
     at = f"at {short(row[name])}, {_delta(row)}"
     reach = max(-row.delta_ks_low, row.delta_ks_high)
     only = "only distorts the scale" if distorted is not None else "changes little"
@@ -118,8 +129,17 @@ def _what_it_does(findings: SweepFindings, effect: Effect) -> str:
         "raises": f"{name} changes the ranking for the better: {at}.",
         "lowers": f"{name} changes the ranking for the worse: {at}.",
         "little": f"{name} {only}: along its range, KS stays within {reach:.3f} of BCE's.",
-        "unknown": f"The data cannot tell whether {name} changes the ranking: {at}.",
+        "unknown": f"the data cannot tell whether {name} changes the ranking: {at}.",
     }[effect.ranking]
+    line = findings.line(name).dropna(subset="ks")
+    # No value of it is BCE, so a gap to BCE is the term's doing, and only the change along the line is its own.
+    if plan.terms and name not in plan.terms and effect.ranking in ("raises", "lowers") and len(line) > 1:
+        first, last = (
+            f"{signed(end.delta_ks)} at {short(end[name])}" for end in (line.iloc[0], line.iloc[-1])
+        )
+        text = f"{name} takes ΔKS from {first} to {last}."
+    others = _weights(row, [other for other in plan.values if other != name])
+    text = f"With {others}, {text}" if others else text.replace("the data", "The data", 1)
     if distorted is None:
         return text
     return (
@@ -141,15 +161,8 @@ def _on_the_defaults(findings: SweepFindings) -> Iterator[str]:
     yield text
 
 
-def _where_to_search(findings: SweepFindings) -> Iterator[str]:
-    least = findings.manifest.settings.min_gain
-    ranges = [
-        f"{effect.name} {_span(effect.open_values)}" for effect in findings.effects if effect.open_values
-    ]
-    if ranges:
-        yield f"A gain of {least:g} is not ruled out, so a search is best kept to: {'; '.join(ranges)}."
-    if closed := [effect.name for effect in findings.effects if not effect.open_values]:
-        yield f"Not worth searching, as no value tried can gain {least:g}: {', '.join(closed)}."
+def _weights(row: Any, names: Iterable[str]) -> str:
+    return ", ".join(f"{name} = {short(row[name])}" for name in names)
 
 
 def _span(values: list[float]) -> str:
