@@ -168,5 +168,5 @@ def test_under_joint_a_loss_must_also_beat_plain_bce(table):
     crippled = {"num_leaves": 2, "learning_rate": 0.001, "feature_fraction": 1.0, "extra_trees": False}
     evaluation = findings_of(table, joint=True, control_ranges=crippled).evaluation
     scores = evaluation.scores | {"ks_tuned": evaluation.scores["bce"]}
-    summary = decide(replace(evaluation, scores=scores))
+    summary = decide(replace(evaluation, repeats=[replace(evaluation.repeats[0], scores=scores)]))
     assert summary.delta_ks.low > 0 and summary.verdict != "better" and summary.best_booster == "bce"

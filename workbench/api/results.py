@@ -1,6 +1,7 @@
 """A finished experiment, for Python and notebooks."""
 
 from contextlib import closing
+from dataclasses import asdict
 from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -9,6 +10,7 @@ import pandas as pd
 
 from ..decision.findings import Findings
 from ..errors import WorkbenchError, in_python_terms
+from ..learners.criterion import Criterion
 from ..scoring.model import Model
 from ..store import LEDGER_FILE_NAME
 from ..store.evaluation import UNFINISHED, published
@@ -61,6 +63,11 @@ class Results:
         return self.findings.summary.recommended
 
     @property
+    def gain(self) -> dict[str, float]:
+        """The first loss over BCE in the judge's unit, where higher is better. It has the keys of `delta_ks`."""
+        return asdict(self.findings.summary.gain)
+
+    @property
     def delta_ks(self) -> dict[str, float]:
         """The first loss minus BCE: estimate, low, high and standard_error."""
         return dict(self.summary["delta_ks"])
@@ -111,7 +118,8 @@ class Results:
         from ..search.studies import as_shown, name_objectives, study_in_memory
 
         manifest, studies = self.findings.manifest, {}
-        for split in (split.name for split in reversed(manifest.splits)):
+        splits = dict.fromkeys(trial.split for trial in self.findings.evaluation.select("trial"))
+        for split in dict.fromkeys([manifest.shipping, *splits]):
             for arm in manifest.studied:
                 trials = [
                     as_shown(one, manifest)
@@ -121,7 +129,7 @@ class Results:
                 study = study_in_memory(
                     trials, arm.ranges, pareto, study_name=manifest.study_name(arm.name, split)
                 )
-                name_objectives(study, manifest.settings.metric)
+                name_objectives(study, Criterion.of(manifest.settings).key)
                 studies[arm.name if split == manifest.shipping else f"{split}/{arm.name}"] = study
         return studies
 

@@ -83,6 +83,22 @@ Trials = Annotated[
         metavar="N", help="Trials for each loss, and as many for BCE. Default: 20.", rich_help_panel=_STUDY
     ),
 ]
+Judge = Annotated[
+    str | None,
+    Option(
+        metavar="NAME",
+        help="What the verdict is about: ks (default), auc, capture@0.1, bad_rate@0.7 or profit.",
+        rich_help_panel=_STUDY,
+    ),
+]
+Repeats = Annotated[
+    int | None,
+    Option(
+        metavar="N",
+        help="Train everything N times on fresh folds and seeds, for a narrower interval. Default: 1.",
+        rich_help_panel=_STUDY,
+    ),
+]
 OuterFolds = Annotated[
     int | None,
     Option(

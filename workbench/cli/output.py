@@ -24,6 +24,10 @@ if TYPE_CHECKING:
 
 _PLAIN: dict[str, Any] = {"markup": False, "highlight": False, "emoji": False}
 _out, _err = Console(**_PLAIN), Console(stderr=True, **_PLAIN)
+_HOW_TO_SETTLE = {
+    "repeats": "To repeat it, give the same command with --repeats 5. What is trained is kept.",
+    "cross_fit": "To test every loan, give --outer-folds 4 and a new --name.",
+}
 _SECONDS_BETWEEN_LINES, _MOST_ROWS_TO_FIT = 10, 100
 
 
@@ -53,6 +57,8 @@ def show_start(workspace: "Workspace", searching: bool = True) -> None:
             f"{studies} studies of up to {counted(experiment.trials, 'trial')}, for each of {splits - 1} test folds "
             "and for the model that ships"
         )
+    if searching and experiment.repeats > 1:
+        notice(f"The test is run {experiment.repeats} times, with fresh folds and seeds")
     by_reason: dict[str, list[str]] = {}
     for name, reason in dataset.dropped.items():
         by_reason.setdefault(reason, []).append(name)
@@ -99,8 +105,8 @@ def show_verdict(findings: "Findings", folder: Path) -> None:
 
     summary = findings.summary
     sentences = [*verdict_lines(summary), *causes(summary), *policy_lines(summary)]
-    if advice(summary) and summary.advice and summary.advice.action == "cross_fit":
-        sentences.append("To test every loan, give --outer-folds 4 and a new --name.")
+    if advice(summary) and summary.advice and summary.advice.action in _HOW_TO_SETTLE:
+        sentences.append(_HOW_TO_SETTLE[summary.advice.action])
     if summary.restated:
         sentences.append(RESTATED)
     _show_findings(opening(findings), arms_table(summary), sentences, summary.flags)

@@ -5,7 +5,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from ..config.sources import DATA_FRAME
-from ..errors import WorkbenchError
+from ..errors import WorkbenchError, listing
+from ..evaluation.judges import Judge
 from ..metrics.intervals import Interval
 from ..store.manifest import Manifest
 from .findings import Findings
@@ -22,6 +23,8 @@ class PooledLoss:
     default: str
     """The names of its arms."""
     members: list[Findings]
+    gain: Interval
+    """In the judge's unit."""
     delta_ks: Interval
     verdict: Verdict
 
@@ -29,6 +32,11 @@ class PooledLoss:
     def summaries(self) -> list[Summary]:
         """Its experiments' summaries."""
         return [member.summary for member in self.members]
+
+    @property
+    def aim(self) -> Judge:
+        """What they were all judged on."""
+        return self.members[0].summary.aim
 
     @property
     def data_sets(self) -> list[str]:
@@ -64,6 +72,10 @@ class PooledLoss:
 
 def pool(experiments: Sequence[Findings]) -> list[PooledLoss]:
     """Each loss that any of the experiments tested, in the order of first appearance."""
+    if len(judges := dict.fromkeys(findings.summary.judge for findings in experiments)) > 1:
+        raise WorkbenchError(
+            f"These experiments are judged on {listing(judges)}. Combine those with one judge."
+        )
     by_arm: dict[str, list[Findings]] = {}
     for findings in experiments:
         for arm in findings.manifest.named("tuned"):
@@ -77,9 +89,10 @@ def pool(experiments: Sequence[Findings]) -> list[PooledLoss]:
             )
         summaries = [member.summary for member in members]
         delta = pooled([s.difference(arm, s.baseline) for s in summaries], data_sets(members))
+        gain = pooled([s.lead(arm, s.baseline) for s in summaries], data_sets(members))
         (default,) = (name for name in manifest.named("default") if manifest.arm(name).loss == loss.name)
         losses.append(
-            PooledLoss(loss.name, arm, default, members, delta, verdict_of(delta, min_gain, len(by_arm)))
+            PooledLoss(loss.name, arm, default, members, gain, delta, verdict_of(gain, min_gain, len(by_arm)))
         )
     return losses
 
@@ -108,4 +121,4 @@ def _tested_on(manifest: Manifest) -> list[str]:
 
 def smallest_gain(experiments: Sequence[Findings]) -> float:
     """The strictest of the experiments' smallest worthwhile gains."""
-    return max(findings.manifest.settings.min_gain for findings in experiments)
+    return max(findings.manifest.settings.least_gain for findings in experiments)

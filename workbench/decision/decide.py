@@ -1,22 +1,29 @@
 """From an experiment's held-out scores to its Summary."""
 
 from collections.abc import Callable, Mapping
-from functools import cache
 
 import numpy as np
 
 from ..errors import WorkbenchError
 from ..evaluation.fairness import groups_of, lowest_ratios
-from ..evaluation.measuring import Measurer
 from ..evaluation.sample import Score
 from ..metrics.intervals import Interval
-from ..store.evaluation import Evaluation
+from ..store.evaluation import Evaluation, details_of
 from ..store.ledger import FORMAT_VERSION
 from ..store.manifest import Manifest
 from .arms import without_each_term
+from .contest import Contest
 from .economics import Economics
 from .summary import Action, Advice, Cause, Summary, Verdict, pair
-from .verdicts import Lead, beats_chance, detectable_gain, recommend, verdict_of, what_would_settle
+from .verdicts import (
+    Lead,
+    beats_chance,
+    detectable_gain,
+    recommend,
+    verdict_of,
+    what_repeats_would_settle,
+    what_would_settle,
+)
 
 
 def decide(evaluation: Evaluation, shipped_before: str | None = None) -> Summary:
@@ -28,19 +35,19 @@ def decide(evaluation: Evaluation, shipped_before: str | None = None) -> Summary
     """
     manifest, settings = evaluation.manifest, evaluation.manifest.settings
     _require_varied_scores(evaluation)
-    measurer, scores = Measurer(evaluation.sample), evaluation.scores
-
-    @cache
-    def compare(arm: str, other: str) -> dict[str, Interval]:
-        return measurer.differences(scores[arm], scores[other])
-
-    def lead(arm: str, other: str) -> Interval:
-        return compare(arm, other)["ks"]
-
+    contest = Contest(evaluation)
+    lead = contest.lead
     (plain,), (control,), tuned = (manifest.named(role) for role in ("baseline", "control", "tuned"))
     # When a loss's study also tunes the booster, the tuned BCE arm is its match.
     baseline = control if settings.joint else plain
-    verdicts = {arm: _verdict(manifest, lead, arm, baseline) for arm in tuned}
+    same_as_bce = [
+        arm
+        for arm in manifest.named("default", "tuned")
+        if all(details_of(record).trains_as_bce for record in evaluation.tested(arm))
+    ]
+    verdicts: dict[str, Verdict] = {
+        arm: "no_gain" if arm in same_as_bce else _verdict(manifest, lead, arm, baseline) for arm in tuned
+    }
     booster = recommend(
         plain, control, lead(control, plain), verdicts, {arm: lead(arm, control) for arm in tuned}
     )
@@ -53,8 +60,9 @@ def decide(evaluation: Evaluation, shipped_before: str | None = None) -> Summary
     for other in (favoured, *manifest.named("challenger", "incumbent", "yardstick")):
         if other != recommended and {(recommended, other), (other, recommended)}.isdisjoint(pairs):
             pairs.append((recommended, other))
-    arms = {arm: measurer.figures(score) for arm, score in scores.items()}
-    delta_ks = lead(tuned[0], baseline)
+    arms = {arm: contest.figures(arm) for arm in evaluation.scores}
+    gain = lead(tuned[0], baseline)
+    by_arm = [contest.leads_by_repeat(arm, baseline) for arm in tuned] if evaluation.repeats[1:] else []
     economics = Economics(evaluation)
     shipped = economics.as_shipped(recommended)
     return Summary(
@@ -64,10 +72,14 @@ def decide(evaluation: Evaluation, shipped_before: str | None = None) -> Summary
         verdict=verdicts[tuned[0]],
         verdicts=verdicts,
         baseline=baseline,
-        delta_ks=delta_ks,
-        detectable_gain=detectable_gain(delta_ks),
-        advice=_advice(evaluation, delta_ks) if verdicts[tuned[0]] == "inconclusive" else None,
-        causes=_causes(evaluation, lambda arm: lead(arm, plain)),
+        judge=settings.judge,
+        gain=gain,
+        delta_ks=contest.differences(tuned[0], baseline)["ks"],
+        detectable_gain=detectable_gain(gain),
+        by_repeat=[dict(zip(tuned, gains, strict=True)) for gains in zip(*by_arm, strict=True)],
+        same_as_bce=same_as_bce,
+        advice=_advice(evaluation, gain) if verdicts[tuned[0]] == "inconclusive" else None,
+        causes=_causes(evaluation, lambda arm: contest.differences(arm, plain)["ks"]),
         recommended=recommended,
         favoured=favoured,
         best_booster=booster,
@@ -86,7 +98,7 @@ def decide(evaluation: Evaluation, shipped_before: str | None = None) -> Summary
         winners={arm.name: evaluation.final(arm.name).params for arm in manifest.studied},
         roles={arm.name: arm.role for arm in manifest.arms},
         arms=arms,
-        comparisons={pair(*both): compare(*both) for both in pairs},
+        comparisons={pair(*both): contest.differences(*both) for both in pairs},
         evaluations=len(evaluation.looks),
         fingerprint=manifest.data.fingerprint,
         outcomes=manifest.outcomes,
@@ -104,7 +116,7 @@ def _lowest_ratios(evaluation: Evaluation, column: str, arm: str, shipped: Score
 def _verdict(manifest: Manifest, lead: Lead, arm: str, baseline: str) -> Verdict:
     """A loss is `better` only if it also beats untuned BCE, which tuning may have made worse."""
     verdict, over_plain = (
-        verdict_of(lead(arm, other), manifest.settings.min_gain, len(manifest.named("tuned")))
+        verdict_of(lead(arm, other), manifest.settings.least_gain, len(manifest.named("tuned")))
         for other in (baseline, *manifest.named("baseline"))
     )
     if verdict == "better" and over_plain != "better":
@@ -131,12 +143,16 @@ def _action(manifest: Manifest, lead: Lead, arms: Mapping[str, Mapping[str, floa
     return "use_model" if any(beats_chance(arms[arm], len(trained)) for arm in trained) else "no_signal"
 
 
-def _advice(evaluation: Evaluation, delta_ks: Interval) -> Advice:
+def _advice(evaluation: Evaluation, gain: Interval) -> Advice:
     manifest, settings, y = evaluation.manifest, evaluation.manifest.settings, evaluation.sample.y
     split = manifest.splits[-1]
     could_cross_fit = split.held_out and not (settings.time or settings.test or manifest.own_study)
     untested = (split.development, split.development_bad) if could_cross_fit else (0, 0)
-    return what_would_settle(delta_ks, settings.min_gain, (len(y), int(y.sum())), untested)
+    tested = len(y), int(y.sum())
+    by_repeats = (
+        None if evaluation.repeats[1:] else what_repeats_would_settle(gain, settings.least_gain, tested)
+    )
+    return by_repeats or what_would_settle(gain, settings.least_gain, tested, untested)
 
 
 def _require_varied_scores(evaluation: Evaluation) -> None:

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import replace
+from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
@@ -9,7 +10,7 @@ import numpy as np
 from ..arrays import Array
 from ..evaluation.measuring import Measurer
 from ..evaluation.policy import AmongApproved, Policy, policy_at
-from ..evaluation.sample import Score
+from ..evaluation.sample import Repeated, Score
 from ..metrics.operating import cutoff_for, just_above
 from ..scoring.card import CutoffRule
 from ..store.evaluation import Evaluation, details_of
@@ -58,12 +59,25 @@ class Economics:
             return None
         return self._outcomes(AmongApproved(self.sample.y / rate, rate), self.evaluation.scores, shipped)
 
+    @cached_property
+    def profit(self) -> AmongApproved:
+        """The profit for each application, of a score from `priced`. Prices must have been given."""
+        return AmongApproved(self._earned(), self.settings.approve)
+
+    def priced(self, arm: str) -> Repeated:
+        """An arm's scores, in which each row has the cut-off that earned most on its own development rows."""
+        scores = []
+        for repeat in self.evaluation.repeats:
+            cutoffs = np.array([self._most_profitable(arm, split) for split in repeat.splits])
+            scores.append(repeat.scores[arm].with_cutoff(cutoffs[repeat.fold]))
+        return Repeated(scores)
+
     def profits(self, shipped: str) -> Outcomes | None:
         """Each arm's profit for each application, if prices were given."""
         if self.settings.loss_on_bad is None:
             return None
-        profit = AmongApproved(self._earned(), self.settings.approve)
-        by_pd = {arm: self._at_best_cutoffs(arm) for arm in self.evaluation.scores}
+        profit = self.profit
+        by_pd = {arm: self.priced(arm).scores[0] for arm in self.evaluation.scores}
         outcomes = self._outcomes(profit, by_pd, shipped)
         if not self.settings.price_columns:  # With the same prices for every loan, the two rules are one.
             return outcomes
@@ -106,13 +120,6 @@ class Economics:
         earned = np.array(seen.good) * (1 if isinstance(margin, str) else margin)
         lost = np.array(seen.bad) * (1 if isinstance(loss, str) else loss)
         return just_above([0.0, *seen.pd][int(np.r_[0, earned - lost].argmax())])
-
-    def _at_best_cutoffs(self, arm: str) -> Score:
-        """Each held-out row gets the cut-off that earned most on its own development rows."""
-        cutoffs = np.array(
-            [self._most_profitable(arm, split.name) for split in self.evaluation.manifest.tested]
-        )
-        return self.evaluation.scores[arm].with_cutoff(cutoffs[self.evaluation.rows.fold])
 
     def _by_expected_profit(self, score: Score) -> Score:
         """It ranks by expected profit, and approves any loan that is expected to earn."""

@@ -242,6 +242,7 @@ class Findings:
             development=figures | self.at_cutoff(arm) | sizes,
             cutoff_by=summary.cutoff_by,
             reasons=self._reason_rules(),
+            tags=self.manifest.settings.tags or {},
         )
 
     @cached_property

@@ -117,10 +117,11 @@ def _behind_today(evaluation: Evaluation, summary: Summary) -> Iterator[Flag]:
     for today in summary.named("incumbent"):
         if today == arm or summary.action == "no_signal":  # The headline says the second already.
             continue
-        if (lead := summary.difference(arm, today)).high < max(settings.min_gain, 1e-9):
+        if (lead := summary.lead(arm, today)).high < max(settings.least_gain, 1e-9):
             yield Flag(
                 kind="incumbent",
-                message=f"The model has no worthwhile lead over today's score: ΔKS {lead.estimate:+z.4f}, 95% interval "
-                f"{lead.low:+z.4f} to {lead.high:+z.4f}. Preferring it needs another reason.",
+                message=f"The model has no worthwhile lead over today's score. {summary.aim.gain_title}: "
+                f"{lead.estimate:+z.4f}, 95% interval {lead.low:+z.4f} to {lead.high:+z.4f}. "
+                "Preferring it needs another reason.",
                 columns=[settings.incumbent] if settings.incumbent else [],
             )

@@ -3,7 +3,10 @@
 from collections.abc import Iterable
 from typing import Any, Literal
 
+from pydantic import model_validator
+
 from ..evaluation.fairness import Group
+from ..evaluation.judges import Judge, judge_of
 from ..metrics.intervals import Interval
 from ..scoring.card import CutoffRule
 from ..store.manifest import Role, SplitInfo
@@ -45,7 +48,7 @@ def kinds_of(flags: Iterable[Flag]) -> str:
 class Advice(Stored):
     """What would settle an inconclusive verdict."""
 
-    action: Literal["cross_fit", "more_rows", "stop"]
+    action: Literal["repeats", "cross_fit", "more_rows", "stop"]
     rows: int
     bad: int
     """The tested rows that it would take, and how many of them are bad."""
@@ -75,7 +78,7 @@ class Outcomes(Stored):
 
 
 class Summary(Stored):
-    """`verdict`, `delta_ks`, `best_params` and `advice` concern the first loss.
+    """`verdict`, `gain`, `delta_ks`, `best_params` and `advice` concern the first loss.
 
     A summary of an earlier format lacks some of the fields that have defaults.
     """
@@ -88,9 +91,16 @@ class Summary(Stored):
     verdicts: dict[str, Verdict] = {}
     """By tuned arm."""
     baseline: str
+    judge: str = "ks"
+    gain: Interval
+    """The first loss over the baseline, in the judge's unit. Higher is better."""
     delta_ks: Interval
     detectable_gain: float
     advice: Advice | None = None
+    by_repeat: list[dict[str, Interval]] = []
+    """With several repeats, each one's gain for each tuned arm. `gain` and `comparisons` are their means."""
+    same_as_bce: list[str] = []
+    """The arms whose loss trains the same model as BCE."""
     causes: dict[str, Cause] = {}
     """By default arm, where the held-out rows show one."""
     recommended: str
@@ -128,12 +138,25 @@ class Summary(Stored):
     settings: dict[str, Any]
     versions: dict[str, str]
 
+    @model_validator(mode="before")
+    @classmethod
+    def _gain_of_an_earlier_format(cls, stored: dict[str, Any]) -> dict[str, Any]:
+        return {"gain": stored.get("delta_ks")} | stored
+
+    @property
+    def aim(self) -> Judge:
+        """What the verdicts are about."""
+        return judge_of(self.judge)
+
+    def lead(self, arm: str, other: str) -> Interval:
+        """One arm's gain over another, in the judge's unit."""
+        return self.aim.gain(self.difference(arm, other, self.aim.key))
+
     def difference(self, arm: str, other: str, metric: str = "ks") -> Interval:
         """One arm's metric minus another's."""
         if pair(arm, other) in self.comparisons:
             return self.comparisons[pair(arm, other)][metric]
-        reverse = self.comparisons[pair(other, arm)][metric]
-        return Interval(-reverse.estimate, -reverse.high, -reverse.low, reverse.standard_error)
+        return -self.comparisons[pair(other, arm)][metric]
 
     def named(self, *roles: Role) -> list[str]:
         """The arms that have one of these roles."""

@@ -9,27 +9,29 @@ from ..metrics.intervals import Interval
 from .summary import Advice, Verdict
 
 Lead = Callable[[str, str], Interval]
-"""Gives one arm's KS minus another's."""
+"""Gives one arm's gain over another, in the judge's unit."""
 
 _Z = float(ndtri(0.975))
 _MOST_TIMES_THE_ROWS = 25
+ADVISED_REPEATS, _LEFT_BY_REPEATS = 5, 0.8
+"""The share of an interval's width that those repeats are promised to leave. reports/judges.md measures it."""
 
 
-def verdict_of(delta_ks: Interval, min_gain: float, losses: int = 1) -> Verdict:
+def verdict_of(gain: Interval, min_gain: float, losses: int = 1) -> Verdict:
     """The first rule that holds.
 
     Args:
-        delta_ks: a tuned loss minus the baseline.
+        gain: a tuned loss minus the baseline.
         min_gain: the smallest gain that is worth having.
         losses: how many are tested. `better` then needs a wider interval to clear 0 (Bonferroni), so that trying more
             losses does not make a false gain likelier.
     """
-    if delta_ks.high < 0:
+    if gain.high < 0:
         return "worse"
-    if delta_ks.high < min_gain:
+    if gain.high < min_gain:
         return "no_gain"
     stretch = ndtri(1 - 0.025 / losses) / _Z
-    return "better" if delta_ks.estimate > stretch * (delta_ks.estimate - delta_ks.low) else "inconclusive"
+    return "better" if gain.estimate > stretch * (gain.estimate - gain.low) else "inconclusive"
 
 
 def recommend(
@@ -43,9 +45,9 @@ def recommend(
 
     Args:
         baseline, control: the untuned and the tuned BCE arm.
-        control_gain: the control's KS minus the baseline's.
+        control_gain: the control's lead over the baseline.
         verdicts: by tuned loss.
-        over_control: each tuned loss's KS minus the control's.
+        over_control: each tuned loss's lead over the control.
     """
     leads = {arm: over_control[arm].estimate for arm, verdict in verdicts.items() if verdict == "better"}
     if leads and max(leads.values()) >= 0:
@@ -59,13 +61,22 @@ def beats_chance(metrics: Mapping[str, float], arms: int) -> bool:
     return bool(metrics["gini"] > ndtri(1 - 0.025 / arms) / _Z * (metrics["gini"] - metrics["gini_low"]))
 
 
-def detectable_gain(delta_ks: Interval) -> float:
+def detectable_gain(gain: Interval) -> float:
     """The true gain that these rows would show four times in five."""
-    return delta_ks.half_width + float(ndtri(0.8)) * delta_ks.standard_error
+    return gain.half_width + float(ndtri(0.8)) * gain.standard_error
+
+
+def what_repeats_would_settle(gain: Interval, min_gain: float, tested: tuple[int, int]) -> Advice | None:
+    """The advice to repeat, if the narrower interval would give a verdict around today's estimate."""
+    half = _LEFT_BY_REPEATS * gain.half_width
+    narrower = Interval(gain.estimate, gain.estimate - half, gain.estimate + half, half / _Z)
+    if verdict_of(narrower, min_gain) == "inconclusive":
+        return None
+    return Advice(action="repeats", rows=tested[0], bad=tested[1], half_width=half)
 
 
 def what_would_settle(
-    delta_ks: Interval, min_gain: float, tested: tuple[int, int], untested: tuple[int, int]
+    gain: Interval, min_gain: float, tested: tuple[int, int], untested: tuple[int, int]
 ) -> Advice:
     """How to narrow an inconclusive interval, if that is worth it.
 
@@ -73,13 +84,13 @@ def what_would_settle(
     which is mostly noise.
 
     Args:
-        delta_ks: the interval.
+        gain: the interval.
         min_gain: the smallest gain that is worth having.
         tested: the held-out rows, and how many are bad.
         untested: the further rows that cross-fitting would test, and how many are bad. (0, 0) if it cannot be used.
     """
-    half = delta_ks.half_width
-    if delta_ks.high < 2 * min_gain:  # Even the best case is barely worthwhile.
+    half = gain.half_width
+    if gain.high < 2 * min_gain:  # Even the best case is barely worthwhile.
         return Advice(action="stop", rows=tested[0], bad=tested[1], half_width=half)
     if untested[0]:
         rows, bad = tested[0] + untested[0], tested[1] + untested[1]

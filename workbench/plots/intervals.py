@@ -1,4 +1,4 @@
-"""ΔKS with its interval, for one comparison or many."""
+"""A gain with its interval, for one comparison or many."""
 
 from collections.abc import Sequence
 from typing import NamedTuple
@@ -16,7 +16,7 @@ class Row(NamedTuple):
     marker: str = "o"
 
 
-def forest(rows: Sequence[Row], min_gain: float) -> Plot:
+def forest(rows: Sequence[Row], min_gain: float, title: str) -> Plot:
     """Each row's estimate and interval, against 0 and the smallest worthwhile gain."""
     labels = [drawable(row.label, f"row {place} of the table") for place, row in enumerate(rows, 1)]
     left = 0.3 + 0.085 * max(map(len, labels))
@@ -28,11 +28,11 @@ def forest(rows: Sequence[Row], min_gain: float) -> Plot:
         ax.plot(interval.estimate, place, marker, color=colour, markersize=9, markeredgecolor="white")
     ax.axvline(0, color=INK, linewidth=1, zorder=1)
     ax.axvline(min_gain, color=INK, linewidth=1, linestyle=":", zorder=1)
-    low = min(-0.01, *(row.interval.low for row in rows))
-    high = max(0.01, min_gain, *(row.interval.high for row in rows))
+    low = min(-2 * min_gain, *(row.interval.low for row in rows))
+    high = max(2 * min_gain, 1e-6, *(row.interval.high for row in rows))
     ax.set_yticks(range(len(rows)), labels, parse_math=False)
     ax.set(xlim=(low - 0.05 * (high - low), high + 0.05 * (high - low)), ylim=(len(rows) - 0.4, -0.6))
-    label(ax, f"ΔKS with its 95% interval. The dotted line is the smallest worthwhile gain, {min_gain:g}")
+    label(ax, f"{title}, with its 95% interval. Dotted: the least worth having, {min_gain:g}")
     ax.grid(axis="y", visible=False)
     ax.spines["left"].set_visible(False)
     ax.tick_params(axis="y", length=0)

@@ -7,13 +7,13 @@ import tomli_w
 
 from ..config.sources import DATA_FRAME
 from ..decision.findings import Findings
+from ..learners.criterion import Criterion
 from ..plots.arms import learning_curves
 from ..plots.style import Lines
 from ..store.manifest import Manifest
 from .blocks import Block, Code, Picture, Table
 from .cells import NONE, Cell, count, fixed
 from .reading import reading
-from .wording import METRIC_NAMES
 
 _MOST_LISTED, _MOST_ROWS_UNSAMPLED = 200, 12_000
 
@@ -43,7 +43,7 @@ def health(findings: Findings, lines: Lines) -> Iterator[Block]:
     rounds = {arm: final.metrics["rounds"] for arm, final in finals.items()}
     yield Picture(
         "learning",
-        partial(learning_curves, histories, rounds, lines, METRIC_NAMES[settings.metric]),
+        partial(learning_curves, histories, rounds, lines, Criterion.of(settings).title),
         "Validation score by round",
     )
 

@@ -1,5 +1,6 @@
 """A table's cells. A number keeps its value beside its text, so that a spreadsheet gets a number."""
 
+import math
 import re
 from collections.abc import Callable, Mapping, Sequence
 from typing import TYPE_CHECKING, Any, NamedTuple, cast
@@ -71,6 +72,12 @@ def signed_together(interval: "Interval") -> tuple[str, str, str]:
     digits = 4 if any(round(value, 4) and not round(value, 3) for value in values) else 3
     estimate, low, high = (signed(value, digits).replace("-", "−") for value in values)
     return estimate, low, high
+
+
+def amount(value: float, beside: "Interval") -> str:
+    """A size in an interval's unit, to as many decimals as show two digits of its half-width, and at most five."""
+    digits = 1 - math.floor(math.log10(max(beside.half_width, 1e-4)))
+    return f"{value:,.{max(0, digits)}f}"
 
 
 def short(value: Any) -> str:

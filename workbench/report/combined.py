@@ -48,6 +48,8 @@ def write_combined(
         "headline": headline,
         "verdict": losses[0].verdict,
         "verdicts": {loss.tuned: loss.verdict for loss in losses},
+        "judge": losses[0].aim.name,
+        "gain": asdict(losses[0].gain),
         "delta_ks": asdict(losses[0].delta_ks),
         "data_sets": len(set(data_sets(experiments))),
         "experiments": [findings.summary.model_dump(mode="json") for findings in experiments],
@@ -58,9 +60,10 @@ def write_combined(
 
 def _action(losses: Sequence[PooledLoss]) -> str:
     better = [loss for loss in losses if loss.verdict == "better"]
-    main = max(better, key=lambda loss: loss.delta_ks.estimate) if better else losses[0]
+    main = max(better, key=lambda loss: loss.gain.estimate) if better else losses[0]
     sets = counted(len(set(main.data_sets)), "data set")
-    finding = f"Over {sets}, the tuned {main.name} loss {FINDINGS[main.verdict]}"
+    effect = FINDINGS[main.verdict].format(main.aim.title.removeprefix("the "))
+    finding = f"Over {sets}, the tuned {main.name} loss {effect}"
     others = "" if better else "".join(f" {sentence}" for sentence in _on_the_others(losses[1:]))
     action = (
         f"Use the {main.name} loss"
@@ -69,7 +72,7 @@ def _action(losses: Sequence[PooledLoss]) -> str:
         if main.verdict == "inconclusive"
         else "Keep BCE"
     )
-    return f"{action}. {finding}: pooled {in_words(main.delta_ks)}.{others}"
+    return f"{action}. {finding}: pooled {in_words(main.gain, main.aim)}.{others}"
 
 
 def _on_the_others(losses: Sequence[PooledLoss]) -> Iterator[str]:
@@ -94,12 +97,14 @@ def _overview(losses: Sequence[PooledLoss], min_gain: float) -> Iterator[Block]:
     if len(losses) == 1:
         rows = _by_experiment(losses[0])
     else:
-        rows = [Row(f"{loss.tuned}, pooled", loss.delta_ks, INK, "D") for loss in losses]
-    yield Picture("forest", partial(forest, rows, min_gain), "Each tuned loss minus BCE")
+        rows = [Row(f"{loss.tuned}, pooled", loss.gain, INK, "D") for loss in losses]
+    yield Picture(
+        "forest", partial(forest, rows, min_gain, losses[0].aim.gain_title), "Each tuned loss minus BCE"
+    )
     table: list[dict[str, Cell]] = [
         {
             "Loss": loss.name,
-            "Pooled ΔKS": difference(loss.delta_ks),
+            f"{loss.aim.gain_title}, pooled": difference(loss.gain),
             "Verdict": loss.verdict.replace("_", " "),
             "Experiments": count(len(loss.members)),
             "Decided": count(len(loss.members) - loss.verdicts["inconclusive"]),
@@ -118,23 +123,24 @@ def _overview(losses: Sequence[PooledLoss], min_gain: float) -> Iterator[Block]:
 
 def _by_experiment(loss: PooledLoss) -> list[Row]:
     rows = [
-        Row(summary.name, summary.difference(loss.tuned, summary.baseline), PROXY)
-        for summary in loss.summaries
+        Row(summary.name, summary.lead(loss.tuned, summary.baseline), PROXY) for summary in loss.summaries
     ]
-    return [*rows, Row("pooled", loss.delta_ks, INK, "D")]
+    return [*rows, Row("pooled", loss.gain, INK, "D")]
 
 
 def _details(loss: PooledLoss, min_gain: float, with_forest: bool) -> Iterator[Block]:
     if with_forest:
         yield Picture(
-            f"forest_{loss.name}", partial(forest, _by_experiment(loss), min_gain), f"{loss.tuned} minus BCE"
+            f"forest_{loss.name}",
+            partial(forest, _by_experiment(loss), min_gain, loss.aim.gain_title),
+            f"{loss.tuned} minus BCE",
         )
     rows = [
         {
             "Experiment": summary.name,
             "Held-out rows": count(summary.tested_rows[0]),
             "Out of time": "yes" if summary.out_of_time else "no",
-            "ΔKS": difference(summary.difference(loss.tuned, summary.baseline)),
+            loss.aim.gain_title: difference(summary.lead(loss.tuned, summary.baseline)),
             "Verdict": summary.verdicts[loss.tuned].replace("_", " "),
             "Recommended": summary.recommended,
         }

@@ -3,12 +3,13 @@
 from collections.abc import Iterator, Mapping, Sequence
 
 from ..decision.findings import Findings
+from ..decision.summary import Summary
 from ..evaluation.metric import Kind
 from ..evaluation.registry import of_kind
 from ..metrics.intervals import Interval
 from ..store.ledger import FORMAT_VERSION
 from .blocks import Block, Table
-from .cells import NONE, Cell, difference, short
+from .cells import NONE, Cell, amount, difference, short
 from .wording import causes
 
 
@@ -24,6 +25,16 @@ def comparisons(findings: Findings) -> Iterator[Block]:
     shown = {key: own for key, own in summary.comparisons.items() if copies.isdisjoint(key.split(" - "))}
 
     rows = {key.replace(" - ", " − "): differences for key, differences in shown.items()}
+    if summary.aim.kind not in ("ks", "auc"):
+        gains: list[dict[str, Cell]] = [
+            {
+                "Difference": key.replace(" - ", " − "),
+                summary.aim.gain_title: difference(summary.lead(*key.split(" - "))),
+            }
+            for key in shown
+        ]
+        yield Table(gains, "What the verdict is about, with 95% intervals; higher is better")
+    yield from _repeats(summary)
     yield difference_table(rows, ["ranking", "cutoff"], "Differences in ranking, with 95% intervals")
     yield _method(findings)
     yield _rules(findings)
@@ -52,22 +63,40 @@ def difference_table(
     return Table(rows, caption)
 
 
+def _repeats(summary: Summary) -> Iterator[Block]:
+    if not summary.by_repeat:
+        return
+    means = {arm: summary.lead(arm, summary.baseline) for arm in summary.verdicts}
+    rows = [
+        {"Repeat": str(name)}
+        | {f"{arm} − {summary.baseline}": difference(gain) for arm, gain in gains.items()}
+        for name, gains in [*enumerate(summary.by_repeat, 1), ("mean", means)]
+    ]
+    yield Table(rows, f"{summary.aim.gain_title} in each repeat, with 95% intervals")
+    yield (
+        "The repeats test the same loans, so their mean is steadier than any one, but worth less than as many new "
+        "samples. The other differences in this section are means too. The rest of the report is of the first repeat."
+    )
+
+
 def _method(findings: Findings) -> str:
-    if findings.summary.format_version < FORMAT_VERSION:
+    summary = findings.summary
+    if summary.format_version < FORMAT_VERSION:
         return "An earlier version stored these intervals. `workbench report` measures them again, by today's method."
     return (
         "ΔKS is one arm's smoothed KS minus the other's. Its interval describes these fitted models, and leaves out "
-        f"what other training rows would change. A true gain of {findings.summary.detectable_gain:.3f} by "
+        f"what other training rows would change. A true gain of {amount(summary.detectable_gain, summary.gain)} in "
+        f"{summary.aim.title} by "
         f"{findings.manifest.named('tuned')[0]} would be found four times in five."
     )
 
 
 def _rules(findings: Findings) -> str:
-    manifest, losses = findings.manifest, len(findings.summary.verdicts)
+    manifest, summary, losses = findings.manifest, findings.summary, len(findings.summary.verdicts)
     sentences = [
-        f"A loss's verdict is on its tuned arm minus {findings.summary.baseline}, by the first rule that holds: worse "
-        f"if the interval is below 0, no gain if it is below {manifest.settings.min_gain:g}, better if it is above 0, "
-        "and otherwise inconclusive."
+        f"A loss's verdict is on its tuned arm's gain over {summary.baseline} in {summary.aim.title}, by the first "
+        "rule that holds: worse if the interval is below 0, no gain if it is below "
+        f"{manifest.settings.least_gain:g}, better if it is above 0, and otherwise inconclusive."
     ]
     if manifest.settings.joint:
         sentences.append(f"To be better, it must also beat {manifest.named('baseline')[0]}.")

@@ -18,7 +18,8 @@ def description(findings: Findings) -> str:
     summary, tuned = findings.summary, next(iter(findings.summary.verdicts))
     scope = (
         f"This run's plots and its val_ and heldout_ metrics are those of the recommended arm, {summary.recommended}. "
-        f"Its delta_ks_ metrics are {tuned} minus {summary.baseline}, and its best_ metrics are the weights of {tuned}."
+        f"Its gain_ and delta_ks_ metrics are of {tuned} over {summary.baseline}, and its best_ metrics are the "
+        f"weights of {tuned}."
     )
     sentences = [*verdict_lines(summary), *winners(summary), *causes(summary), scope]
     return _markdown(opening(findings), summary.flags, arms_table(summary), sentences)

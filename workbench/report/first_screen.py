@@ -41,7 +41,7 @@ def interval_picture(findings: Findings, lines: Lines) -> Picture:
     for arm, other in pairs:
         if pair(arm, other) in summary.comparisons:
             coloured = arm if summary.roles[other] in ("baseline", "control") else other
-            rows.append(
-                Row(f"{arm} against {other}", summary.difference(arm, other), lines[coloured]["color"])
-            )
-    return Picture("delta_ks", partial(forest, rows, manifest.settings.min_gain), "ΔKS with its 95% interval")
+            rows.append(Row(f"{arm} against {other}", summary.lead(arm, other), lines[coloured]["color"]))
+    title = summary.aim.gain_title
+    draw = partial(forest, rows, manifest.settings.least_gain, title)
+    return Picture("delta_ks", draw, f"{title} with its 95% interval")

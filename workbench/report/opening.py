@@ -7,10 +7,11 @@ from collections.abc import Iterator
 
 from ..decision.findings import Findings
 from ..decision.summary import Summary
+from ..evaluation.judges import Judge
 from ..learners.registry import LEARNERS
 from ..metrics.intervals import Interval
 from .blocks import Lead, Point
-from .cells import signed_together
+from .cells import amount, signed_together
 from .wording import ABOUT_EQUAL, advice
 
 _TERMS = {
@@ -33,9 +34,9 @@ def opening(findings: Findings) -> list[Lead | Point | str]:
 
 def headline(summary: Summary) -> str:
     """What to do about the loss, and why."""
-    verdicts, best = summary.verdicts, summary.best_booster
+    verdicts, best, aim = summary.verdicts, summary.best_booster, summary.aim
     if verdicts.get(best) == "better":
-        return f"Use {_loss(best)}. It separated good loans from bad better than the standard loss did."
+        return f"Use {_loss(best)}. It {aim.did} better than the standard loss did."
     if better := [arm for arm, verdict in verdicts.items() if verdict == "better"]:
         return f"Keep the standard loss, and tune the booster. That gained more than {_loss(better[0])} did."
     # "For now" invites more work, so it is said only where more work is advised.
@@ -43,33 +44,41 @@ def headline(summary: Summary) -> str:
         " for now." if summary.advice and summary.advice.action != "stop" else "."
     )
     if len(verdicts) > 1:
-        return (
-            f"{keep} None of the {len(verdicts)} others was shown to separate good loans from bad any better."
-        )
+        return f"{keep} None of the {len(verdicts)} others was shown to {aim.does} any better."
     (arm,) = verdicts
     training = "training for KS" if arm == "ks_tuned" else f"training on {_loss(arm)}"
     if summary.verdict == "inconclusive":
-        return f"{keep} These loans cannot tell whether {training} separates good from bad any better."
-    finding = "did not separate good loans from bad any better"
-    if summary.verdict == "worse":
-        finding = "separated good loans from bad less well"
-    elif summary.delta_ks.low > 0:
+        return f"{keep} These loans cannot tell whether {training} would {aim.does} any better."
+    finding = f"did not {aim.does} any better"
+    if arm in summary.same_as_bce:
+        finding = "gives the same model"
+    elif summary.verdict == "worse":
+        finding = f"{aim.did} less well"
+    elif summary.gain.low > 0:
         finding = "brought too small a gain to be worth having"
     return f"{keep} T{training[1:]} {finding}."
 
 
 def _on_the_loss(summary: Summary) -> Iterator[str]:
-    several, (plain,) = len(summary.verdicts) > 1, summary.named("baseline")
+    several, (plain,), aim = len(summary.verdicts) > 1, summary.named("baseline"), summary.aim
     for arm in summary.verdicts:
-        subject = _loss(arm) if several else "it"
-        yield f"With its best weights {subject} changed KS by {_likely(summary.difference(arm, summary.baseline))}."
-    yield f"A gain of {summary.settings['min_gain']:g} would be worth having."
+        subject, change = _loss(arm) if several else "it", summary.difference(arm, summary.baseline, aim.key)
+        if arm in summary.same_as_bce:
+            yield f"With its best weights {subject} has the standard loss's gradient, so it trains the same model."
+        else:
+            yield f"With its best weights {subject} changed {aim.title} by {_likely(change)}."
+    yield f"A {'fall' if aim.kind == 'bad_rate' else 'gain'} of {summary.settings['min_gain']:g} would be worth having."
     if not several:
         (tuned,), (default,) = summary.verdicts, summary.named("default")
-        if (lost := summary.difference(default, plain)).high < 0:
-            cause = summary.causes.get(default)
+        if aim.kind != "ks":
+            yield f"KS changed by {signed_together(summary.delta_ks)[0]}."
+        if (lost := summary.lead(default, plain)).high < 0:
+            cause = summary.causes.get(default) if aim.kind == "ks" else None
             through = f", mostly through {_TERMS.get(cause.term, f'its {cause.term} term')}" if cause else ""
-            yield f"With its default weights it lost {-lost.estimate:.3f}{through}."
+            harm = "raised the bad rate by" if aim.kind == "bad_rate" else "lost"
+            yield f"With its default weights it {harm} {amount(-lost.estimate, lost)}{through}."
+        elif default in summary.same_as_bce and tuned not in summary.same_as_bce:
+            yield "With its default weights it trains the same model as the standard loss."
         calibrated, raw = (
             _more(summary.calibration_cost(tuned, name)) for name in ("log_loss", "raw_log_loss")
         )
@@ -83,22 +92,23 @@ def _on_the_model(findings: Findings) -> Point:
     for today in summary.named("incumbent"):
         if summary.action == "keep_incumbent":
             best = max(metrics["ks"] for name, metrics in summary.arms.items() if name != today)
-            ks = f"Its KS is {summary.arms[today]['ks']:.3f}, and no model trained here has more than {best:.3f}."
-            return Point("Keep today's score.", ks)
+            ks = f"Its KS is {summary.arms[today]['ks']:.3f}, against {best:.3f} for the best of those."
+            return Point(
+                "Keep today's score.", f"It {summary.aim.did} better than every model trained here. {ks}"
+            )
         if today != arm:
             sentences = [f"{sentences[0][:-1]}, against {summary.arms[today]['ks']:.3f} for today's score."]
-            sentences += _doubt(summary.difference(arm, today))
+            sentences += _doubt(summary.lead(arm, today), summary.aim)
     if arm != summary.favoured:
         chooser = "You" if summary.settings.get("ship") else "An earlier version"
         conclusion = f"{chooser} chose {_name(findings, arm)}."
-        lead = summary.difference(summary.favoured, arm)
-        stands = "which ranks better" if lead.low > 0 else "though it is not shown to rank better"
+        lead = summary.lead(summary.favoured, arm)
+        stands = "which does better" if lead.low > 0 else "though it is not shown to do better"
         favoured = f"{_name(findings, summary.favoured)} ({summary.arms[summary.favoured]['ks']:.3f})"
         sentences.append(f"The workbench would choose {favoured}, {stands}.")
     elif summary.roles[arm] == "challenger":
-        sentences.append(
-            f"It ranks better than the boosted model ({summary.arms[summary.best_booster]['ks']:.3f})."
-        )
+        boosted = summary.arms[summary.best_booster]["ks"]
+        sentences.append(f"It {summary.aim.did} better than the boosted model, whose KS is {boosted:.3f}.")
     else:
         sentences += [_on_a_simpler_model(summary, rival) for rival in summary.named("challenger")]
     for free in summary.named("yardstick"):
@@ -119,10 +129,14 @@ def _on_a_simpler_model(summary: Summary, rival: str) -> str:
     return f"{subject} {ranks} {ks} and is easier to explain, so it is a fair choice too."
 
 
-def _doubt(lead: Interval) -> list[str]:
+def _doubt(lead: Interval, aim: Judge) -> list[str]:
     if lead.low > 0:
         return []
-    return ["Today's score ranks better." if lead.high < 0 else "These loans cannot tell which ranks better."]
+    return [
+        f"Today's score {aim.did} better."
+        if lead.high < 0
+        else f"These loans cannot tell which would {aim.does} better."
+    ]
 
 
 def _on_the_test(findings: Findings) -> Iterator[str]:
@@ -137,6 +151,11 @@ def _on_the_test(findings: Findings) -> Iterator[str]:
             f"Each way of training was tested on {loans}, a part at a time, by a model that had not seen that part. "
             "The model that ships then learnt from them all."
         )
+    if repeats := len(summary.by_repeat):
+        again = (
+            "The best weights were trained" if findings.manifest.own_study else "All the training was done"
+        )
+        yield f"{again} {repeats} times, and each change is the mean of those."
     if not summary.out_of_time:
         yield "The test is not out of time, so it says nothing of drift."
     if searched := tested[-1].searched:
@@ -163,7 +182,7 @@ def _name(findings: Findings, arm: str) -> str:
 
 def _loss(arm: str) -> str:
     name = arm.rpartition("_")[0]
-    return f"the {'KS' if name == 'ks' else name} loss"
+    return name if name.endswith("Loss") else f"the {'KS' if name == 'ks' else name} loss"
 
 
 def _likely(change: Interval) -> str:

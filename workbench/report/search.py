@@ -7,12 +7,12 @@ from functools import partial
 from typing import Any
 
 from ..decision.findings import Findings
+from ..learners.criterion import Criterion
 from ..plots import search as plots
 from ..plots.style import Lines
 from ..store.manifest import ArmInfo, Range
 from .blocks import Block, Heading, Picture, Table
 from .cells import Cell, change, count, difference, fixed, parameter, percent, short
-from .wording import METRIC_NAMES
 
 _EDGE = 0.03
 
@@ -20,7 +20,7 @@ _EDGE = 0.03
 def search(findings: Findings, lines: Lines) -> Iterator[Block]:
     """The shipping studies' trials and winners."""
     manifest = findings.manifest
-    metric, tuned = METRIC_NAMES[manifest.settings.metric], manifest.named("tuned")
+    metric, tuned = Criterion.of(manifest.settings).title, manifest.named("tuned")
     studies = {arm.name: _with_eligibility(findings, arm) for arm in manifest.studied}
     budgets = ", ".join(f"{len(trials)} for {arm}" for arm, trials in studies.items())
     yours = f" Those for {tuned[0]} are your own study's." if manifest.own_study else ""
@@ -67,7 +67,7 @@ def search(findings: Findings, lines: Lines) -> Iterator[Block]:
 
 
 def _study(findings: Findings, arm: ArmInfo, trials: Any, lines: Lines, suffix: str) -> Iterator[Block]:
-    metric, colour = METRIC_NAMES[findings.manifest.settings.metric], lines[arm.name]["color"]
+    metric, colour = Criterion.of(findings.manifest.settings).title, lines[arm.name]["color"]
     final = findings.evaluation.final(arm.name)
     importances = findings.evaluation.looks[-1].importances[arm.name]
     searched = {name: bounds.log for name, bounds in arm.ranges.items() if bounds.low != bounds.high}

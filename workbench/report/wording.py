@@ -1,9 +1,11 @@
 """The findings in words, for the terminal, the report and MLflow. It draws nothing, and so imports quickly."""
 
 from ..decision.summary import Summary
+from ..decision.verdicts import ADVISED_REPEATS
+from ..evaluation.judges import Judge
 from ..metrics.intervals import Interval
 from .blocks import Table
-from .cells import Cell, bounded, fixed, short, signed
+from .cells import Cell, amount, bounded, fixed, short, signed
 
 TERMS = (
     "KS measures how well a score separates bad loans from good ones, from 0 to 1. Smoothed KS lets a loan near the "
@@ -11,23 +13,29 @@ TERMS = (
     "standard loss, and a proxy is another one that is meant to raise KS. An arm is one way of training the model."
 )
 FINDINGS = {
-    "worse": "lowers held-out KS",
-    "no_gain": "brings no worthwhile gain in held-out KS",
-    "better": "raises held-out KS",
-    "inconclusive": "shows no clear effect on held-out KS",
+    "worse": "does worse on held-out {}",
+    "no_gain": "brings no worthwhile gain in held-out {}",
+    "better": "does better on held-out {}",
+    "inconclusive": "shows no clear effect on held-out {}",
 }
 ABOUT_EQUAL = 0.02
 """Two scores rank about as well if the interval of their ΔKS lies within this of 0."""
-METRIC_NAMES = {"auc": "AUC", "ks": "KS", "smoothed_ks": "KS over a band of cut-offs"}
 RESTATED = (
     "An earlier version trained these models. Their intervals and verdicts were measured again by today's method, "
     "and the shipped model was left as it was."
 )
 
 
-def in_words(interval: Interval) -> str:
-    """A ΔKS and its interval, inside a sentence."""
-    return f"ΔKS {signed(interval.estimate)}, 95% interval {signed(interval.low)} to {signed(interval.high)}"
+def in_words(interval: Interval, judge: Judge) -> str:
+    """A gain and its interval, inside a sentence."""
+    title = (
+        judge.gain_title
+        if judge.gain_title.startswith("Δ")
+        else f"{judge.gain_title[0].lower()}{judge.gain_title[1:]}"
+    )
+    return (
+        f"{title} {signed(interval.estimate)}, 95% interval {signed(interval.low)} to {signed(interval.high)}"
+    )
 
 
 def verdict_lines(summary: Summary) -> list[str]:
@@ -80,17 +88,18 @@ def advice(summary: Summary) -> list[str]:
     """What would settle an inconclusive verdict on the first loss. Empty for any other, or if no model is usable."""
     if (way := summary.advice) is None or summary.action != "use_model":
         return []
-    narrower = (
-        f"narrow the uncertainty from ±{summary.delta_ks.half_width:.3f} to about ±{way.half_width:.3f}"
-    )
+    now, then = (amount(half, summary.gain) for half in (summary.gain.half_width, way.half_width))
+    narrower = f"narrow the uncertainty from ±{now} to about ±{then}"
+    if way.action == "repeats":
+        return [f"Training it all {ADVISED_REPEATS} times would {narrower}, which may settle it."]
     if way.action == "cross_fit":
         return [f"To settle it, test all {way.rows:,} loans, a quarter at a time. That would {narrower}."]
     if way.action == "more_rows":
         return [f"To settle it, about {way.rows:,} tested loans, {way.bad:,} of them bad, would {narrower}."]
     if way.rows == summary.tested_rows[0]:
         return [
-            f"Even the best case, a gain of {summary.delta_ks.high:.3f}, is under twice the least that is worth "
-            "having, so more data is not worth seeking."
+            f"Even the best case, a gain of {amount(summary.gain.high, summary.gain)}, is under twice the "
+            "least that is worth having, so more data is not worth seeking."
         ]
     return [f"More work on it is not worth it: it would take about {way.rows:,} tested loans to {narrower}."]
 
@@ -102,6 +111,10 @@ def arms_table(summary: Summary, descriptions: dict[str, str] | None = None) -> 
         row: dict[str, Cell] = {"Arm": arm}
         if descriptions:
             row["What it is"] = descriptions[arm]
+        if summary.aim.kind != "ks":
+            title = summary.aim.title.removeprefix("the ")
+            digits = 4 if summary.aim.kind == "bad_rate" else 3
+            row[title[0].upper() + title[1:]] = bounded(metrics, summary.aim.key, digits)
         row |= {
             "KS": bounded(metrics, "ks"),
             "Smoothed KS": fixed(metrics.get("ks_smoothed")),
@@ -109,9 +122,12 @@ def arms_table(summary: Summary, descriptions: dict[str, str] | None = None) -> 
             "Log loss": fixed(metrics["log_loss"]),
             "Note": "shipped" if arm == summary.recommended and summary.action == "use_model" else "",
         }
+        if summary.aim.kind != "ks":  # The judge takes its place, so that the table still fits.
+            del row["Smoothed KS"]
         rows.append(row)
-    return Table(rows, "Results on the held-out loans, with 95% intervals")
+    which = ", in the first repeat" if summary.by_repeat else ""
+    return Table(rows, f"Results on the held-out loans{which}, with 95% intervals")
 
 
 def _lead(summary: Summary, arm: str, other: str) -> str:
-    return f"{arm} against {other}: {in_words(summary.difference(arm, other))}"
+    return f"{arm} against {other}: {in_words(summary.lead(arm, other), summary.aim)}"
