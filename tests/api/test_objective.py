@@ -1,5 +1,6 @@
 import optuna
 import pytest
+from sklearn.metrics import log_loss
 
 from workbench import WorkbenchError, tracked_objective
 from workbench.plots.run_plots import FILES
@@ -66,6 +67,9 @@ def test_each_try_is_drawn_and_tracked_and_knows_nothing_of_the_held_out_rows(ta
         "bce",
         "this try",
     ]
+    scores = attempt.scores
+    assert scores.y.tolist() == table.bad[:1500].tolist()
+    assert log_loss(scores.y, scores.pd) == pytest.approx(attempt.metrics["val_log_loss"])
     controls, caption, image = objective.explore().children
     assert [slider.description for slider in controls.children] == [
         "ks_weight",
@@ -124,3 +128,29 @@ def test_after_interrupts_and_restarts_mlflow_agrees_with_the_study(table, tmp_p
             study.best_trial.number
         ]
         objective.verdict(study, jobs=1)
+
+
+def test_the_verdict_is_on_optunas_best_feasible_trial_under_its_own_number(table, tmp_path):
+    settings = {"target": "bad", "name": "mine", "out": tmp_path, "boosting": {"max_rounds": 40}}
+    objective = tracked_objective(table, **settings, repeats=2)
+    study = optuna.create_study(direction="maximize", pruner=optuna.pruners.NopPruner())
+
+    def constrained(trial):
+        value = objective(trial)
+        trial.set_constraint("focus", 4 - trial.params["focus_weight"])
+        return value
+
+    study.ask()  # A killed kernel leaves its trial running.
+    study.enqueue_trial({"focus_weight": 0.0, "ks_weight": 0.5})
+    study.optimize(constrained, n_trials=1)
+    with pytest.raises(WorkbenchError, match="keeps the study's constraints"):
+        objective.verdict(study)
+    for focus in (4.5, 4.9):
+        study.enqueue_trial({"focus_weight": focus, "bandwidth": 0.05})
+    study.optimize(constrained, n_trials=2)
+    results = objective.verdict(study, jobs=1)
+    assert study.best_value < study.trials[1].value and results.best_params == study.best_params
+    assert results.trials.query("arm == 'ks_tuned'").number.tolist() == [1, 2, 3]
+    assert results.findings.evaluation.final("ks_tuned", "repeat-2/holdout").params == study.best_params
+    names = {one.info.run_name for one in runs_in(tmp_path, "mine")[1]}
+    assert {f"ks trial {study.best_trial.number} (winner)", "ks trial 1 (outside a constraint)"} <= names

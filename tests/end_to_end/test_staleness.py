@@ -171,3 +171,23 @@ def test_a_newer_releases_stores_are_set_aside_and_filled_again(table, copy, tmp
     run(table, **FINISHED, out=copy, on_notice=notices.append)
     assert "mlflow.db.before-" in notices[2] and len(runs_in(copy, "loans")[1]) == 30
     assert len(optuna.load_study(study_name="loans", storage=sqlite_url(copy / "optuna.db")).trials) == 12
+
+
+def test_a_redefined_class_stops_the_old_objective_and_the_old_study(table, tmp_path, monkeypatch):
+    settings = {"target": "bad", "out": tmp_path, "boosting": {"max_rounds": 40}}
+    objective, study = (
+        tracked_objective(table, loss=Tilted(), **settings),
+        optuna.create_study(direction="maximize"),
+    )
+    study.optimize(objective, n_trials=1)
+
+    def doubled(self, y, p, w, before=Tilted.derivatives):
+        return tuple(2 * terms for terms in before(self, y, p, w))
+
+    monkeypatch.setitem(
+        globals(), "Tilted", dataclass(frozen=True)(type("Tilted", (Tilted,), {"derivatives": doubled}))
+    )
+    for stale in (objective, tracked_objective(table, loss=Tilted(), **settings)):
+        with pytest.raises(WorkbenchError, match="You edited Tilted"):
+            study.optimize(stale, n_trials=1)
+    assert not any(trial.params for trial in study.trials[1:])

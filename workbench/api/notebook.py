@@ -28,9 +28,11 @@ class Attempt:
     Attributes:
         params: the weights that were tried.
         metrics: its validation metrics, under the names that MLflow has.
+        scores: a DataFrame of the out-of-fold `y`, `margin` and `pd`, and any `weight`, by row of the table.
     """
 
-    def __init__(self, arms: Sequence[ArmInfo], outcomes: Sequence[Outcome]) -> None:
+    def __init__(self, arms: Sequence[ArmInfo], outcomes: Sequence[Outcome], scores: Any) -> None:
+        self.scores = scores
         self._arms = [arms[0], arms[1].model_copy(update={"name": _THIS})]
         self._outcomes = {arm.name: outcome for arm, outcome in zip(self._arms, outcomes, strict=True)}
         self.params, self.metrics = outcomes[1].record.params, outcomes[1].record.metrics

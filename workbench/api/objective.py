@@ -1,5 +1,6 @@
 """The tracked objective, for a user's own Optuna study and for trying weights by hand."""
 
+import sys
 import threading
 import time
 import warnings
@@ -10,6 +11,10 @@ from dataclasses import replace
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
+import numpy as np
+import pandas as pd
+
+from ..arrays import take
 from ..config.settings import USUAL_HOLDOUT, check_name
 from ..config.sources import resolve
 from ..errors import WorkbenchError, in_python_terms, suggest
@@ -18,7 +23,7 @@ from ..experiment.prepare import prepare_request
 from ..experiment.tasks import Step, perform
 from ..experiment.workspace import Workspace
 from ..learners.training import Pruner
-from ..losses.base import Loss, parameters
+from ..losses.base import parameters
 from ..metrics.curves import Curves
 from ..session.helpers import Helpers
 from ..session.progress import Progress, notebook_bar
@@ -45,11 +50,12 @@ class TrackedObjective:
     Nothing here touches the held-out rows, until `verdict`.
     """
 
-    def __init__(self, workspace: Workspace) -> None:
+    def __init__(self, workspace: Workspace, loss_class: type) -> None:
         from ..search.own_study import Origin
 
         experiment, manifest = workspace.experiment, describe(workspace, own_study=True)
         self._workspace, self._origin = workspace, Origin(origin_of(manifest), manifest.losses[0])
+        self._loss_class = loss_class
         self._arm = workspace.arm(*manifest.named("tuned"))
         self._baseline = workspace.arm(*manifest.named("baseline"))
         assert self._arm.space is not None and self._arm.loss is not None
@@ -70,7 +76,7 @@ class TrackedObjective:
         from ..search.own_study import INTERRUPTED, OwnTrial
 
         self._require_unedited()
-        own = OwnTrial(trial, self._workspace.experiment.metric, self._origin)
+        own = OwnTrial(trial, self._workspace.criterion.key, self._origin)
         job = self._job(self._arm.name, trial.number, own.suggest(self._space))
         try:
             record, items = self._train(job, own.pruner)
@@ -137,7 +143,7 @@ class TrackedObjective:
         on_progress: Callable[[Progress], None] | None = None,
         on_notice: Callable[[str], None] = warnings.warn,
     ) -> Results:
-        """Test your study's best trial on the held-out rows, which it never saw, and write the full report.
+        """Test your study's best feasible trial on the held-out rows, which it never saw, and write the full report.
 
         BCE gets a study with as many trials as yours. Calling this again after more trials is another look at the rows.
 
@@ -150,17 +156,22 @@ class TrackedObjective:
 
         self._require_unedited()
         require_own(study, self._origin)
-        finished, pareto = self._finished(study), is_pareto(study)
-        trials = [trial.model_copy(update={"number": number}) for number, trial in enumerate(finished)]
-        if not any(trial.state == "complete" and self._space.can_win(trial.params) for trial in trials):
+        trials, pareto = self._finished(study), is_pareto(study)
+        candidates = [one for one in trials if one.state == "complete" and self._space.can_win(one.params)]
+        if not candidates:
             raise WorkbenchError(
                 "The study has no complete trial, other than plain BCE. Run study.optimize(objective) first."
+            )
+        if not any(trial.feasible for trial in candidates):
+            raise WorkbenchError(
+                "No complete trial of the loss keeps the study's constraints, so there is none to test. Run more "
+                "trials, or loosen a constraint."
             )
         changes = {"trials": len(trials), "pareto": pareto, "pruning": not pareto, "jobs": jobs}
         experiment = self._workspace.experiment.model_copy(
             update=changes | ({"name": check_name(name)} if name else {})
         )
-        self._unsent.append(OwnRuns(finished, {}, self._references))
+        self._unsent.append(OwnRuns(trials, {}, self._references))
         self.flush()
         with sigterm_interrupts(), closing(Helpers(experiment)) as helpers:
             workspace = replace(self._workspace, experiment=experiment)
@@ -192,7 +203,8 @@ class TrackedObjective:
         self._require_unedited()
         with self._lock:
             record, items = self._train(
-                self._job(self._arm.name, self._tries, self._space.first_trials[0] | dict(params))
+                self._job(self._arm.name, self._tries, self._space.first_trials[0] | dict(params)),
+                scores=True,
             )
             self._tries += 1
             self._unsent.append(
@@ -200,14 +212,25 @@ class TrackedObjective:
             )
         if record.state == "failed":
             raise WorkbenchError(f"These weights gave no model: {record.reason}. Try milder ones.")
-        return Attempt(self._lines, [self._reference, Outcome(record, items)])
+        return Attempt(self._lines, [self._reference, Outcome(record, items)], self._out_of_fold(items))
+
+    def _out_of_fold(self, items: Mapping[str, Any]) -> Any:
+        split = self._workspace.splits[0]
+        rows = np.concatenate([fold.validation for fold in self._workspace.searched(split)[1]])
+        rows, dataset = rows if split.sample is None else split.sample.rows[rows], self._workspace.dataset
+        columns = {"y": dataset.y[rows].astype(np.int8), "margin": items["margin"], "pd": items["pd"]}
+        if (weight := items["weight"]) is not None:
+            columns["weight"] = weight
+        return pd.DataFrame(columns, pd.Index(take(dataset.source_rows, rows), name="row")).sort_index()
 
     def _require_unedited(self) -> None:
-        """A notebook may have redefined a function or a constant that the loss uses."""
-        if self._origin.loss.was_edited(describe_loss(self._arm)):
+        """A notebook may have redefined the loss's class, or a function or a constant that it uses."""
+        made_as = self._loss_class
+        redefined = getattr(sys.modules.get(made_as.__module__), made_as.__qualname__, made_as) is not made_as
+        if redefined or self._origin.loss.was_edited(describe_loss(self._arm)):
             raise WorkbenchError(
-                f"You edited {self._origin.loss.class_name} after making this objective. Make a new objective and a "
-                "new study, and give a new name=."
+                f"You edited {self._origin.loss.class_name} after making this objective. Make a new objective. If "
+                "the loss now computes something else, also start a new study, and give a new name=."
             )
 
     def _finished(self, study: "Study") -> list[Record]:
@@ -217,16 +240,22 @@ class TrackedObjective:
 
     def _track(self, study: "Study", record: Record, curves: Curves | None) -> None:
         """Send a trial. The study's others go with it, since an interrupt or a restart may have lost some."""
+        from ..search.own_study import has_constraints
+
         with self._lock:
             trials = [*self._finished(study), record]
-            self._unsent.append(OwnRuns(trials, {record.started: curves}, self._references))
+            # Its constraints are set only after it returns, so it cannot yet be called the best.
+            pending = record.started if has_constraints(study) else None
+            self._unsent.append(OwnRuns(trials, {record.started: curves}, self._references, pending=pending))
             self.flush()
 
     def _job(self, arm: str, number: int, params: dict[str, Any]) -> Job:
         return Job(split=self._workspace.splits[0].name, kind="trial", arm=arm, number=number, params=params)
 
-    def _train(self, job: Job, pruner: Pruner | None = None) -> Outcome:
-        return perform(self._workspace, [Step(job, pruner, export_above=float("inf"))])[0][0]
+    def _train(self, job: Job, pruner: Pruner | None = None, scores: bool = False) -> Outcome:
+        return perform(self._workspace, [Step(job, pruner, export_above=float("inf"), keep_margin=scores)])[
+            0
+        ][0]
 
     @cached_property
     def _reference(self) -> Outcome:
@@ -243,7 +272,7 @@ class TrackedObjective:
 
 
 @in_python_terms
-def tracked_objective(source: Any, *, loss: str | Loss | None = None, **settings: Any) -> TrackedObjective:
+def tracked_objective(source: Any, *, loss: Any = None, **settings: Any) -> TrackedObjective:
     """An objective for `study.optimize`, to be maximised.
 
     Each trial is cross-validated on the development rows, reports to the study's pruner, and logs its metrics and
@@ -251,7 +280,7 @@ def tracked_objective(source: Any, *, loss: str | Loss | None = None, **settings
 
     Args:
         source: a DataFrame, or the path of a table or of a TOML experiment file.
-        loss: one built-in loss's name, or a `Loss` of your own. The default is "ks".
+        loss: one built-in loss's name, a `Loss` of your own, or one of hscredit's. The default is "ks".
         settings: those of `run`, except the ones that your own study decides, such as `trials`.
     """
     request = resolve(source, settings | {"loss": loss})
@@ -268,4 +297,4 @@ def tracked_objective(source: Any, *, loss: str | Loss | None = None, **settings
     )
     for note in workspace.notes:
         warnings.warn(note, stacklevel=2)
-    return TrackedObjective(workspace)
+    return TrackedObjective(workspace, type(request.losses[0]))

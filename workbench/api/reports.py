@@ -1,7 +1,6 @@
 """Reports rebuilt from stored results."""
 
 import json
-import sqlite3
 from collections.abc import Sequence
 from contextlib import closing, suppress
 from pathlib import Path
@@ -10,26 +9,18 @@ from typing import Any
 from ..config.settings import check_name
 from ..decision.findings import Findings, summary_of
 from ..errors import WorkbenchError
-from ..experiment.resuming import adopt_name
 from ..report.combined import write_combined
-from ..session.publishing import current_summary, publish, set_policy
+from ..session.publishing import republish
 from ..store.folder import locked
 from ..store.ledger import FORMAT_VERSION, Ledger
-from ..tracking.relocation import relocate
 from .results import Results, load_results
 
 
 def rebuild(folder: Path, **policy: Any) -> Results:
     """Write an experiment's report and model again, with those of the `POLICY` settings that are given."""
     Results(folder)  # It refuses an experiment that is absent or unfinished, before anything is written.
-    with locked(folder), closing(Ledger(folder)) as ledger:
-        with suppress(WorkbenchError, sqlite3.Error, OSError):  # The report does not need MLflow's store.
-            relocate(folder.parent)
-        set_policy(ledger, folder, policy)
-        assert ledger.manifest is not None
-        adopt_name(ledger, ledger.manifest, folder.resolve().name)
-        publish(ledger, folder, current_summary(ledger) or summary_of(ledger), write=True)
-        return Results(folder)
+    republish(folder, policy)
+    return Results(folder)
 
 
 def combine(folders: Sequence[Path], out: Path, name: str) -> dict[str, Any]:

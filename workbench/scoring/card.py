@@ -116,6 +116,8 @@ class ModelCard:
     """A digest of its table's outcomes, in their order."""
     cutoff_by: CutoffRule = "ks"
     reasons: ReasonRules = ReasonRules()
+    tags: Mapping[str, str] = field(default_factory=dict)
+    """Its experiment's, for the MLflow runs about it."""
     base_odds: float | None = None
     """A scorecard's."""
     recalibrated: Recalibration | None = None

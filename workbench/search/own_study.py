@@ -2,6 +2,7 @@
 
 import math
 import time
+import warnings
 from collections.abc import Mapping
 from typing import Any, NamedTuple
 
@@ -34,6 +35,7 @@ class OwnTrial:
 
     def __init__(self, trial: optuna.Trial, metric: str, origin: Origin) -> None:
         self.trial, self.pareto = trial, is_pareto(trial.study)
+        _require_same_loss(trial.study, origin)
         self._reported: set[int] = set()
         self.started = time.time()
         """Names its run in MLflow. Two studies may share a trial's number, and a storage may round its time."""
@@ -70,6 +72,8 @@ class OwnTrial:
             raise optuna.TrialPruned
         if record.state == "failed":
             self.trial.set_user_attr("reason", record.reason)
+            # Optuna's own line says only that the value was NaN.
+            warnings.warn(f"Trial {record.number} failed because {record.reason}.", stacklevel=2)
             return [math.nan] * 2 if self.pareto else math.nan
         values = objectives(record, self.pareto)
         return values if self.pareto else values[0]
@@ -84,16 +88,20 @@ class OwnTrial:
             self._reported.add(rounds)
 
 
-def require_own(study: optuna.Study, origin: Origin) -> None:
-    """Refuse a study with a trial from other rows or settings, or from before the loss was edited."""
+def _require_same_loss(study: optuna.Study, origin: Origin) -> None:
     now = f"{origin.loss.formula} {origin.loss.behaviour}"
     for trial in study.get_trials(deepcopy=False, states=[TrialState.COMPLETE, TrialState.PRUNED]):
         if trial.user_attrs.get(_BEHAVIOUR, now) != now:
             raise WorkbenchError(
-                f"You edited {origin.loss.class_name}, or its ranges, after trial {trial.number} of this "
-                "study. Start a "
-                "new study, and give a new name=."
+                f"You edited {origin.loss.class_name}, or its ranges, after trial {trial.number} of this study. "
+                "Start a new study, and give a new name=."
             )
+
+
+def require_own(study: optuna.Study, origin: Origin) -> None:
+    """Refuse a study with a trial from other rows or settings, or from before the loss was edited."""
+    _require_same_loss(study, origin)
+    for trial in study.get_trials(deepcopy=False, states=[TrialState.COMPLETE, TrialState.PRUNED]):
         if trial.user_attrs.get(_ORIGIN) != origin.setting:
             raise WorkbenchError(
                 f"Trial {trial.number} of this study did not come from this objective, with its data and settings, so "
@@ -121,6 +129,7 @@ def _record(trial: FrozenTrial, job: Job) -> Record:
         "started": float(attributes.get(_STARTED, trial.datetime_start.timestamp())),
         "finished": trial.datetime_complete.timestamp(),
         "history": history,
+        "feasible": all(excess <= 0 for excess in trial.constraints.values()),
     }
     if trial.state == TrialState.FAIL:
         ending["reason"] = attributes.get("reason", INTERRUPTED)
@@ -129,6 +138,11 @@ def _record(trial: FrozenTrial, job: Job) -> Record:
         complete = trial.state == TrialState.COMPLETE
         ending["score"] = trial.values[0] if complete else max(check.score for check in history)
     return Record.model_validate(job.model_dump() | ending)
+
+
+def has_constraints(study: optuna.Study) -> bool:
+    """Whether any trial so far has been given one."""
+    return any(trial.constraints for trial in study.get_trials(deepcopy=False))
 
 
 def is_pareto(study: optuna.Study) -> bool:

@@ -79,6 +79,9 @@ def as_trial(record: Record, ranges: Mapping[str, Range], pareto: bool) -> Froze
         distributions=distributions,
         intermediate_values={check.rounds: check.score for check in record.history},
         user_attrs={OURS: record.number} | columns | ({"reason": record.reason} if record.reason else {}),
+        system_attrs={"fail_reason": record.reason}
+        if record.state == "failed"
+        else None,  # The dashboard shows it.
     )
     trial.datetime_start, trial.datetime_complete = map(
         datetime.fromtimestamp, (record.started, record.finished)

@@ -1,21 +1,25 @@
 """Writing an experiment's outputs from its ledger and its summary."""
 
+import sqlite3
 from collections.abc import Callable, Mapping
+from contextlib import closing, suppress
 from pathlib import Path
 from typing import Any
 
-from ..config.settings import POLICY, Experiment
+from ..config.settings import POLICY, PRICING, Experiment
 from ..data.prices import PRICES
-from ..decision.findings import Findings
+from ..decision.findings import Findings, summary_of
 from ..errors import WorkbenchError, flag
 from ..experiment.plan import require_arm_to_ship, require_features
+from ..experiment.resuming import adopt_name
 from ..scoring.files import replacing
 from ..store.appraisal import appraised
 from ..store.evaluation import published
-from ..store.folder import unfinished_mark
+from ..store.folder import locked, unfinished_mark
 from ..store.ledger import EXPERIMENT, FORMAT_VERSION, Ledger
 from ..store.portable import save_mlflow_model
 from ..tracking.publication import Publication, publication_of
+from ..tracking.relocation import relocate
 
 _MODELS = "mlflow models"
 _ATTACHED = ("report.html", "report.xlsx", "summary.json")
@@ -64,6 +68,17 @@ def publish(
     return publication
 
 
+def republish(folder: Path, policy: Mapping[str, Any]) -> None:
+    """Write a finished experiment's outputs again, with those of the `POLICY` settings that are given."""
+    with locked(folder), closing(Ledger(folder)) as ledger:
+        with suppress(WorkbenchError, sqlite3.Error, OSError):  # The report does not need MLflow's store.
+            relocate(folder.parent)
+        set_policy(ledger, folder, policy)
+        assert ledger.manifest is not None
+        adopt_name(ledger, ledger.manifest, folder.resolve().name)
+        publish(ledger, folder, current_summary(ledger) or summary_of(ledger), write=True)
+
+
 def note_models(ledger: Ledger, folder: Path, publication: Publication, addresses: Mapping[str, str]) -> None:
     """Keep the arms' addresses in MLflow, and put the recommended one's into summary.json."""
     from ..report.single import write_summary
@@ -91,6 +106,13 @@ def set_policy(ledger: Ledger, folder: Path, given: Mapping[str, Any], has_table
     assert manifest is not None
     changes = {key: given[key] for key in POLICY if given.get(key) is not None}
     settings = Experiment.of(**manifest.settings.stored() | changes)
+    if settings.aims_at_profit and any(
+        getattr(settings, key) != getattr(manifest.settings, key) for key in PRICING
+    ):
+        raise WorkbenchError(
+            "This experiment aims at profit, so its prices and approval rate are fixed. For others, run it under a "
+            "new --name."
+        )
     require_arm_to_ship(settings.ship, [arm.name for arm in manifest.arms])
     require_features(settings.reasons, manifest.data.features)
     stored = appraised(ledger) or {}
@@ -112,7 +134,7 @@ def set_policy(ledger: Ledger, folder: Path, given: Mapping[str, Any], has_table
 
 
 def _is_extended(ledger: Ledger, given: Mapping[str, Any]) -> bool:
-    return bool(given["trials"] > ledger.looks[-1].trials)
+    return bool(given["trials"] > ledger.looks[-1].trials or given["repeats"] > ledger.looks[-1].repeats)
 
 
 def current_summary(ledger: Ledger) -> dict[str, Any] | None:

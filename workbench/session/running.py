@@ -1,14 +1,16 @@
 """Training what an experiment lacks, and then bringing its report and the stores up to date."""
 
+from collections import Counter
 from collections.abc import Callable, Sequence
 from contextlib import ExitStack, closing
+from dataclasses import replace
 from functools import partial
 from importlib import import_module
 from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple
 
 from ..decision.findings import summary_of
-from ..errors import WorkbenchError
+from ..errors import WorkbenchError, counted
 from ..execution.executors import Executor
 from ..experiment.appraising import appraise, needs_appraisal
 from ..experiment.conclusion import conclude
@@ -29,6 +31,7 @@ from .progress import Progress
 from .publishing import current_summary, has_outputs, note_models, publish, set_policy
 
 if TYPE_CHECKING:
+    from ..search.search import Search
     from ..tracking.optuna_store import StudyMirror
 
 
@@ -64,8 +67,9 @@ def run_workspace(
         manifest = begin(ledger, workspace, current)
         if own_study:
             _add_own_trials(ledger, own_study, experiment.name)
-        _keep_earlier_trials(workspace, ledger, notify)
+        workspace = _keep_earlier_work(workspace, ledger, notify)
         set_policy(ledger, folder, experiment.model_dump(), has_table=True)
+        manifest = ledger.manifest or manifest
         coordinator = Coordinator(workspace, ledger)
         if not coordinator.finished and (new := note_upgrades(ledger, current.versions)):
             notify(
@@ -73,7 +77,7 @@ def run_workspace(
                 "lists both; use --name for one that a rerun would repeat exactly."
             )
         looks = ledger.looks
-        finished = bool(looks) and looks[-1].trials == workspace.experiment.trials
+        finished = bool(looks) and looks[-1].is_of(workspace.experiment)
         up_to_date = finished and current_summary(ledger) and not needs_appraisal(ledger, workspace)
         if up_to_date and has_outputs(folder) and local and has_receipt(folder):
             return
@@ -142,6 +146,8 @@ def _work(
             for module in ("workbench.report.single", "scipy.optimize") if working else ():
                 import_module(module)
             train_missing(coordinator, executor, mirror, on_progress)
+            if working:
+                _report_failures(searches, notify)
             coordinator.record_look(evaluations_elsewhere(folder, manifest))
             summary = current_summary(ledger)
             if needs_appraisal(ledger, workspace):
@@ -159,13 +165,29 @@ def _work(
             raise
 
 
+def _report_failures(searches: Sequence["Search"], notify: Callable[[str], None]) -> None:
+    failed = Counter(
+        (one.arm, one.reason) for search in searches for one in search.records.values() if one.reason
+    )
+    for (arm, reason), times in failed.most_common(1):
+        others = (
+            f" So did {failed.total() - times} more, and MLflow has each cause."
+            if failed.total() > times
+            else ""
+        )
+        notify(f"{counted(times, 'trial')} for {arm} failed because {reason}.{others}")
+
+
 def _add_own_trials(ledger: Ledger, study: OwnStudy, name: str) -> None:
     (tuned,), trials = {trial.arm for trial in study.trials}, study.trials
     stored = {
         record.key: record for record in ledger.records() if (record.kind, record.arm) == ("trial", tuned)
     }
-    given = {trial.key: (trial.params, trial.state, trial.score) for trial in trials}
-    if any(given.get(key) != (record.params, record.state, record.score) for key, record in stored.items()):
+    given = {trial.key: (trial.params, trial.state, trial.score, trial.feasible) for trial in trials}
+    if any(
+        given.get(key) != (record.params, record.state, record.score, record.feasible)
+        for key, record in stored.items()
+    ):
         raise WorkbenchError(
             f"The experiment {name!r} holds the trials of another study. Give this verdict a new name=."
         )
@@ -173,8 +195,18 @@ def _add_own_trials(ledger: Ledger, study: OwnStudy, name: str) -> None:
     ledger.add(Outcome(trial, {}) for trial in trials if trial.key not in stored)
 
 
-def _keep_earlier_trials(workspace: Workspace, ledger: Ledger, notify: Callable[[str], None]) -> None:
-    reached = max((record.number + 1 for record in ledger.records() if record.kind == "trial"), default=0)
-    if reached > workspace.experiment.trials:
-        notify(f"The study has already reached {reached} trials, and keeps them all.")
-        workspace.experiment = workspace.experiment.model_copy(update={"trials": reached})
+def _keep_earlier_work(workspace: Workspace, ledger: Ledger, notify: Callable[[str], None]) -> Workspace:
+    """An experiment never shrinks, since its look at the held-out rows cannot be undone."""
+    manifest, experiment = ledger.manifest, workspace.experiment
+    assert manifest is not None
+    users = manifest.named("tuned") if manifest.own_study else []
+    numbers = [r.number for r in ledger.records() if r.kind == "trial" and r.arm not in users]
+    reached = {
+        "trials": max(numbers, default=-1) + 1,
+        "repeats": max((look.repeats for look in ledger.looks), default=1),
+    }
+    for name, count in reached.items():
+        if count > getattr(experiment, name):
+            notify(f"The study has already reached {count} {name}, and keeps them all.")
+            experiment = experiment.model_copy(update={name: count})
+    return workspace if experiment is workspace.experiment else replace(workspace, experiment=experiment)

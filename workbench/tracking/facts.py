@@ -1,7 +1,10 @@
 """A run's name, tags, parameters and metrics. Each is true of that very run."""
 
 import re
+import subprocess
 from collections.abc import Mapping
+from contextlib import suppress
+from functools import cache
 from typing import Any
 
 from ..config.settings import POLICY
@@ -15,13 +18,28 @@ IDENTITY, KEY, FRAME = "workbench.identity", "workbench.key", "workbench.axes"
 
 def common_tags(manifest: Manifest) -> dict[str, str]:
     """What every run of the experiment has."""
-    return {IDENTITY: manifest.identity, "fingerprint": manifest.data.fingerprint, "version": __version__}
+    ours = {IDENTITY: manifest.identity, "fingerprint": manifest.data.fingerprint}
+    return (manifest.settings.tags or {}) | ours | code_tags()
+
+
+@cache
+def code_tags() -> dict[str, str]:
+    """This release, and the commit of the working folder if that is in a git repository."""
+    tags = {"version": __version__}
+    with suppress(OSError, subprocess.SubprocessError):
+        found = subprocess.run(
+            ["git", "rev-parse", "HEAD"], capture_output=True, text=True, check=True, timeout=10
+        )
+        tags["mlflow.source.git.commit"] = found.stdout.strip()
+    return tags
 
 
 def parent_params(manifest: Manifest) -> dict[str, str]:
     """The experiment's settings, without those that may change later, as a parameter cannot."""
     settings = {
-        name: value for name, value in manifest.settings.stored().items() if name not in ("trials", *POLICY)
+        name: value
+        for name, value in manifest.settings.stored().items()
+        if name not in ("trials", "repeats", *POLICY)
     }
     # Column names stay out of the keys, which MLflow restricts to a few characters.
     shared = {f"shared.{name}": value for name, value in settings.pop("boosting").items()}
@@ -72,7 +90,10 @@ def tags(manifest: Manifest, record: Record) -> dict[str, str]:
     own |= {"booster": arm.learner} if LEARNERS[arm.learner].role == "booster" else {}
     own |= {"loss": arm.loss or "BCE"} if arm.role != "incumbent" else {}
     own |= {"trial": str(record.number)} if arm.ranges else {}
-    return common_tags(manifest) | own | ({"reason": record.reason[:2000]} if record.reason else {})
+    if record.reason:
+        reason = " ".join(record.reason[:2000].split())
+        own |= {"reason": reason, "mlflow.note.content": f"It failed because:\n\n    {reason}"}
+    return common_tags(manifest) | own
 
 
 def params(manifest: Manifest, record: Record) -> dict[str, str]:

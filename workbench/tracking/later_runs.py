@@ -6,9 +6,8 @@ from mlflow.entities import LoggedModelInput, LoggedModelOutput, Metric, Param, 
 
 from ..plots.run_plots import Frame, RunPlots
 from ..scoring.card import ModelCard
-from ..version import __version__
 from .connection import Connection
-from .facts import FRAME
+from .facts import FRAME, code_tags
 from .publication import LaterRun
 from .view import LATER_RUN_ORDER, ORDER_TAG
 
@@ -17,7 +16,7 @@ def log_later_run(store: Connection, later: LaterRun) -> str:
     """Log the run, with its model and its data as inputs. Returns its id."""
     client, source = store.client, _source(store, later.origin)
     model = later.origin.title
-    tags = {"kind": later.kind, "version": __version__, ORDER_TAG: LATER_RUN_ORDER, **later.tags}
+    tags = {**later.origin.tags, **code_tags(), "kind": later.kind, ORDER_TAG: LATER_RUN_ORDER, **later.tags}
     note, frame, models = later.description[:7500], later.curves and Frame.around([later.curves]), []
     if source is not None:
         known, address = source.data.tags, f"#/experiments/{store.experiment}/runs/{source.info.run_id}"

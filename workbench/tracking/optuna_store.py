@@ -16,6 +16,7 @@ from optuna.storages import RDBStorage
 from sqlalchemy.exc import SQLAlchemyError
 
 from ..errors import WorkbenchError, import_extra, redact
+from ..learners.criterion import Criterion
 from ..scoring.files import replacing
 from ..search.search import Search
 from ..search.studies import OURS, as_shown, as_trial, directions, name_objectives, quiet
@@ -33,8 +34,7 @@ _WAIT_FOR_LOCK = {
 }
 _NOTE_VERSION, _NOTE_TEXT = "dashboard:note_ver", "dashboard:note_str:0"  # Where optuna-dashboard looks.
 _NOTE = """\
-**The best trial here is the report's winner.** A reference trial, such as plain BCE, cannot win. It ran to its end, and
-is stored as pruned, with a `reason` that says so.
+A reference trial, such as plain BCE, cannot win. It ran to its end, and is stored as pruned, with a `reason`.
 
 Every other pruned trial shows the score that it had when it was stopped, and might have ended higher.
 
@@ -122,13 +122,30 @@ class StudyMirror:
                 "Give this experiment another --name."
             )
         if identity != manifest.identity:
-            name_objectives(study, manifest.settings.metric)
+            name_objectives(study, Criterion.of(manifest.settings).key)
             study.set_user_attr("identity", manifest.identity)
         self._ids[search] = self._storage.get_study_id_from_name(title)
-        if _NOTE_VERSION not in self._storage.get_study_system_attrs(self._ids[search]):
-            self._storage.set_study_system_attr(self._ids[search], _NOTE_TEXT, _NOTE)
+        stored, note = self._storage.get_study_system_attrs(self._ids[search]), _note(search, manifest)
+        # A note that someone has edited has a higher version, and stays.
+        if stored.get(_NOTE_VERSION, 1) == 1 and stored.get(_NOTE_TEXT) != note:
+            self._storage.set_study_system_attr(self._ids[search], _NOTE_TEXT, note)
             self._storage.set_study_system_attr(self._ids[search], _NOTE_VERSION, 1)
         self._written[search] = sum(OURS in trial.user_attrs for trial in trials)
+
+
+def _note(search: Search, manifest: Manifest) -> str:
+    """What the study's best trial is to the report."""
+    best = "The trial with the highest first objective" if search.pareto else "The best trial"
+    if search.split != manifest.shipping:
+        shipping = manifest.study_name(search.arm, manifest.shipping)
+        first = f"**This study serves only the test of `{search.split}`.** The report's winner is in `{shipping}`."
+    elif manifest.arm(search.arm).role == "control":
+        first = f"**This study tunes the booster on plain BCE.** {best} here gave the arm `{search.arm}`."
+    else:
+        first = f"**{best} here is the report's winner** for `{search.arm}`."
+    if manifest.own_study:
+        first += " The loss's trials are not here. They are in your own study's storage, and in MLflow."
+    return f"{first}\n\n{_NOTE}"
 
 
 def _upgrade(path: Path) -> bool:

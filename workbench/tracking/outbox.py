@@ -82,7 +82,9 @@ class Outbox:
             candidates = [
                 record
                 for record in own.records
-                if record.state == "complete" and self.manifest.why_it_cannot_win(record) is None
+                if record.state == "complete"
+                and record.started != own.pending
+                and self.manifest.why_it_cannot_win(record) is None
             ]
             if candidates and own.word == "trial":
                 best = max(candidates, key=lambda record: record.score or 0.0)
@@ -98,8 +100,10 @@ class Outbox:
         """The axes of all runs are set by each study's first trial, so this is None until those have ended."""
         if self._frame is None:
             split = self.manifest.splits[0].name
-            firsts = [r for r in self.ledger.records() if (r.kind, r.split, r.number) == ("trial", split, 0)]
-            if len(firsts) < len(self.manifest.arms if self.manifest.sweep else self.manifest.studied):
+            trials = [r for r in self.ledger.records() if (r.kind, r.split) == ("trial", split)]
+            firsts = [trial for trial in trials if trial.number == 0]
+            studies = len(self.manifest.arms if self.manifest.sweep else self.manifest.studied)
+            if len(firsts) < studies and not self.manifest.own_study:
                 return None
             drawn = [
                 Curves(**own) for own in self.ledger.get(EXPERIMENT, "references") or []

@@ -36,6 +36,8 @@ class OwnRuns(NamedTuple):
     references: Sequence[Curves]
     """What sets the axes of their plots."""
     word: str = "trial"
+    pending: float | None = None
+    """The start of a trial whose constraints are not known yet."""
 
 
 class LaterRun(NamedTuple):
@@ -83,7 +85,10 @@ def publication_of(
     """Gather it from the findings."""
     evaluation, manifest, arms = findings.evaluation, findings.manifest, []
     for arm in (arm.name for arm in manifest.arms):
-        record, finals = evaluation.final(arm), evaluation.select("arm", arm)
+        record, finals = (
+            evaluation.final(arm),
+            [evaluation.final(arm, split.name) for split in manifest.splits],
+        )
         # A longer study may change another fold's winner, and with it the held-out results.
         others = hashlib.sha256(" ".join(final.key for final in finals).encode()).hexdigest()[:8]
         metrics = record.metrics | {
@@ -106,5 +111,6 @@ def publication_of(
     look, policy = evaluation.looks[-1], manifest.settings.model_dump(include=set(POLICY), exclude_none=True)
     # A count would not do: an experiment whose folder was deleted counts from 1 again.
     stamp = f"{look.trials} trials, {look.time}, format {findings.summary.format_version}, {sorted(policy.items())}"
+    stamp += f" {look.repeats} repeats" if look.repeats > 1 else ""
     stamp += f" {evaluation.appraisal.about['digest'][:8]}" if evaluation.appraisal else ""
     return Publication(stamp, findings.summary, arms, winners, description, attachments)

@@ -66,9 +66,8 @@ class RunLog:
             if curves:
                 self._log_plots(run, curves, frame, f"{name}, validation")
             self._end(key, record)
-        elif (
-            key in self.runs and (run := self.runs[key]).state != record.state
-        ):  # It was interrupted as it was being sent.
+        elif key in self.runs and (run := self.runs[key]).name.removesuffix(" (winner)") != name:
+            # It was interrupted as it was being sent, or has since been found to break a constraint.
             self._tag(run, facts.tags(self.manifest, record) | {"mlflow.runName": name, "winner": "false"})
             self._end(key, record)
             self.runs[key] = run._replace(name=name, state=record.state, winner=False)
@@ -96,7 +95,9 @@ class RunLog:
         parent, summary, step = self.runs[_PARENT], publication.summary, self._next_step
         (shipped,) = (arm for arm in publication.arms if arm.record.arm == summary.recommended)
         metrics = shipped.metrics | {
-            f"delta_ks_{name}": getattr(summary.delta_ks, name) for name in ("estimate", "low", "high")
+            f"{figure}_{name}": getattr(getattr(summary, figure), name)
+            for figure in ("delta_ks", "gain")
+            for name in ("estimate", "low", "high")
         }
         best = {
             f"best_{name}": float(value)
@@ -105,7 +106,7 @@ class RunLog:
         }
         self._log(
             parent,
-            metrics | best | {"trials": summary.settings["trials"]},
+            metrics | best | {name: summary.settings.get(name, 1) for name in ("trials", "repeats")},
             shipped.record.finished,
             step=step,
         )
@@ -177,6 +178,8 @@ class RunLog:
                         tags.get("state", ""),
                         tags.get("winner") == "true",
                     )
+                    if not (asked := self.manifest.settings.tags or {}).items() <= tags.items():
+                        self._tag(self.runs[tags[KEY]], asked)
             if not (token := page.token):
                 return whole
 

@@ -32,8 +32,15 @@ def saved_view(manifest: "Manifest") -> str:
     }
     metrics = ["val_ks", "delta_ks", "val_raw_calibration_error"]
     if not manifest.sweep:
-        chosen_by = [] if manifest.settings.metric == "ks" else [f"val_{manifest.settings.metric}"]
-        metrics = [*chosen_by, "val_ks", "heldout_ks", "backtest_ks"]
+        from ..evaluation.judges import judge_of
+        from ..learners.criterion import Criterion
+
+        chosen_by, judged_on = Criterion.of(manifest.settings).key, judge_of(manifest.settings.judge).key
+        metrics = [
+            *dict.fromkeys(
+                [f"val_{chosen_by}", "val_ks", f"heldout_{judged_on}", "heldout_ks", "backtest_ks"]
+            )
+        ]
     columns = [f"metrics.`{name}`" for name in metrics]
     columns += dict.fromkeys(f"params.`{name}`" for own in weights.values() for name in own)
     charts: list[dict[str, Any]] = [
