@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 import pyarrow.parquet as pq
+import pyreadstat
 import pytest
 
 from workbench import WorkbenchError
@@ -153,6 +154,7 @@ def test_a_number_that_only_predict_can_read_is_never_taken_for_another(score_in
         (True, ["yes", "true", "no"], "differ as text"),
         (True, ["31/01/2020", "01/02/2020"], "dates or times"),
         (True, ["9:30", "14:00"], "dates or times"),
+        (True, ["A", "B", "#NA"], "loads as a blank"),
         (False, pd.to_timedelta([1, 5, 9], "D"), "durations"),
         (False, ["1.200", "15.000", "300"], "twelve hundred"),
     ],
@@ -219,3 +221,23 @@ def test_a_cutoff_is_none_of_the_models_pds(tmp_path, booster):
     scored = model.score(frame)
     assert np.abs(scored.pd - model.cutoff).min() > 1e-6 and scored.decision.nunique() == 2
     assert require_same(in_duckdb(exported(model, tmp_path, "duckdb").path, frame), scored)
+
+
+@pytest.mark.parametrize("engine", ["sqlite", "duckdb", "postgres"])
+def test_a_workbooks_dates_are_the_same_labels_once_loaded_as_timestamps(score_in, tmp_path, engine):
+    table, settings = table_of(
+        [(True, pa.array(pd.date_range("2024-01-31", periods=3).date))], np.random.default_rng(0)
+    )
+    table.to_pandas().to_excel(file := tmp_path / "loans.xlsx", index=False)
+    model, frame = trained(file, **settings, booster="scorecard"), pd.read_excel(file, engine="calamine")
+    wanted = model.score(frame.assign(c0=frame.c0.dt.strftime("%Y-%m-%d")))
+    assert wanted.pd.nunique() == 3 and model.score(frame).equals(wanted)
+    assert require_same(score_in(exported(model, tmp_path, engine).path, frame), wanted)
+
+
+def test_codes_that_spss_declares_missing_are_refused(tmp_path):
+    frame = plain_loans().astype({"c1": float})
+    frame.loc[::4, "c1"] = -9
+    pyreadstat.write_sav(frame, file := tmp_path / "loans.sav", missing_ranges={"c1": [-9]})
+    with pytest.raises(WorkbenchError, match="declares missing"):
+        trained(file, holdout=0.1).export(tmp_path / "m.sql")

@@ -135,6 +135,8 @@ def choose_features(rows: Labelled, settings: ColumnSettings, questions: Questio
                 chosen.dropped[name] = reason
             continue
         feature, encoded = with_codes(with_spellings(feature, values, column.cells), values, column)
+        if set(feature.codes) & set(column.codebook.missing):
+            feature = replace(feature, hazard="declared_missing")
         chosen.matrix[:, len(chosen.features)] = encoded
         chosen.features.append(feature if header == name else replace(feature, header=header))
         if screen is not None:

@@ -21,6 +21,8 @@ from ..scoring.text import any_match, is_text
 _SWITCHES = dict.fromkeys(("true", "t", "yes"), "true") | dict.fromkeys(("false", "f", "no"), "false")
 _DATE_OR_TIME = re.compile(r"\d{1,4}([-/. ])\d\d?\1\d{2,4}\b.*|\d{4}([-/. ])\d\d?\2\d\b.*|\d\d?:\d\d.*")
 _ISO_DATE = re.compile(r"\d{4}-\d\d-\d\d")
+_MIDNIGHTS = ("T00:00", "T00:00:00", " 00:00:00", *(f" 00:00:00.{'0' * digits}" for digits in (3, 6, 9)))
+_BLANK_TO_PANDAS = {"#NA", "#N/A N/A", "-nan", "-NaN", "1.#IND", "-1.#IND", "1.#QNAN", "-1.#QNAN"}
 _DOTTED_THOUSANDS = r"^\s*[+-]?\d{1,3}\.\d{3}\s*$"
 
 
@@ -90,16 +92,20 @@ def _of_labels(feature: Feature, positions: Array, cells: Any) -> Feature:
     hazard: Hazard | None = None
     if stored_as != "text" and not all(map(is_clear, meanings)):
         hazard = "same_value"
+    elif any(meaning.get(cell) for cell in _BLANK_TO_PANDAS):
+        hazard = "read_as_blank"
     elif meaning and all(_DATE_OR_TIME.fullmatch(cell.strip()) for cell in meaning):
         hazard = None if all(map(_ISO_DATE.fullmatch, meaning)) else "dates"
     return replace(feature, spellings=spellings, stored_as=stored_as, hazard=hazard)
 
 
 def _as_loaded(cell: str, stored_as: Storage) -> Iterable[str]:
-    """A label as text, after SQLite, DuckDB, PostgreSQL or Java has held it as a boolean or a number."""
+    """A label as text, after SQLite, DuckDB, PostgreSQL or Java has held it as a boolean, a number or a date."""
     if stored_as == "boolean":
         switch = _SWITCHES[label(cell).lower()]
         return [switch, str(int(switch == "true"))] if label(cell) == switch else [switch]
+    if _ISO_DATE.fullmatch(cell):  # A workbook's date loads as a timestamp.
+        return [f"{cell}{time}" for time in _MIDNIGHTS]
     if (number := _number(cell)) is None:
         return []
     texts = [str(number)] if isinstance(number, int) else []

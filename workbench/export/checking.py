@@ -148,5 +148,6 @@ def _failed(engine: str, error: Exception, rows: Rows) -> WorkbenchError:
     )
     return WorkbenchError(
         f"The SQL stops on {rows.title}, so nothing was written. {engine} says: {reason}. The table must spell its "
-        "headers as the training file did, and hold numbers with no sign of a currency, a percentage or thousands."
+        "headers as the training file did, and hold plain numbers: no currency, percent sign, thousands mark, or "
+        "word for a blank that training lacked."
     )

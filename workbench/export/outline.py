@@ -33,6 +33,10 @@ _HAZARDS: dict[Hazard, str] = {
     "days, and train again.",
     "dotted_thousands": "{} has amounts such as 1.200 for twelve hundred, which a database loads as 1.2. Save them "
     "without the dots, and train again.",
+    "read_as_blank": "{} has a label such as #NA or -nan, which pandas loads as a blank. Recode it or give it to "
+    "--missing, and train again.",
+    "declared_missing": "{} has special codes that its file declares missing, and most loaders turn those into blanks. "
+    "Save the table as CSV or Parquet with the codes as plain numbers, and train again.",
 }
 
 

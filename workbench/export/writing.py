@@ -1,5 +1,6 @@
 """Writing an export and its test rows, once the export has been tried."""
 
+import re
 import tempfile
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -73,7 +74,10 @@ def _users_rows(outline: Outline, data: Any) -> Rows:
         file = Path(data).expanduser() if isinstance(data, str | Path) else None
         return Rows.of(outline, source.read(), source.dialect, source.title, file)
     except WorkbenchError as error:
-        raise WorkbenchError(f"--check: {error}") from None
+        cause, cure = error.with_flags, "Save those rows as Parquet, or as a UTF-8 CSV with decimal points."
+        if re.search("--(encoding|decimal|sheet)", cause):  # This command has none of those.
+            cause = f"{cause.rpartition('. ')[0]}. {cure}"
+        raise WorkbenchError(f"--check: {cause}") from None
 
 
 def _tried(outline: Outline, dialect: Dialect, made_up: Rows, users: Rows | None) -> str:
@@ -99,7 +103,7 @@ def _tried(outline: Outline, dialect: Dialect, made_up: Rows, users: Rows | None
             f"The same steps, written for {_ENGINES[engine]}, gave the model's results on {rows}. The SQL for "
             f"{dialect.name} was not run, so score the test rows with it."
         )
-    return ran if users else f"{ran} No row of yours was tried; --check does that."
+    return ran if users else f"{ran} No row of yours was given to check."
 
 
 def _write_pair(path: Path, export: bytes, test_rows: Path, rows: bytes) -> bool:

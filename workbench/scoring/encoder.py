@@ -131,7 +131,7 @@ class Encoder:
             if self.dialect.declared and (others := uses[OTHER_MARK[expected]]).any():
                 raise WorkbenchError(
                     f"Column {feature.name!r} has {self._cell(text, others)}, which is no number with "
-                    f"{MARK_NAMES[expected]}. Correct it, or give the other --decimal."
+                    f"{MARK_NAMES[expected]}. Correct it, or give the command the other `--decimal`."
                 )
             settled = in_doubt
             if not self.dialect.declared:  # Semicolons only hint at commas, so the column may overrule them.
@@ -142,7 +142,7 @@ class Encoder:
             point, comma = (values[unsettled.argmax()] for values in parsed.by_mark.values())
             raise WorkbenchError(
                 f"Column {feature.name!r} is ambiguous: {self._cell(text, unsettled)} could be {point:g} or "
-                f"{comma:g}. Give the decimal mark (--decimal . or --decimal ,), or pass numbers, not text."
+                f"{comma:g}. Pass numbers, not text, or give the command `--decimal .` or `--decimal ,`."
             )
         return {mark: cells | (in_doubt & fits[mark]) for mark, cells in uses.items()}
 
@@ -157,7 +157,8 @@ class Encoder:
             odd = OTHER_MARK[usual]
             raise WorkbenchError(
                 f"The cell {seen[odd]} is written with {MARK_NAMES[odd]}, and other cells are read with "
-                f"{MARK_NAMES[usual]}. Correct it, or give --decimal {odd} if the whole file is written so."
+                f"{MARK_NAMES[usual]}. Correct it, or if the whole file is written so, give the command "
+                f"`--decimal {odd}`."
             )
 
     def _require_same_currency(self, feature: Feature, text: Any, parsed: Parsed) -> None:

@@ -24,7 +24,7 @@ _FIRST_MARKER, _MARKER_STEP = -2e37, -1e35
 
 Storage = Literal["text", "number", "boolean", "float32", "decimal"]
 """The type that the training column has, or gets when a database loads it."""
-Hazard = Literal["same_value", "dates", "duration", "dotted_thousands"]
+Hazard = Literal["same_value", "dates", "duration", "dotted_thousands", "read_as_blank", "declared_missing"]
 """Why a database that loads the training column would lose or change what its cells mean."""
 
 

@@ -49,7 +49,7 @@ def require_outside_models(output: Path) -> None:
         is_model_file(output.resolve().name) and output.resolve().with_name(DESCRIPTION).is_file()
     )
     if among_its_files or mlflow_model_around(output):
-        raise WorkbenchError(f"-o: {output} would be among a model's own files. Give it a folder of its own.")
+        raise WorkbenchError(f"{output} would be among a model's own files. Give it a folder of its own.")
 
 
 def write_files(model: Description, scorecard: str | None) -> dict[str, str]:
