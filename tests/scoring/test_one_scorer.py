@@ -10,7 +10,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from workbench import WorkbenchError, load_model, load_results, run
+from workbench import WorkbenchError, backtest, load_model, load_results, run
 from workbench.api.predict import predict_file
 from workbench.api.reports import rebuild
 from workbench.config.settings import FileFormat
@@ -61,6 +61,8 @@ def test_an_edited_scorecard_is_refused_and_no_output_replaces_a_models_file(cop
         predicted(model("scorecard"), NEW, tmp_path, "new.csv")
     with pytest.raises(WorkbenchError, match="model"):
         model("scorecard").export(copy / "loans" / "model" / "card.sql")
+    with pytest.raises(WorkbenchError, match="among a model's own files"):
+        backtest(model("scorecard"), NEW, out=copy / "loans" / "model")
     assert (folder / "scorecard.csv").read_text("utf-8") == before
     (folder / "scorecard.csv").write_text(before.replace("range", "Range", 1), "utf-8")
     with pytest.raises(WorkbenchError, match=r"scorecard\.csv.*\[scorecard"):
@@ -112,7 +114,12 @@ def test_a_kill_leaves_no_copy_of_the_rows(tmp_path, monkeypatch):
     assert [path.name for path in tmp_path.iterdir()] == ["ready"]
 
 
-@pytest.mark.parametrize("opener", [load_results, lambda folder: load_model(folder / "model")])
+def through_a_link(folder):
+    (link := folder.parent / "current").symlink_to(folder / "model")
+    return load_model(link)
+
+
+@pytest.mark.parametrize("opener", [load_results, through_a_link])
 def test_outputs_that_were_cut_short_are_mended_by_the_next_command(copy, opener):
     folder = copy / "loans"
     (folder / "report.xlsx").unlink()

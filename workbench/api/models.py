@@ -25,7 +25,7 @@ def load_model(path: str | Path, *, out: str | Path | None = None, tracking_uri:
         WorkbenchError: if there is no model, or one of its files is cut or altered.
     """
     if not is_address(path):
-        mend(Path(path).expanduser().parent)
+        mend(Path(path).expanduser().resolve().parent)
         return load_folder(path)
     from ..config.settings import check_address
     from ..tracking.sender import NotSent, Sender, tracking_address

@@ -25,6 +25,7 @@ from ..experiment.workspace import Workspace
 from ..learners.training import Pruner
 from ..losses.base import parameters
 from ..metrics.curves import Curves
+from ..scoring.stored import require_outside_models
 from ..session.helpers import Helpers
 from ..session.progress import Progress, notebook_bar
 from ..session.running import OwnStudy, run_workspace
@@ -61,6 +62,7 @@ class TrackedObjective:
         assert self._arm.space is not None and self._arm.loss is not None
         self._space, self._loss = self._arm.space, self._arm.loss
         self._lines = [self._baseline.info, self._arm.info]
+        require_outside_models(experiment.out)
         with disk_errors(experiment.out):
             experiment.out.mkdir(parents=True, exist_ok=True)
         uri = tracking_address(experiment.tracking_uri)

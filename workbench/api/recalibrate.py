@@ -66,6 +66,7 @@ def recalibrate(
             f"-o: {folder} exists, and a model is never replaced. Give the new one a folder of its own."
         )
     require_outside_models(folder)
+    require_outside_models(options.out)
     with closing(Sender()) as sender:
         old = options.opened(model)
         loans = score_later(old, data, options)

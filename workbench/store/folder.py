@@ -14,6 +14,7 @@ from typing import TYPE_CHECKING
 from filelock import FileLock, Timeout
 
 from ..errors import WorkbenchError
+from ..scoring.stored import require_outside_models
 from . import LEDGER_FILE_NAME as FILE_NAME
 from .files import remove_drafts
 
@@ -24,6 +25,7 @@ if TYPE_CHECKING:
 @contextmanager
 def locked(folder: Path) -> Iterator[None]:
     """One process at a time. The operating system frees the lock when its holder dies."""
+    require_outside_models(folder)
     with disk_errors(folder):
         folder.mkdir(parents=True, exist_ok=True)
         lock, holder = FileLock(folder / ".lock", thread_local=False), folder / ".holder"
