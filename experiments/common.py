@@ -20,6 +20,8 @@ import pandas as pd
 from workbench.config.settings import PACKAGED
 from workbench.config.sources import read_experiment_file
 from workbench.data.dataset import Dataset
+from workbench.decision.contest import Contest
+from workbench.experiment.in_memory import evaluate
 from workbench.experiment.prepare import prepare
 from workbench.experiment.workspace import Workspace
 from workbench.report.cells import markdown_table, signed
@@ -59,6 +61,27 @@ def public_set(name: str, folder: Path) -> tuple[Path, str]:
 def public_workspace(name: str, folder: Path, **options: Any) -> Workspace:
     file, data = public_set(name, folder)
     return prepare(file, data=data, **options)
+
+
+def as_frame(dataset: Dataset) -> tuple[pd.DataFrame, dict[str, Any]]:
+    """A table's features, and the settings that read them as they are beside a column `bad`."""
+    columns = {}
+    for feature, column in zip(dataset.features, dataset.decoded().T, strict=True):
+        codes = np.nan_to_num(column, nan=-1).astype(int) if feature.levels else None
+        columns[feature.name] = column if codes is None else pd.Categorical.from_codes(codes, feature.levels)
+    labels = [feature.name for feature in dataset.features if feature.levels]
+    return pd.DataFrame(columns), {
+        "target": "bad",
+        "features": list(columns),
+        "categorical": labels,
+        "guess": False,
+    }
+
+
+def contest_of(workspace: Workspace) -> Contest:
+    """Train only what the first verdict compares, in memory. Those arms are the same as in a whole run."""
+    arms = [arm.name for arm in workspace.arms if arm.role in ("baseline", "tuned")]
+    return Contest(evaluate(cut_down(workspace, arms, shipping=True)))
 
 
 def true_pds(dataset: Dataset, seed: int) -> np.ndarray:

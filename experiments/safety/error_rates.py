@@ -23,7 +23,7 @@ from workbench.monitoring.summary import BacktestSummary
 from workbench.scoring.model import Model
 from workbench.store.ledger import Ledger
 
-from ..common import Rows, public_workspace, true_pds
+from ..common import Rows, as_frame, public_workspace, true_pds
 
 TABLES = ("gmsc", "pakdd2010", "lc_2018", "mortgage_panel")
 """The rules were set on taiwan and lending_club, and the one for rare labels on pakdd2010."""
@@ -38,19 +38,9 @@ GROUPS = np.array([*"ABCDEFGHIJK", ""], object)
 @cache
 def real_table(data: Path, table: str) -> tuple[pd.DataFrame, np.ndarray, dict[str, Any]]:
     """Its features, their true PDs, and the settings that read them."""
-    dataset, columns = public_workspace(table, data).dataset, {}
-    for feature, column in zip(dataset.features, dataset.decoded().T, strict=True):
-        codes = np.nan_to_num(column, nan=-1).astype(int) if feature.levels else None
-        columns[feature.name] = column if codes is None else pd.Categorical.from_codes(codes, feature.levels)
-    labels = [feature.name for feature in dataset.features if feature.levels]
-    settings = {
-        "target": "bad",
-        "features": list(columns),
-        "categorical": labels,
-        "guess": False,
-        "trials": 1,
-    }
-    return pd.DataFrame(columns), true_pds(dataset, 1), settings
+    dataset = public_workspace(table, data).dataset
+    features, settings = as_frame(dataset)
+    return features, true_pds(dataset, 1), settings | {"trials": 1}
 
 
 def with_outcomes(features: pd.DataFrame, truth: np.ndarray, rows: np.ndarray, rng: Any) -> pd.DataFrame:

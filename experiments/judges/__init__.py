@@ -1,0 +1,1 @@
+"""Do the other judges, and repeats, keep the verdict's promises?"""
