@@ -160,7 +160,7 @@ def main() -> None:
         "## hscredit's losses",
         f"Each of hscredit 0.1.2's losses is tuned with {TRIALS} trials on LightGBM, and tested against BCE on "
         f"{HELD_OUT:.0%} of each of the {len(PUBLIC_SETS)} public sets. A set is cut to {MOST_ROWS:,} rows by lot. "
-        "Both sides stop on the loss's aim, or on AUC where that is KS. A loss that is meant for rare bad loans is judged "
+        "Both sides stop on the loss's aim, or on AUC where that is KS. A loss for rare bad loans is judged "
         f"on AUC. For profit, a bad loan loses {PRICES['loss_on_bad']:g} and a good one earns "
         f"{PRICES['margin_on_good']:g}. The ranges are in the script. Gains are pooled over the sets, with 95% "
         "intervals, and higher is better. A pooled `better` allows for the number of losses; one on a single set does "

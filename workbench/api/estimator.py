@@ -152,8 +152,8 @@ class KSFocusedClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         (trained,) = train(prepare, [SplitToTrain(folds)], recipe, Criterion.of(settings))
         if enough or isinstance(trained, TrainingFailure):
             trained = require_usable(trained)
-        refit = rows if any(recipe.constraints) else None
-        model, importance, _ = finish(
+        refit = rows if recipe.constraints else None
+        model, importance, *_ = finish(
             prepare, folds, recipe, trained, OutOfFold.of(prepare, folds, trained), refit
         )
         # Whether each column is a number. The model may read only some of them.

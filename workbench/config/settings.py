@@ -25,7 +25,7 @@ POLICY = ("ship", "approve", "loss_on_bad", "margin_on_good", "reasons", "tags")
 """Settings that train nothing. They change the report and the shipped model, and stand until they are given again."""
 PRICING = ("approve", "loss_on_bad", "margin_on_good")
 """Those of them that profit depends on. They are fixed in an experiment that is tuned or judged on it."""
-USUAL_HOLDOUT = 0.25
+USUAL_HOLDOUT, USUAL_CORRELATION = 0.25, 0.8
 LARGEST_PRICE = 1e18
 _DEFAULT_PATIENCES = (30, 50)  # Stored settings spell out their release's default, and must still open.
 _OUR_TAGS = {
@@ -228,6 +228,8 @@ class Experiment(Reading):
     pruning: bool = True
     refit: bool = False
     max_features: Whole | None = Field(None, ge=1)
+    max_correlation: Real | None = Field(None, gt=0, le=1)
+    require: Texts | None = None
     monotone: Literal["auto", "off"] | None = None
     joint: bool = False
     pareto: bool = False

@@ -105,14 +105,19 @@ def with_codes(feature: Feature, values: Array, column: Column) -> tuple[Feature
     return feature, feature.encode(values, rounded)
 
 
+def stated_order(feature: Feature, cells: Any) -> list[str]:
+    """An ordered category's levels, in their order. Empty for any other column."""
+    if feature.levels is None or not (pa.types.is_dictionary(cells.type) and cells.type.ordered):
+        return []
+    stated = as_text(cells.combine_chunks().dictionary, feature.name).to_pylist()
+    positions = dict.fromkeys(feature.position(label_or_none(level)) for level in stated)
+    return [feature.levels[int(position)] for position in positions if position >= 0]
+
+
 def in_order_of_grades(feature: Feature, positions: Array, cells: Any) -> tuple[Feature, Array]:
     """A category of grades, with A2 before A10. The levels of an ordered pandas category keep their order."""
     assert feature.levels is not None
-    if pa.types.is_dictionary(cells.type) and cells.type.ordered:
-        given = [label_or_none(str(level)) for level in cells.combine_chunks().dictionary.to_pylist()]
-        order = sorted(feature.levels, key=lambda level: given.index(level) if level in given else len(given))
-    else:
-        order = sorted(feature.levels, key=_naturally)
+    order = list(dict.fromkeys([*stated_order(feature, cells), *sorted(feature.levels, key=_naturally)]))
     arranged = replace(feature, levels=order)
     lookup = np.array([*map(arranged.position, feature.levels), np.nan], np.float32)
     return arranged, lookup[np.fmin(positions, len(order)).astype(np.intp)]

@@ -83,6 +83,8 @@ class Dataset:
     protected: Mapping[str, Array] = field(default_factory=dict)
     """Each row's group, by column."""
     stand_ins: Mapping[str, Mapping[str, float]] = field(default_factory=dict)
+    orders: Mapping[str, Sequence[str]] = field(default_factory=dict)
+    """The labels of each ordered category, in their order."""
     prices: Mapping[str, "Price"] = field(default_factory=dict)
     """Those that are columns, by setting. They train nothing, and so are no part of the fingerprint."""
 
@@ -133,9 +135,17 @@ class Dataset:
     def subset(self, rows: Array, weight: Array) -> "Dataset":
         """What training needs of these rows, under new weights."""
         time = self.time and self.time._replace(values=self.time.values[rows])
-        roles = {"group": take(self.group, rows), "time": time, "knows_borrowers": self.knows_borrowers}
-        prices = {role: price._replace(values=price.values[rows]) for role, price in self.prices.items()}
-        return Dataset(self.matrix[rows], self.features, self.y[rows], weight, prices=prices, **roles)  # type: ignore[arg-type]
+        return Dataset(
+            self.matrix[rows],
+            self.features,
+            self.y[rows],
+            weight,
+            group=take(self.group, rows),
+            time=time,
+            knows_borrowers=self.knows_borrowers,
+            orders=self.orders,
+            prices={role: price._replace(values=price.values[rows]) for role, price in self.prices.items()},
+        )
 
     def decoded(self, rows: slice = slice(None)) -> Array:
         """These rows, with each special code's own value in place of its marker."""

@@ -12,7 +12,7 @@ from ..scoring.features import Feature
 from ..scoring.names import Columns
 from ..scoring.text import Codebook, with_plain_text
 from ..tables.dates import looks_like_dates
-from .columns import Column, decide, with_codes
+from .columns import Column, decide, stated_order, with_codes
 from .decimals import Marks
 from .leaks import LeakScreen
 from .prices import PRICES
@@ -38,6 +38,7 @@ class Chosen:
     """The columns that might identify a borrower."""
     dates: list[str] = field(default_factory=list)
     ks_alone: dict[str, float] = field(default_factory=dict)
+    orders: dict[str, list[str]] = field(default_factory=dict)
 
     def leave_out(self, reasons: Mapping[str, str]) -> None:
         """Take columns out of the features, or give them a better reason if they are out already."""
@@ -139,6 +140,8 @@ def choose_features(rows: Labelled, settings: ColumnSettings, questions: Questio
             feature = replace(feature, hazard="declared_missing")
         chosen.matrix[:, len(chosen.features)] = encoded
         chosen.features.append(feature if header == name else replace(feature, header=header))
+        if order := stated_order(feature, column.cells):
+            chosen.orders[name] = order
         if screen is not None:
             chosen.ks_alone[name] = round(screen.ks_alone(encoded, feature.levels is not None), 4)
         if at in settings.keep:

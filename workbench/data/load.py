@@ -133,6 +133,7 @@ def _with_features(dataset: Dataset, chosen: Chosen) -> Dataset:
         features=chosen.features,
         dropped=chosen.dropped,
         ks_alone=chosen.ks_alone,
+        orders={name: order for name, order in chosen.orders.items() if name not in chosen.dropped},
     )
 
 

@@ -5,7 +5,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any
 
-from ..config.settings import Boosting, Experiment, ReasonSettings
+from ..config.settings import USUAL_CORRELATION, Boosting, Experiment, ReasonSettings
 from ..errors import WorkbenchError, suggest
 from ..learners.base import Constraints, Learner, Recipe
 from ..learners.registry import LEARNERS, booster_named, learners_with, require_used
@@ -109,7 +109,7 @@ def make_plan(experiment: Experiment, given: Sequence[Any]) -> list[Arm]:
     ):  # None could ship in a table's place.
         own = replace(shared, options=LEARNERS[name].Options.of())
         arms.append(Arm(name, "challenger", name, LEARNERS[name].description, own, experiment.refit))
-    if any(shared.constraints) or experiment.boosting.monotone:
+    if shared.constraints or experiment.boosting.monotone:
         arms.append(_yardstick(experiment, booster))
     for name in learners_with("incumbent") if experiment.incumbent else ():
         arms.append(
@@ -141,11 +141,19 @@ def make_plan(experiment: Experiment, given: Sequence[Any]) -> list[Arm]:
 
 
 def constraints_of(experiment: Experiment, booster: type[Learner]) -> Constraints:
-    """Those that the user has given, or else the booster's own."""
-    find_directions = (
-        experiment.monotone == "auto" if experiment.monotone else booster.constraints.find_directions
-    )
-    return Constraints(experiment.max_features or booster.constraints.max_features, find_directions)
+    """Those that the user has given, or else the booster's own. Chosen features follow their trends by default."""
+    most, required = experiment.max_features or booster.constraints.max_features, experiment.require or ()
+    for name in ("require", "max_correlation"):
+        if getattr(experiment, name) and not most:
+            raise WorkbenchError(
+                f"{name} would do nothing, since every feature is used. Give --max-features or --booster scorecard."
+            )
+    if most and len(required) > most:
+        raise WorkbenchError(
+            f"require lists {len(required)} features, and the model may have {most}. Raise max_features."
+        )
+    find_directions = experiment.monotone == "auto" if experiment.monotone else bool(most)
+    return Constraints(most, find_directions, experiment.max_correlation or USUAL_CORRELATION, required)
 
 
 def _yardstick(experiment: Experiment, booster: type[Learner]) -> Arm:

@@ -11,9 +11,11 @@ from ..data.load import load_dataset
 from ..data.splits import make_splits, with_split_settings
 from ..errors import WorkbenchError
 from ..evaluation.judges import judge_of
+from ..learners.layouts import require_filled
 from ..learners.prepared import monotone_directions
 from ..learners.registry import booster_named
 from ..losses.foreign import ForeignLoss
+from ..scoring.names import Columns
 from .plan import constraints_of, make_plan, require_features
 from .workspace import Workspace
 
@@ -28,7 +30,10 @@ def prepare_request(request: Request) -> Workspace:
     experiment = _with_dependent_defaults(request.experiment)
     arms = make_plan(experiment, request.losses)  # A bad range is reported before a large file is read.
     dataset = load_dataset(request.data, experiment, request.test)
-    monotone_directions(dataset.features, experiment.boosting.monotone)
+    layouts = booster_named(experiment.booster).layouts(dataset, arms[0].shared)
+    monotone_directions(dataset.features, experiment.boosting.monotone, layouts)
+    for name in experiment.require or ():
+        Columns(feature.name for feature in dataset.features).require(name, "require, among the features")
     require_features(experiment.reasons, [feature.name for feature in dataset.features])
     trials = max(experiment.trials, *(arm.space.fewest_trials for arm in arms if arm.space))
     min_gain = _usual_gain(experiment, dataset) if experiment.min_gain is None else experiment.min_gain
@@ -37,6 +42,8 @@ def prepare_request(request: Request) -> Workspace:
     )
     workspace = Workspace(dataset, make_splits(dataset, experiment), experiment, arms)
     _require_weights_to_count(workspace)
+    if layouts:
+        require_filled(layouts, workspace.features, dataset, workspace.splits[-1].development)
     return workspace
 
 
@@ -71,8 +78,8 @@ def _with_dependent_defaults(experiment: Experiment) -> Experiment:
     """Spell out what follows from other settings, so that the stored ones give the same experiment again."""
     booster = booster_named(experiment.booster)
     usual, boosting = Boosting.of(), experiment.boosting
-    if any(
-        constraints_of(experiment, booster)
+    if constraints_of(
+        experiment, booster
     ):  # Each fold chooses for itself, so their average would break them.
         experiment = experiment.model_copy(update={"refit": True})
     # A refit is one booster, so the folds that choose its rounds and calibrate it must be of its kind.

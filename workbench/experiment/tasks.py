@@ -123,7 +123,7 @@ def _assess(
         dataset, development = workspace.dataset, np.arange(len(split.sample.rows))
         held_out = held_out[ablated_part(len(held_out), sampled=True)]
     recipe, features = arm.recipe(job.params), workspace.features_of(arm, split)
-    model, importance, directions = finish(
+    model, importance, directions, selection = finish(
         prepare, folds, recipe, trained, rows, development if arm.refit else None, features
     )
     may_be_blank = set(importance)
@@ -153,8 +153,9 @@ def _assess(
         and not workspace.experiment.joint
         and trains_as_bce(recipe.loss),
         choices=[directions, *(member.directions for member in trained.members or ())]
-        if any(arm.shared.constraints)
+        if arm.shared.constraints
         else [],
+        selection=selection,
     )
     metrics |= {} if train_ks is None else {"train_ks": train_ks}
     return ending | {"metrics": metrics, "details": details}, {"margin": margin, "model": model.to_files()}

@@ -9,24 +9,31 @@ from typing import Any, ClassVar, Literal, NamedTuple
 import numpy as np
 
 from ..arrays import Array
-from ..config.settings import Boosting, Settings
+from ..config.settings import USUAL_CORRELATION, Boosting, Settings
 from ..data.dataset import Dataset
 from ..errors import WorkbenchError
 from ..losses.base import Loss
 from ..scoring.features import Feature
 from ..scoring.model import Model
+from .layouts import Layout
 
 
 class TrainingFailure(WorkbenchError):
     """The recipe gave no usable model."""
 
 
-class Constraints(NamedTuple):
-    """What each fit must choose from its own training rows."""
+@dataclass(frozen=True)
+class Constraints:
+    """What each fit must choose from its own training rows. It is false if there is nothing to choose."""
 
     max_features: int | None = None
     find_directions: bool = False
-    """Whether every number must be monotone, in the direction that the data shows unless the user gives one."""
+    """Whether every feature must follow its own trend, unless the user gives a direction."""
+    max_correlation: float = USUAL_CORRELATION
+    required: Sequence[str] = ()
+
+    def __bool__(self) -> bool:
+        return bool(self.max_features or self.find_directions)
 
 
 @dataclass(frozen=True)
@@ -67,6 +74,7 @@ class Setup(NamedTuple):
     """Which of a model's members this is. 0 is a refit, which stands alone."""
     seed: int
     threads: int
+    layouts: Mapping[str, Layout]
 
     @property
     def categorical(self) -> list[bool]:
@@ -150,6 +158,11 @@ class Learner(ABC):
     @staticmethod
     def defaults(boosting: Boosting) -> dict[str, Any]:
         """The values that a booster uses for the settings that are None."""
+        return {}
+
+    @staticmethod
+    def layouts(dataset: Dataset, recipe: Recipe) -> dict[str, Layout]:
+        """What is settled of each feature's bins, for a learner that ships its bins."""
         return {}
 
     @staticmethod

@@ -11,6 +11,7 @@ from ..scoring.members import Inputs, Member
 from ..scoring.model import Model
 from .base import Growing
 from .prepared import Prepared
+from .selection import Selection
 
 
 class Exported(NamedTuple):
@@ -25,6 +26,7 @@ class Exported(NamedTuple):
     rates: dict[str, list[float]]
     directions: dict[str, int]
     """The constraint on each feature that it reads, or 0 for none."""
+    selection: Selection | None
 
     @classmethod
     def of(cls, prepared: Prepared, member: Growing, checkpoint: Any) -> "Exported":
@@ -38,6 +40,7 @@ class Exported(NamedTuple):
             {feature.name: feature.levels for feature in features if feature.levels is not None},
             prepared.rates,
             {feature.name: way for feature, way in zip(features, prepared.setup.monotone, strict=False)},
+            prepared.selection,
         )
 
     def member_for(self, features: Sequence[Feature]) -> Member:

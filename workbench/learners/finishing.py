@@ -20,6 +20,7 @@ from .base import Recipe
 from .calibration import fit_calibrator, for_steadier_margins, with_mean_pd
 from .exported import Exported, assemble, importance_of
 from .prepared import Preparer
+from .selection import Selection
 from .training import Trained
 
 _SAMPLE, _LEVEL_SAMPLE, _NEUTRAL_SAMPLE = 1500, 20_000, 400
@@ -55,6 +56,7 @@ class Finished(NamedTuple):
     """Its features' shares, largest first."""
     directions: dict[str, int]
     """The constraint on each of its features, or 0 for none."""
+    selection: Selection | None
 
 
 def finish(
@@ -91,7 +93,7 @@ def finish(
     if refit is not None:
         model = prepare.learner.shipped(model, dataset, refit, recipe)
     kept = {feature.name: members[0].directions[feature.name] for feature in model.features}
-    return Finished(model, importance_of(members, kept), kept)
+    return Finished(model, importance_of(members, kept), kept, members[0].selection)
 
 
 def _variance_left(

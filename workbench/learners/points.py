@@ -1,6 +1,7 @@
 """From a calibrated member of steps to the table of whole points that is tested and shipped."""
 
 import math
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
 import numpy as np
@@ -10,35 +11,47 @@ from ..data.dataset import Dataset
 from ..scoring.features import Feature
 from ..scoring.members import Inputs, Member
 from ..scoring.model import Model
+from ..scoring.names import Columns
 from ..scoring.scorecard import Scale
 from ..scoring.steps import Steps, read_steps, steps_text
 from .base import TrainingFailure
+from .layouts import Layout, as_listed, simplified
 
 _FEWEST_FOR_A_RATE = 10
 
 
-def in_whole_points(model: Model, scale: Scale, dataset: Dataset, rows: Array) -> Model:
+def in_whole_points(
+    model: Model,
+    scale: Scale,
+    dataset: Dataset,
+    rows: Array,
+    layouts: Mapping[str, Layout],
+    required: Sequence[str],
+) -> Model:
     """Round the model's steps on a scale, and note each bin's share and bad rate among the development `rows`.
 
     The margin stays on the loss's own scale, as a multiple of the total. With the straight calibrator, it gives the PD
-    that the scale does.
+    that the scale does. A feature that earns no points is dropped, unless it is `required`.
     """
-    (member,), (low, high), (below, above) = model.members, model.calibrator.knots, model.calibrator.log_odds
+    (member,) = model.members
     fitted, intercept, _ = read_steps(member.text)
-    slope = (above - below) / (high - low)
-    unit = -math.log(2) / scale.points_to_double / slope  # The margin of one point.
-    base = float(
-        scale.points(model.calibrator.calibrated_log_odds(np.array([model.start_margin + intercept])))[0]
+    at_zero, at_one = model.calibrator.calibrated_log_odds(
+        model.start_margin + intercept + np.array([0.0, 1.0])
     )
+    unit = -math.log(2) / scale.points_to_double / float(at_one - at_zero)  # The margin of one point.
+    base = float(scale.points(at_zero))
 
     features, terms = [], []
+    kept = {
+        dataset.features[Columns(f.name for f in dataset.features).require(name, "require")].name
+        for name in required
+    }
     for feature, steps in zip(model.features, fitted, strict=True):
-        points = np.rint(np.array(steps.values) / unit).astype(int)
-        if np.ptp(points):
+        points, layout = np.rint(np.array(steps.values) / unit).astype(int), layouts.get(feature.name)
+        if np.ptp(points) or feature.name in kept:
             features.append(_as_a_table_reads_it(feature, steps))
-            terms.append(
-                _on_own_labels(replace(steps, values=points.tolist()), member, feature).without_idle_steps()
-            )
+            steps = _on_own_labels(replace(steps, values=points.tolist()), member, feature)
+            terms.append(as_listed(simplified(steps, layout), layout, feature))
     if not terms:
         raise TrainingFailure("no feature is worth a whole point")
 

@@ -16,7 +16,9 @@ from ..scoring.members import Inputs
 from ..scoring.names import Columns
 from .base import Learner, Recipe, Rows, Setup
 from .encoding import encode_by_rate
+from .layouts import Layout
 from .rows import LazyRows
+from .selection import Selection
 from .stumps.bins import FineBins
 
 _MOST_ROWS_AT_ONCE = 500_000
@@ -29,15 +31,21 @@ class Prepared(NamedTuple):
     setup: Setup
     rates: dict[str, list[float]]
     """For each category that the member reads as a number: the value at each level, and last at a missing label."""
+    selection: Selection | None = None
 
 
-def monotone_directions(features: Sequence[Feature], monotone: Mapping[str, int]) -> list[int]:
-    """The constraint on each feature: 1, −1, or 0 for none."""
+def monotone_directions(
+    features: Sequence[Feature], monotone: Mapping[str, int], layouts: Mapping[str, Layout]
+) -> list[int]:
+    """The constraint on each feature: 1, −1, or 0 for none. A category can have one only along its layout."""
     columns, directions = Columns(feature.name for feature in features), [0] * len(features)
     for name, direction in monotone.items():
         at = columns.require(name, "boosting.monotone, among the features")
-        if features[at].levels is not None:
-            raise WorkbenchError(f"boosting.monotone: {name!r} is a category, which has no order. Remove it.")
+        if features[at].levels is not None and features[at].name not in layouts:
+            raise WorkbenchError(
+                f"boosting.monotone: {name!r} is a category, which has no order. Remove it, or for a scorecard list "
+                "its groups in [scorecard.bins]."
+            )
         directions[at] = direction
     return directions
 
@@ -64,6 +72,7 @@ class Preparer:
     ) -> None:
         self.dataset, self.features, self.learner, self.shared = dataset, features, learner, shared
         self._seed, self._threads, self._prepared = seed, threads, dict[Fit, Prepared]()
+        self._layouts = learner.layouts(dataset, shared)
 
     def __call__(self, fit: Fit) -> Prepared:
         """The fit, prepared now unless it is kept from before."""
@@ -79,9 +88,12 @@ class Preparer:
         """The fit, prepared for one use."""
         # Each member draws its own columns, which makes their average steadier.
         seed, features = (self._seed + 7919 * fit.number) % 2**31, self._features_of(fit)
-        monotone = monotone_directions(features, self.shared.boosting.monotone)
-        if any(self.shared.constraints):
-            features, monotone = self._chosen(fit, features, monotone, seed)
+        monotone, selection = (
+            monotone_directions(features, self.shared.boosting.monotone, self._layouts),
+            None,
+        )
+        if self.shared.constraints:
+            features, monotone, selection = self._chosen(fit, features, monotone, seed)
         inputs = Inputs(features)
         lazy, level_counts, rates = LazyRows(self.dataset, fit.training, inputs), inputs.level_counts, {}
         y, weight, group = self._roles(fit.training)
@@ -105,23 +117,25 @@ class Preparer:
             number=fit.number,
             seed=seed,
             threads=self._threads,
+            layouts=self._layouts,
         )
         watched = None
         if len(fit.watched):
             watched = self._rows(fit.watched, inputs)
             watched = watched._replace(matrix=inputs.with_rates(watched.matrix, rates))
-        return Prepared(self.learner(training, watched, setup), setup, rates)
+        return Prepared(self.learner(training, watched, setup), setup, rates, selection)
 
     def _chosen(
         self, fit: Fit, features: list[Feature], given: list[int], seed: int
-    ) -> tuple[list[Feature], list[int]]:
+    ) -> tuple[list[Feature], list[int], Selection | None]:
         """The features that the constraints allow, in the table's order, and their directions."""
         from .stumps.selection import choose
 
         inputs = Inputs(features)
         rows = self._rows(fit.training[:: 1 + len(fit.training) // _MOST_ROWS_AT_ONCE], inputs)
-        chosen = choose(FineBins.of(rows, inputs, seed), rows, given, self.shared.constraints)
-        return [features[at] for at in sorted(chosen)], [chosen[at] for at in sorted(chosen)]
+        bins, names = FineBins.of(rows, inputs, self._layouts, seed), [feature.name for feature in features]
+        chosen, selection = choose(bins, rows, names, given, self.shared.constraints)
+        return [features[at] for at in sorted(chosen)], [chosen[at] for at in sorted(chosen)], selection
 
     def _features_of(self, fit: Fit) -> list[Feature]:
         """The features with only the labels that the fit's own rows share. Today's grades stay as they are."""

@@ -1,25 +1,39 @@
 """A points scorecard: boosted stumps on round bins, merged into a few steps for each feature."""
 
+import numbers
 from collections.abc import Mapping
 from dataclasses import replace
-from typing import Any, ClassVar
+from typing import Annotated, Any, ClassVar
 
 import numpy as np
-from pydantic import Field
+from pydantic import AfterValidator, Field
 from scipy.special import expit
 
 from ..arrays import Array, or_ones
 from ..config.settings import Real, Settings, Whole
 from ..data.dataset import Dataset
+from ..scoring.features import LARGEST
 from ..scoring.members import Inputs
 from ..scoring.model import Model
 from ..scoring.scorecard import Scale
 from ..scoring.steps import Steps, steps_text
 from .base import Boosted, Constraints, Growing, Learner, Recipe, Rows, Setup, labels_only
+from .layouts import MOST_BINS, Layout, layouts_of, simplified
 from .points import in_whole_points
 from .stumps.bins import FineBins
 
 _FEWEST_ROWS_IN_BIN, _FEWEST_AMOUNT_BINS = 20, 3
+
+
+def _edges_or_groups(given: list[Any]) -> list[Any]:
+    """Edges as floats, and groups as lists of text. A lone label is a group."""
+    if len(given) > MOST_BINS:
+        raise ValueError(f"give at most {MOST_BINS} edges or groups")
+    if all(isinstance(one, numbers.Real) and not isinstance(one, bool) for one in given):
+        if not all(abs(edge) < LARGEST for edge in given):
+            raise ValueError("give finite edges. The first and the last bin are open already")
+        return [float(edge) for edge in given]
+    return [[*map(str, group)] if isinstance(group, list | tuple) else [str(group)] for group in given]
 
 
 class Scorecard(Learner):
@@ -41,20 +55,28 @@ class Scorecard(Learner):
     class Options(Settings):
         """The table [scorecard]. docs/scorecard.md explains the keys."""
 
-        max_bins: Whole = Field(8, ge=3, le=40)
+        max_bins: Whole = Field(8, ge=3, le=MOST_BINS)
         min_bin_share: Real = Field(0.03, gt=0, le=0.4)
         base_score: Real = 600.0
         base_odds: Real = Field(50.0, gt=0)
         pdo: Real = Field(20.0, ge=5)
+        bins: dict[str, Annotated[list[Any], AfterValidator(_edges_or_groups)]] = Field(default_factory=dict)
+
+        @property
+        def scale(self) -> Scale:
+            """That of the points."""
+            return Scale(self.base_score, self.base_odds, self.pdo)
 
     def __init__(self, training: Rows, validation: Rows | None, setup: Setup) -> None:
         options = setup.shared.options
         assert isinstance(options, Scorecard.Options)
         self.setup, self.labels = setup, labels_only(training)
-        self.bins = bins = FineBins.of(training, Inputs(setup.features), setup.seed)
+        self.bins = bins = FineBins.of(training, Inputs(setup.features), setup.layouts, setup.seed)
         self.least_share = max(options.min_bin_share, _FEWEST_ROWS_IN_BIN / len(training.y))
         self.cuttable = bins.cuttable(self.least_share)
-        self.directions = np.where(bins.by_rate, 1, setup.monotone[: len(bins.steps)])
+        self.directions = bins.along(
+            np.array(setup.monotone[: len(bins.steps)]), setup.shared.constraints.find_directions
+        )
         self.shapes = bins.shapes(training, self.directions)
         # The blank and each code take one of the bins.
         left = [options.max_bins - (len(steps.values) - steps.ordered) for steps in bins.steps]
@@ -67,12 +89,15 @@ class Scorecard(Learner):
         return _Table(self, recipe)
 
     @staticmethod
+    def layouts(dataset: Dataset, recipe: Recipe) -> dict[str, Layout]:
+        assert isinstance(recipe.options, Scorecard.Options)
+        return layouts_of(dataset, recipe.options.bins, recipe.boosting.monotone)
+
+    @staticmethod
     def shipped(model: Model, dataset: Dataset, rows: Array, recipe: Recipe) -> Model:
-        options = recipe.options
-        assert isinstance(options, Scorecard.Options)
-        return in_whole_points(
-            model, Scale(options.base_score, options.base_odds, options.pdo), dataset, rows
-        )
+        assert isinstance(recipe.options, Scorecard.Options)
+        layouts, required = Scorecard.layouts(dataset, recipe), recipe.constraints.required
+        return in_whole_points(model, recipe.options.scale, dataset, rows, layouts, required)
 
 
 class _Table(Boosted):
@@ -91,9 +116,9 @@ class _Table(Boosted):
         rows = self.rows
         if self.loss is None:
             p = expit(self.margin)
-            gradient, curvature = self.weight * (p - rows.labels.y), self.weight * p * (1 - p)
+            gradient, hessian = self.weight * (p - rows.labels.y), self.weight * p * (1 - p)
         else:
-            gradient, curvature = (np.array(part, np.float64) for part in self.terms(self.margin))
+            gradient, hessian = (np.array(part, np.float64) for part in self.terms(self.margin))
         self.intercept += boost_round(
             rows.bins.member,
             rows.bins.ordered,
@@ -101,7 +126,7 @@ class _Table(Boosted):
             rows.directions,
             rows.shapes,
             gradient,
-            curvature,
+            hessian,
             self.values,
             self.margin,
             self.boosting.learning_rate,
@@ -125,7 +150,8 @@ class _Table(Boosted):
         for at, fine in enumerate(bins.steps):
             own = self._merged(at, values[at])
             importance[at] = bins.shares[at] @ (own - bins.shares[at] @ own) ** 2
-            terms.append(replace(fine, values=own[: len(fine.values)].tolist()).without_idle_steps())
+            layout = self.rows.setup.layouts.get(self.rows.setup.features[at].name)
+            terms.append(simplified(replace(fine, values=own[: len(fine.values)].tolist()), layout))
         return steps_text(terms, intercept), importance
 
     def _merged(self, at: int, values: Array) -> Array:
@@ -136,11 +162,12 @@ class _Table(Boosted):
         from .stumps.kernels import merged
 
         bins, amounts = self.rows.bins, self.rows.bins.ordered[at]
-        unordered = bins.steps[at].level_bins is not None and not bins.by_rate[at]
-        order = values[:amounts].argsort(kind="stable") if unordered else np.arange(amounts)
-        coarse, means = merged(
-            values[order], bins.shares[at, order], self.rows.most_bins[at], self.rows.least_share
-        )
-        own = np.r_[means[coarse[order.argsort()]], values[amounts:]]
+        own = values.copy()
+        if not bins.fixed[at]:
+            order = values[:amounts].argsort(kind="stable") if bins.by_rate[at] else np.arange(amounts)
+            coarse, means = merged(
+                values[order], bins.shares[at, order], self.rows.most_bins[at], self.rows.least_share
+            )
+            own[order] = means[coarse]
         thin = (np.arange(len(own)) >= amounts) & (bins.shares[at] < self.rows.least_share)
         return np.asarray(np.where(thin, np.maximum(own, own[~thin].min()), own))

@@ -2,8 +2,7 @@
 
 import json
 from collections.abc import Sequence
-from dataclasses import asdict, dataclass, replace
-from itertools import pairwise
+from dataclasses import asdict, dataclass
 from typing import Any
 
 import numpy as np
@@ -46,17 +45,6 @@ class Steps:
         bins[np.isnan(column)] = self.ordered
         codes = 0 if self.code_column is None else columns[:, self.code_column].astype(np.intp)
         return bins.astype(np.intp) + codes
-
-    def without_idle_steps(self) -> "Steps":
-        """The same function, with neighbouring ranges that have one value joined, and so too groups of labels."""
-        amounts, rest = self.values[: self.ordered], self.values[self.ordered :]
-        if self.level_bins is None:
-            kept = [at for at, (below, above) in enumerate(pairwise(amounts)) if below != above]
-            values = [amounts[0], *(amounts[at + 1] for at in kept), *rest]
-            return replace(self, edges=[self.edges[at] for at in kept], values=values)
-        groups = sorted({amounts[own] for own in self.level_bins if own < self.ordered})
-        bins = [groups.index(amounts[own]) if own < self.ordered else len(groups) for own in self.level_bins]
-        return replace(self, level_bins=bins, values=[*groups, *rest])
 
 
 def steps_text(terms: Sequence[Steps], intercept: float, unit: float = 1.0) -> str:

@@ -5,6 +5,7 @@ from typing import Any, Literal
 
 from pydantic import BaseModel, ConfigDict
 
+from ..learners.selection import Selection
 from ..metrics.curves import Check
 from ..scoring.calibrator import Calibrator
 
@@ -72,6 +73,7 @@ class ArmDetails(Stored):
     """Whether it has a loss, and that gives the booster just what BCE does."""
     choices: list[dict[str, int]] = []
     """Under constraints, the chosen features and their directions: the model's, and then each inner fold's."""
+    selection: Selection | None = None
 
 
 class Record(Job):

@@ -17,7 +17,7 @@ def boost_round(
     directions: Array,
     shapes: Array,
     gradient: Array,
-    curvature: Array,
+    hessian: Array,
     values: Array,
     margin: Array,
     rate: float,
@@ -36,57 +36,65 @@ def boost_round(
     moved, step = 0.0, np.empty(values.shape[1])
     for feature in range(len(member)):
         own, value, amounts = member[feature], values[feature], ordered[feature]
-        slopes, bends = _totals(own, gradient, curvature, len(step))
-        slope, bend = slopes[:amounts].sum(), bends[:amounts].sum()
+        gradients, hessians = _totals(own, gradient, hessian, len(step))
+        gradient_sum, hessian_sum = gradients[:amounts].sum(), hessians[:amounts].sum()
         step[:] = 0.0
-        best_gain, slope_below, bend_below = 0.0, 0.0, 0.0
+        best_gain, gradient_below, hessian_below = 0.0, 0.0, 0.0
         for cut in range(1, amounts):
-            slope_below, bend_below = slope_below + slopes[cut - 1], bend_below + bends[cut - 1]
-            if not cuttable[feature, cut] or min(bend_below, bend - bend_below) <= 1e-9:
+            gradient_below, hessian_below = (
+                gradient_below + gradients[cut - 1],
+                hessian_below + hessians[cut - 1],
+            )
+            if not cuttable[feature, cut] or min(hessian_below, hessian_sum - hessian_below) <= 1e-9:
                 continue
-            below = bend_below / bend
-            pull, stiffness = slope_below - below * slope, bend_below * (1 - below) + ridge
-            jump, so_far = pull / stiffness, value[cut] - value[cut - 1]
+            below = hessian_below / hessian_sum
+            split_gradient, split_hessian = (
+                gradient_below - below * gradient_sum,
+                hessian_below * (1 - below) + ridge,
+            )
+            jump, so_far = split_gradient / split_hessian, value[cut] - value[cut - 1]
             if directions[feature] * (so_far + rate * jump) < 0:  # It may undo a step, but not reverse it.
                 jump = -so_far / rate
-            gain = jump * (2 * pull - stiffness * jump)
+            gain = jump * (2 * split_gradient - split_hessian * jump)
             if gain > best_gain:
                 best_gain = gain
                 step[:cut], step[cut:amounts] = -rate * jump * (1 - below), rate * jump * below
-        left = slopes[:amounts] + bends[:amounts] * step[:amounts]
-        step[:amounts] += rate * _step_along(shapes[feature, :amounts], left, bends[:amounts])
+        left = gradients[:amounts] + hessians[:amounts] * step[:amounts]
+        step[:amounts] += rate * _step_along(shapes[feature, :amounts], left, hessians[:amounts])
         for special in range(amounts, len(step)):
             step[special] = (
                 -rate
-                * (slopes[special] + _SPECIAL_RIDGE * value[special])
-                / (bends[special] + _SPECIAL_RIDGE)
+                * (gradients[special] + _SPECIAL_RIDGE * value[special])
+                / (hessians[special] + _SPECIAL_RIDGE)
             )
         value += step
-        level = -rate * (slopes.sum() + (bends * step).sum()) / bends.sum()
+        level = -rate * (gradients.sum() + (hessians * step).sum()) / hessians.sum()
         step += level
         moved += level
         for row in range(len(own)):
             margin[row] += step[own[row]]
-            gradient[row] += curvature[row] * step[own[row]]
+            gradient[row] += hessian[row] * step[own[row]]
     return moved
 
 
 @compiled
 def gains(
-    member: Array, ordered: Array, cuttable: Array, gradient: Array, curvature: Array, ridge: float
+    member: Array, ordered: Array, cuttable: Array, gradient: Array, hessian: Array, ridge: float
 ) -> Array:
     """What each feature would add, as a χ² beyond chance: if falling, if free, and if rising."""
     result = np.zeros((len(member), 3))
     for feature in range(len(member)):
-        slopes, bends = _totals(member[feature], gradient, curvature, cuttable.shape[1])
-        slopes -= bends * slopes.sum() / bends.sum()
+        gradients, hessians = _totals(member[feature], gradient, hessian, cuttable.shape[1])
+        gradients -= hessians * gradients.sum() / hessians.sum()
         amounts = ordered[feature]
         for direction in (-1, 0, 1):
             result[feature, direction + 1] = _pooled_gain(
-                slopes[:amounts], bends[:amounts], cuttable[feature], direction, ridge
+                gradients[:amounts], hessians[:amounts], cuttable[feature], direction, ridge
             )
-        for special in range(amounts, len(slopes)):
-            result[feature] += _beyond_chance(slopes[special] ** 2 / (bends[special] + _SPECIAL_RIDGE), 1)
+        for special in range(amounts, len(gradients)):
+            result[feature] += _beyond_chance(
+                gradients[special] ** 2 / (hessians[special] + _SPECIAL_RIDGE), 1
+            )
     return result
 
 
@@ -132,42 +140,48 @@ def looked_up(member: Array, values: Array) -> Array:
 
 
 @compiled
-def _step_along(shape: Array, slopes: Array, bends: Array) -> Array:
+def _step_along(shape: Array, gradients: Array, hessians: Array) -> Array:
     """Newton's step along a centred shape. It never goes backward, which would reverse the shape's direction."""
-    centred = shape - (bends * shape).sum() / max(bends.sum(), 1e-9)
-    return np.asarray(centred * max(0.0, -(slopes * centred).sum() / ((bends * centred**2).sum() + 1.0)))
+    centred = shape - (hessians * shape).sum() / max(hessians.sum(), 1e-9)
+    return np.asarray(
+        centred * max(0.0, -(gradients * centred).sum() / ((hessians * centred**2).sum() + 1.0))
+    )
 
 
 @compiled
-def _totals(own: Array, gradient: Array, curvature: Array, size: int) -> tuple[Array, Array]:
-    slopes, bends = np.zeros(size), np.zeros(size)
+def _totals(own: Array, gradient: Array, hessian: Array, size: int) -> tuple[Array, Array]:
+    gradients, hessians = np.zeros(size), np.zeros(size)
     for row in range(len(own)):
-        slopes[own[row]] += gradient[row]
-        bends[own[row]] += curvature[row]
-    return slopes, bends
+        gradients[own[row]] += gradient[row]
+        hessians[own[row]] += hessian[row]
+    return gradients, hessians
 
 
 @compiled
-def _pooled_gain(slopes: Array, bends: Array, cuttable: Array, direction: int, ridge: float) -> float:
+def _pooled_gain(gradients: Array, hessians: Array, cuttable: Array, direction: int, ridge: float) -> float:
     """Pool adjacent violators of the direction, and any bins that may not be cut apart."""
-    slope, bend, blocks = np.empty(len(slopes)), np.empty(len(slopes)), 0
-    for at in range(len(slopes)):
+    gradient_sum, hessian_sum, blocks = np.empty(len(gradients)), np.empty(len(gradients)), 0
+    for at in range(len(gradients)):
         if blocks == 0 or cuttable[at]:
-            slope[blocks], bend[blocks], blocks = 0.0, 0.0, blocks + 1
-        slope[blocks - 1] += slopes[at]
-        bend[blocks - 1] += bends[at]
-        if at + 1 < len(slopes) and not cuttable[at + 1]:
+            gradient_sum[blocks], hessian_sum[blocks], blocks = 0.0, 0.0, blocks + 1
+        gradient_sum[blocks - 1] += gradients[at]
+        hessian_sum[blocks - 1] += hessians[at]
+        if at + 1 < len(gradients) and not cuttable[at + 1]:
             continue
         while direction != 0 and blocks > 1:
             last = blocks - 1
-            if direction * (slope[last - 1] * bend[last] - slope[last] * bend[last - 1]) > 0:
+            if (
+                direction
+                * (gradient_sum[last - 1] * hessian_sum[last] - gradient_sum[last] * hessian_sum[last - 1])
+                > 0
+            ):
                 break
-            slope[last - 1], bend[last - 1], blocks = (
-                slope[last - 1] + slope[last],
-                bend[last - 1] + bend[last],
+            gradient_sum[last - 1], hessian_sum[last - 1], blocks = (
+                gradient_sum[last - 1] + gradient_sum[last],
+                hessian_sum[last - 1] + hessian_sum[last],
                 last,
             )
-    return _beyond_chance((slope[:blocks] ** 2 / (bend[:blocks] + ridge)).sum(), blocks - 1)
+    return _beyond_chance((gradient_sum[:blocks] ** 2 / (hessian_sum[:blocks] + ridge)).sum(), blocks - 1)
 
 
 @compiled
