@@ -136,9 +136,12 @@ def _sentences(old: Model, new: Model, refit: Refit) -> list[str]:
             "points, and double "
             f"every {scale.points_to_double:.2f}."
         )
-    if new.card.cutoff_by == "profit":
+    if new.card.grades:
+        sentences.append("Each grade keeps its range of PDs, so some loans change grade.")
+    if new.card.cutoff_is_a_pd:
+        setter = "the prices" if new.card.cutoff_by == "profit" else "you"
         sentences.append(
-            f"The cut-off stays at a PD of {new.cutoff:.2%}, as the prices set it, so other applicants pass."
+            f"The cut-off stays at a PD of {new.cutoff:.2%}, as {setter} set it, so other applicants pass."
         )
     elif old.cutoff is not None:
         sentences.append(

@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from ..errors import WorkbenchError
-from .settings import PACKAGED, Experiment
+from .settings import CUTOFFS, PACKAGED, Experiment
 
 DATA_FRAME = "DataFrame"
 """What the stored settings say in place of a path, when a table was passed in Python."""
@@ -37,7 +37,13 @@ def resolve(source: Any, options: Mapping[str, Any], defaults: Mapping[str, Any]
             read_experiment_file(Path(source)) if is_experiment else settings | {"name": name_from(source)}
         )
     for key, value in options.items():
-        if isinstance(value, dict) and isinstance(settings.get(key), dict):
+        if key in CUTOFFS and value is not None:
+            settings = {
+                name: own
+                for name, own in settings.items()
+                if name not in CUTOFFS or options.get(name) is not None
+            }
+        if isinstance(value, dict) and isinstance(settings.get(key), dict) and key != "grades":
             settings[key] = settings[key] | value
         elif value is not None:
             settings[key] = value

@@ -67,7 +67,7 @@ def require_same_results(outline: Outline, engine: str, rows: Rows) -> None:
         outcomes = (_in_sqlite(results, load, rows) for load in loads)
     for found in outcomes:
         for name, column in zip(outline.results, zip(*found, strict=True), strict=True):
-            if (wrong := _differing(name, column, rows.expected, outline.model.cutoff)).any():
+            if (wrong := _differing(name, column, rows.expected, outline)).any():
                 raise WorkbenchError(
                     f"The SQL gives another {name} than the model does in {counted(wrong.sum(), 'row')} of "
                     f"{rows.title}, first in data row {wrong.argmax() + 1:,}, so nothing was written. Spell that "
@@ -75,13 +75,14 @@ def require_same_results(outline: Outline, engine: str, rows: Rows) -> None:
                 )
 
 
-def _differing(name: str, found: tuple[Any, ...], expected: Any, cutoff: float | None) -> Any:
+def _differing(name: str, found: tuple[Any, ...], expected: Any, outline: Outline) -> Any:
     pd = expected["pd"].to_numpy()
     if name == "pd":
         return ~(np.abs(np.array(found, float) - pd) <= TOLERANCE)
     differs = np.array(found, object) != np.array(expected[name].to_pylist(), object)
-    if name == "decision" and "points" not in expected.column_names:  # XGBoost adds up its trees in float32.
-        return differs & (np.abs(pd - cutoff) > TOLERANCE)
+    if name in outline.ladders() and not outline.model.scorecard:  # XGBoost adds up its trees in float32.
+        for edge, _ in outline.ladders()[name][0]:
+            differs &= np.abs(pd - edge) > TOLERANCE
     return differs
 
 

@@ -12,12 +12,14 @@ from typing import NamedTuple
 import numpy as np
 
 from ..errors import WorkbenchError
+from ..scoring.card import grade_edges
 from ..scoring.features import Feature, Hazard
 from ..scoring.labels import label_or_none
 from ..scoring.members import Member
 from ..scoring.model import Model
 from ..scoring.names import PREFIX, tidy
 from ..scoring.numbers import TAG_UNIT, code_values
+from ..scoring.results import APPROVE, DECLINE
 from .trees import Tree, last_double_below, lightgbm_trees, tests_in, xgboost_trees
 
 REASONS = 4
@@ -179,7 +181,7 @@ class Outline:
         self.results = [
             "pd",
             *(["points"] if model.scorecard else []),
-            *(["decision"] if model.card.decides else []),
+            *self.ladders(),
         ]
         self.results += [f"reason_{rank}" for rank in range(1, REASONS + 1) if model.scorecard]
 
@@ -191,12 +193,14 @@ class Outline:
             if tidy(name).casefold() in self.results or name.lower().startswith(PREFIX)
         ]
 
-    def fewest_points(self) -> int:
-        """The lowest total that a scorecard approves. Deciding on whole points leaves nothing to rounding."""
-        model, card = self.model, self.model.scorecard
-        assert card is not None and model.cutoff is not None
-        lowest, highest = (int(sum(pick(steps.values) for steps in card.terms)) for pick in (min, max))
-        return lowest + int(np.count_nonzero(card.pd_of(np.arange(lowest, highest + 1)) > model.cutoff))
+    def ladders(self) -> dict[str, tuple[list[tuple[float, str]], str]]:
+        """`decision` and `grade`, if there are any: each value with its highest PD, and the value beyond them all."""
+        card, ladders = self.model.card, {}
+        if card.decides:
+            ladders["decision"] = [(self.model.cutoff or 0.0, APPROVE)], DECLINE
+        if card.grades:
+            ladders["grade"] = [*zip(grade_edges(card.grades), card.grades, strict=False)], [*card.grades][-1]
+        return ladders
 
     def _add(self, number: int, member: Member) -> None:
         columns = [f"{one.name}_value" for one in self.every_input]

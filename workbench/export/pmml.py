@@ -10,7 +10,6 @@ from xml.etree.ElementTree import Element
 from ..errors import WorkbenchError
 from ..scoring.names import PREFIX
 from ..scoring.reasons import Reasons
-from ..scoring.results import APPROVE, DECLINE
 from ..scoring.scorecard import Scorecard
 from ..scoring.steps import Steps
 from ..scoring.text import SPACE
@@ -129,8 +128,7 @@ def _sum_of_members(outline: Outline, transformations: Element) -> Element:
     segments = (_tag("Segment", _tag("True"), model) for model in models)
     calibrator = outline.model.calibrator
     pd = _pd(_line(_MARGIN, calibrator.knots, calibrator.log_odds))
-    approved = _apply("lessOrEqual", _field("pd"), _constant(outline.model.cutoff or 0))
-    output = _tag("Output", _predicted(_MARGIN), pd, *_decision(outline, approved))
+    output = _tag("Output", _predicted(_MARGIN), pd, *_ladders(outline))
     summed = _tag("Segmentation", *segments, multipleModelMethod="sum")
     return _tag(
         "MiningModel", _top_schema(outline), output, transformations, summed, functionName="regression"
@@ -183,7 +181,6 @@ def _scorecard(outline: Outline, card: Scorecard, transformations: Element) -> E
     points = _tag(
         "OutputField", _field(_TOTAL), name="points", feature="transformedValue", dataType="integer"
     )
-    approved = _apply("greaterOrEqual", _field(_TOTAL), _constant(outline.fewest_points()))
     ranked = (
         _tag("OutputField", name=f"reason_{at}", feature="reasonCode", rank=at, **_TEXT)
         for at in range(1, REASONS + 1)
@@ -191,7 +188,7 @@ def _scorecard(outline: Outline, card: Scorecard, transformations: Element) -> E
     return _tag(
         "Scorecard",
         _top_schema(outline),
-        _tag("Output", _predicted(_TOTAL), _pd(log_odds), points, *_decision(outline, approved), *ranked),
+        _tag("Output", _predicted(_TOTAL), _pd(log_odds), points, *_ladders(outline), *ranked),
         transformations,
         _tag("Characteristics", *characteristics),
         functionName="regression",
@@ -230,10 +227,16 @@ def _predicted(name: str) -> Element:
     return _tag("OutputField", name=name, feature="predictedValue", isFinalResult="false", **_NUMBER)
 
 
-def _decision(outline: Outline, approved: Element) -> Iterator[Element]:
-    if "decision" in outline.results:
-        decision = _apply("if", approved, _constant(APPROVE), _constant(DECLINE))
-        yield _tag("OutputField", decision, name="decision", feature="transformedValue", **_TEXT)
+def _ladders(outline: Outline) -> Iterator[Element]:
+    card = outline.model.scorecard
+    for name, (rungs, last) in outline.ladders().items():
+        result = _constant(last)
+        for pd, value in reversed(rungs):
+            within = _apply("lessOrEqual", _field("pd"), _constant(pd))
+            if card is not None:
+                within = _apply("greaterOrEqual", _field(_TOTAL), _constant(card.fewest_points(pd)))
+            result = _apply("if", within, _constant(value), result)
+        yield _tag("OutputField", result, name=name, feature="transformedValue", **_TEXT)
 
 
 def _pd(log_odds: Element) -> Element:

@@ -8,7 +8,6 @@ from collections.abc import Iterable, Iterator, Sequence
 from ..scoring.calibrator import Calibrator
 from ..scoring.names import PREFIX
 from ..scoring.reasons import Reasons
-from ..scoring.results import APPROVE, DECLINE
 from ..scoring.scorecard import Scorecard
 from ..scoring.steps import Steps
 from .dialects import Dialect, Step
@@ -26,12 +25,18 @@ def to_sql(outline: Outline, dialect: Dialect, table: str) -> str:
     if model.scorecard is None:
         steps += [*_columns(outline, dialect), ("margin", {_MARGIN: _margin(outline)})]
         steps.append(("pd", {_PD: f"1 / (1 + EXP(-({_log_odds(model.calibrator)})))"}))
-        results, approved = {"pd": _PD}, f"{_PD} <= {model.cutoff or 0:.16e}"
+        results = {"pd": _PD}
     else:
         more, results = _scorecard(outline, model.scorecard, dialect)
         steps += more
-        approved = f"{_POINTS} >= {outline.fewest_points()}"
-    results["decision"] = _case([(approved, dialect.text(APPROVE))], dialect.text(DECLINE))
+
+    def within(pd: float) -> str:
+        return (
+            f"{_POINTS} >= {model.scorecard.fewest_points(pd)}" if model.scorecard else f"{_PD} <= {pd:.16e}"
+        )
+
+    for name, (rungs, last) in outline.ladders().items():
+        results[name] = _case(((within(pd), dialect.text(value)) for pd, value in rungs), dialect.text(last))
     return dialect.select(
         table,
         [(title, step) for title, step in steps if step],

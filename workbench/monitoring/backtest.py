@@ -12,6 +12,7 @@ from ..decision.alarms import TOLERANCE
 from ..decision.summary import Flag
 from ..evaluation.calibration import Band, Miss, bands_of
 from ..evaluation.fairness import Group, groups_of
+from ..evaluation.grades import Grade, grades_of
 from ..evaluation.measuring import Measurer
 from ..evaluation.policy import Swap, at_cutoff, rates_with, swaps
 from ..evaluation.sample import FEWEST_OF_A_CLASS, Population, Sample, Score
@@ -93,6 +94,16 @@ class BacktestFindings:
         if sample is None or sample.rarer_class < FEWEST_OF_A_CLASS:
             return []
         return bands_of(sample, self.loans.score.forecast, self._band_edges)
+
+    def grades(self) -> list[Grade]:
+        """On the model's rating scale, if it has one. Shares are of everyone, and the rest of the judged rows."""
+        loans = self.loans
+        everyone = grades_of(self.card.grades, loans.everyone, loans.everyones_score.forecast)
+        judged = grades_of(self.card.grades, loans.population, loans.score.forecast)
+        return [
+            own._replace(share=whole.share) if own.outcomes else whole
+            for own, whole in zip(judged, everyone, strict=True)
+        ]
 
     @cached_property
     def score_drift(self) -> Drift | None:

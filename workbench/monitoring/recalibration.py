@@ -76,7 +76,7 @@ def fit_recalibration(loans: LaterLoans) -> Refit:
 
 
 def recalibrated(loans: LaterLoans, refit: Refit) -> Model:
-    """The model with its new PDs. It approves the same applicants, unless its cut-off is a PD that breaks even."""
+    """The model with its new PDs. It approves the same applicants, unless its cut-off was set as a PD or by prices."""
     model, card, sample = loans.model, loans.model.card, loans.sample
     assert sample is not None
 
@@ -85,7 +85,7 @@ def recalibrated(loans: LaterLoans, refit: Refit) -> Model:
 
     # The held-out test says nothing of the new PDs, nor of a cut-off that now approves other applicants.
     cutoff, outdated = model.cutoff, [*of_kind("probability"), "calibration_error"]
-    if card.cutoff_by == "profit":
+    if card.cutoff_is_a_pd:
         outdated += [*of_kind("cutoff"), "approval_rate", "bad_rate_approved"]
     elif cutoff is not None:
         cutoff = moved(cutoff)

@@ -4,7 +4,12 @@ from collections.abc import Mapping, Sequence
 from dataclasses import asdict, dataclass, field
 from typing import Any, Literal
 
-CutoffRule = Literal["ks", "rate", "profit"]
+CutoffRule = Literal["ks", "rate", "profit", "pd", "points"]
+
+
+def grade_edges(grades: Mapping[str, float]) -> list[float]:
+    """The highest PD of each grade but the last, raised a little so that a scorecard's PD at an edge is within it."""
+    return [pd * (1 + 1e-9) for pd in grades.values()][:-1]
 
 
 @dataclass(frozen=True)
@@ -115,6 +120,8 @@ class ModelCard:
     outcomes: str = ""
     """A digest of its table's outcomes, in their order."""
     cutoff_by: CutoffRule = "ks"
+    grades: Mapping[str, float] = field(default_factory=dict)
+    """Each grade's highest PD, safest first."""
     reasons: ReasonRules = ReasonRules()
     tags: Mapping[str, str] = field(default_factory=dict)
     """Its experiment's, for the MLflow runs about it."""
@@ -132,6 +139,11 @@ class ModelCard:
     def decides(self) -> bool:
         """Whether the lender chose the cut-off, so that scoring gives a decision."""
         return self.cutoff_by != "ks"
+
+    @property
+    def cutoff_is_a_pd(self) -> bool:
+        """Whether the cut-off stays where it is when the PDs are fitted again, so that other applicants pass."""
+        return self.cutoff_by in ("profit", "pd")
 
     def stored(self) -> dict[str, Any]:
         """As JSON holds it, without what is unknown."""

@@ -23,7 +23,7 @@ from .frames import is_frame, table_from_frame
 from .members import READERS, Inputs, Member, Reader
 from .numbers import code_values
 from .results import results_of
-from .scorecard import Scorecard
+from .scorecard import Scorecard, cutoff_in_words
 from .stored import Description, is_model_file, mlflow_model_around, read_files, read_folder, write_files
 
 _ROWS_WORTH_THREADS, _MOST_NAMED = 100, 30
@@ -63,8 +63,8 @@ class Model:
             force: scores a feed that looks broken.
 
         Returns:
-            A DataFrame with the index of `data`: `pd`; a scorecard's `points`; `decision`, if a cut-off was asked
-            for; and `reason_1`, `reason_1_value` and so on.
+            A DataFrame with the index of `data`: `pd`; a scorecard's `points`; `decision` and `grade`, if a cut-off
+            and grades were asked for; and `reason_1`, `reason_1_value` and so on.
         """
         import pandas as pd
 
@@ -228,7 +228,7 @@ class Model:
             + (f" and {len(self.features) - _MOST_NAMED} more" if len(self.features) > _MOST_NAMED else ""),
             "Held-out KS": f"{test['ks']:.3f} on {test['rows']:,.0f} loans" if test else None,
             "Cut-off": cutoff
-            and f"a PD of {cutoff:.2%}" + ("" if self.card.decides else ", where KS peaked"),
+            and cutoff_in_words(cutoff, self.scorecard) + ("" if self.card.decides else ", where KS peaked"),
         }
         summary = html_table(["Model", self.card.title], [fact for fact in facts.items() if fact[1]])
         return summary + (self.scorecard._repr_html_() if self.scorecard else "")

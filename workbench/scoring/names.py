@@ -12,7 +12,7 @@ PREFIX = "ksw_"
 
 def is_reserved(header: str) -> bool:
     """Whether scoring or an export may give a column this name."""
-    return bool(re.fullmatch(rf"pd|points|decision|reason_\d+|{PREFIX}.*", tidy(header).casefold()))
+    return bool(re.fullmatch(rf"pd|points|decision|grade|reason_\d+|{PREFIX}.*", tidy(header).casefold()))
 
 
 def tidy(name: object) -> str:

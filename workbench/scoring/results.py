@@ -3,10 +3,12 @@
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any
 
+import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
 from ..errors import WorkbenchError
+from .card import grade_edges
 from .features import Matrix
 from .names import Columns
 from .reasons import Reasons, values_behind
@@ -41,6 +43,8 @@ def results_of(
         results["points"] = pa.array(scale.points(model.calibrator.calibrated_log_odds(margin)))
     if model.card.decides:
         results["decision"] = pc.if_else(pc.less_equal(results["pd"], model.cutoff), APPROVE, DECLINE)
+    if grades := model.card.grades:
+        results["grade"] = pa.array([*grades]).take(np.searchsorted(grade_edges(grades), results["pd"]))
     if reasons:
         ranked, cells = dict(enumerate(Reasons(model).of(matrix, reasons), 1)), _features_in(table, model)
         results |= {f"reason_{rank}": reason.text for rank, reason in ranked.items()}

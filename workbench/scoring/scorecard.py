@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING, Any, Literal, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
+from scipy.special import expit, logit
 
 from ..errors import WorkbenchError
 from .display import html_table
@@ -46,6 +47,14 @@ class Scale:
         doublings = -(log_odds_of_bad + math.log(self.base_odds)) / math.log(2)
         return np.asarray(self.base_score + self.points_to_double * doublings)
 
+    def pd_at(self, points: float) -> float:
+        """The PD that a total stands for."""
+        return float(
+            expit(
+                -math.log(self.base_odds) - math.log(2) * (points - self.base_score) / self.points_to_double
+            )
+        )
+
 
 class Bin(NamedTuple):
     """One line of the table."""
@@ -60,9 +69,11 @@ class Bin(NamedTuple):
     high: float | None = None
     """A range holds its `low` and not its `high`."""
     labels: Sequence[str] = ()
+    woe: float | None = None
+    """The weight of evidence: the log of its share of the good rows over its share of the bad. Higher is safer."""
 
 
-_COLUMNS = ["feature", "bin", *Bin._fields[2:], "base_score", "base_odds", "pdo"]
+_COLUMNS = ["feature", "bin", *Bin._fields[2:-1], "base_score", "base_odds", "pdo", "woe"]
 
 
 class Scorecard:
@@ -77,7 +88,8 @@ class Scorecard:
         self.terms, _, unit = read_steps(model.members[0].text)
         self._model, self._unit = model, unit
         self.bins = [
-            list(_bins(feature, steps)) for feature, steps in zip(model.features, self.terms, strict=True)
+            _with_evidence(list(_bins(feature, steps)))
+            for feature, steps in zip(model.features, self.terms, strict=True)
         ]
         at_zero, at_thousand = model.calibrator.calibrated_log_odds(
             model.start_margin + unit * np.array([0, 1000])
@@ -105,6 +117,11 @@ class Scorecard:
     def pd_of(self, points: NDArray[Any]) -> NDArray[np.float64]:
         """The PD that the model gives each total."""
         return self._model.calibrator(self._model.start_margin + self._unit * points)
+
+    def fewest_points(self, highest_pd: float) -> int:
+        """The lowest total whose PD is within this. Deciding on whole points leaves nothing to rounding."""
+        near = math.floor(self.scale.points(logit(np.clip(highest_pd, 1e-300, 1 - 1e-15))))
+        return near - 1 + int(np.count_nonzero(self.pd_of(np.arange(near - 1, near + 3)) > highest_pd))
 
     @property
     def table(self) -> Any:
@@ -145,12 +162,53 @@ class Scorecard:
         for one in (one for bins in self.bins for one in bins):
             labels = json.dumps(list(one.labels), ensure_ascii=False) if one.labels else None
             yield [
-                *one[:-1],
+                *one[:-2],
                 labels,
                 self.scale.base_score,
                 self.scale.base_odds,
                 self.scale.points_to_double,
+                one.woe,
             ]
+
+
+def cutoff_in_words(pd: float, card: Scorecard | None) -> str:
+    """Such as "a PD of 5.00%", or for a scorecard "572 points, or a PD of 5.00%"."""
+    return (f"{card.fewest_points(pd)} points, or " if card else "") + f"a PD of {pd:.2%}"
+
+
+def bins_as_settings(card: Scorecard) -> dict[str, list[Any]]:
+    """Each feature's edges or groups, as [scorecard.bins] takes them."""
+    return {
+        bins[0].feature: [list(one.labels) for one in bins if one.kind == "labels"]
+        or [int(edge) if edge % 1 == 0 and abs(edge) < 1e15 else edge for edge in steps.edges]
+        for bins, steps in zip(card.bins, card.terms, strict=True)
+    }
+
+
+def information_value(bins: Sequence[Bin]) -> float:
+    """That of one feature, over the bins that have a weight of evidence."""
+    rate = _overall_rate(bins)
+    return sum(
+        one.share * ((1 - one.bad_rate) / (1 - rate) - one.bad_rate / rate) * one.woe
+        for one in bins
+        if one.woe and one.bad_rate
+    )
+
+
+def _overall_rate(bins: Sequence[Bin]) -> float:
+    rated = [one for one in bins if one.bad_rate is not None]
+    return sum(one.share * (one.bad_rate or 0) for one in rated) / (sum(one.share for one in rated) or 1)
+
+
+def _with_evidence(bins: list[Bin]) -> list[Bin]:
+    """A bin of very few rows, or of one class, has none."""
+    overall = logit(_overall_rate(bins))
+    return [
+        one._replace(woe=round(float(overall - logit(one.bad_rate)), 4))
+        if 0 < (one.bad_rate or 0) < 1
+        else one
+        for one in bins
+    ]
 
 
 def _bins(feature: Feature, steps: Steps) -> Iterator[Bin]:

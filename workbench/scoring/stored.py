@@ -116,9 +116,9 @@ def read_folder(path: Path) -> Description:
     except _Altered as error:
         if str(error) == SCORECARD_FILE:
             raise WorkbenchError(
-                f"The {SCORECARD_FILE} in {path} was edited, but the model does not score from that file. Change the "
-                "table under [scorecard] in the experiment file, and train again. `workbench report NAME` undoes the "
-                "edit."
+                f"The {SCORECARD_FILE} in {path} was edited, but the model does not score from that file. Set the bins "
+                "under [scorecard.bins] in the experiment's revision.toml, and run that. `workbench report NAME` "
+                "undoes the edit."
             ) from None
         reason = f"{error} is cut or altered"
     except KeyError as error:
