@@ -291,7 +291,7 @@ def tracked_objective(source: Any, *, loss: Any = None, **settings: Any) -> Trac
         raise WorkbenchError(
             f"{ignored[0]} would do nothing here, since your own study decides it. Remove it."
         )
-    if len(request.losses) != 1:
+    if len(request.losses) != 1 or not experiment.has_studies:
         raise WorkbenchError("An objective tunes one loss. Make one for each, or compare several with run().")
     holdout = None if experiment.test else experiment.holdout or USUAL_HOLDOUT
     workspace = prepare_request(

@@ -7,8 +7,10 @@ from pathlib import Path
 from typing import Any
 
 from ..config.settings import check_name
+from ..decision.change import Change
 from ..decision.findings import Findings, summary_of
 from ..errors import WorkbenchError
+from ..report.change import write_change
 from ..report.combined import write_combined
 from ..session.publishing import republish
 from ..store.folder import locked
@@ -30,6 +32,16 @@ def combine(folders: Sequence[Path], out: Path, name: str) -> dict[str, Any]:
     require_own_kind(target, "experiments", "a combined report")
     with locked(target):
         return write_combined(experiments, target)
+
+
+def set_against(folder: Path, other: Path, name: str | None) -> tuple[Change, Path]:
+    """Write the report on one experiment's model against another's, beside the first. Returns it and its folder."""
+    change = Change(_by_todays_method(folder), _by_todays_method(other))
+    target = folder.parent / check_name(name or "-against-".join(title[:45] for title in change.names))
+    require_own_kind(target, "compared", "a comparison")
+    with locked(target):
+        write_change(change, target)
+    return change, target
 
 
 def _by_todays_method(folder: Path) -> Findings:

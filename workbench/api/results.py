@@ -48,8 +48,8 @@ class Results:
             self.findings = Findings.read(ledger, summary)
 
     @property
-    def verdict(self) -> str:
-        """On the first loss: better, worse, no_gain or inconclusive."""
+    def verdict(self) -> str | None:
+        """On the first loss: better, worse, no_gain or inconclusive. None under `loss="none"`."""
         return self.findings.summary.verdict
 
     @property
@@ -65,12 +65,12 @@ class Results:
     @property
     def gain(self) -> dict[str, float]:
         """The first loss over BCE in the judge's unit, where higher is better. It has the keys of `delta_ks`."""
-        return asdict(self.findings.summary.gain)
+        return asdict(self.findings.summary.gain) if self.findings.summary.gain else {}
 
     @property
     def delta_ks(self) -> dict[str, float]:
         """The first loss minus BCE: estimate, low, high and standard_error."""
-        return dict(self.summary["delta_ks"])
+        return dict(self.summary["delta_ks"] or {})
 
     @property
     def best_params(self) -> dict[str, Any]:
@@ -136,6 +136,8 @@ class Results:
     @property
     def study(self) -> "Study":
         """The study of the first loss's weights that gave the shipped arm."""
+        if not self.verdicts:
+            raise WorkbenchError('This experiment has loss="none", and so no study. Run one with a loss.')
         return self.studies[self.findings.manifest.named("tuned")[0]]
 
     @cached_property
@@ -150,7 +152,7 @@ class Results:
         return self.models[self.recommended]
 
     def __repr__(self) -> str:
-        return f"<Results {self.folder.name!r}: {self.verdict}, recommended {self.recommended}>"
+        return f"<Results {self.folder.name!r}: {self.verdict or 'no loss tested'}, recommended {self.recommended}>"
 
     def _repr_html_(self) -> str:
         from ..plots.style import lines_of

@@ -70,6 +70,8 @@ def run(
     sheet: o.Sheet = None,
     ship: o.Ship = None,
     approve: o.Approve = None,
+    cutoff: o.Cutoff = None,
+    cutoff_points: o.CutoffPoints = None,
     loss_on_bad: o.LossOnBad = None,
     margin_on_good: o.MarginOnGood = None,
     scheduler: o.Scheduler = None,
@@ -175,24 +177,34 @@ def report(
     names: Annotated[list[str], Argument(metavar="NAME...", help="One experiment, or several to combine.")],
     out: o.Out = None,
     name: Annotated[
-        str | None, Option("--name", metavar="NAME", help="A combined report's folder. Default: combined.")
+        str | None, Option("--name", metavar="NAME", help="The folder of a report on several experiments.")
+    ] = None,
+    against: Annotated[
+        str | None,
+        Option(metavar="OTHER", help="Compare its model with this experiment's, on the same loans."),
     ] = None,
     ship: o.Ship = None,
     approve: o.Approve = None,
+    cutoff: o.Cutoff = None,
+    cutoff_points: o.CutoffPoints = None,
     loss_on_bad: o.LossOnBad = None,
     margin_on_good: o.MarginOnGood = None,
 ) -> None:
-    """Rebuild a report and its model from stored results, or combine several experiments into one."""
-    policy = {key: value for key, value in locals().items() if key not in ("names", "out", "name")}
-    from ..api.reports import combine, rebuild
+    """Rebuild a report and its model from stored results, combine several experiments, or compare two."""
+    policy = {key: value for key, value in locals().items() if key not in ("names", "out", "name", "against")}
+    from ..api.reports import combine, rebuild, set_against
     from ..api.results import find_folder
 
     folders = [find_folder(one, out) for one in names]
-    if len(folders) > 1:
-        if any(value is not None for value in policy.values()):
-            raise WorkbenchError(
-                "The lending policy would do nothing in a combined report. Give it for one experiment."
-            )
+    if (against or folders[1:]) and any(value is not None for value in policy.values()):
+        raise WorkbenchError(
+            "The lending policy would do nothing in a report on several experiments. Give it for one."
+        )
+    if against is not None:
+        if folders[1:]:
+            raise WorkbenchError("--against compares one experiment with another. Name only one before it.")
+        output.show_change(*set_against(folders[0], find_folder(against, out), name))
+    elif folders[1:]:
         into = name or "combined"
         print(combine(folders, out or o.DEFAULT_OUT, into)["headline"])
         print(f"Report: {(out or o.DEFAULT_OUT) / into / 'report.html'}")

@@ -69,7 +69,7 @@ Loss = Annotated[
     list[str] | None,
     Option(
         metavar="NAME",
-        help="ks (default), or another such as focal, smooth_ks, auc. Repeatable.",
+        help="ks (default), focal, smooth_ks or auc; repeatable. none trains the model with no study.",
         rich_help_panel=_STUDY,
     ),
 ]
@@ -154,6 +154,14 @@ Approve = Annotated[
     Option(
         metavar="SHARE", help="Your approval rate, such as 0.7. It sets the cut-off.", rich_help_panel=_POLICY
     ),
+]
+Cutoff = Annotated[
+    float | None,
+    Option(metavar="PD", help="The highest PD to approve, such as 0.05.", rich_help_panel=_POLICY),
+]
+CutoffPoints = Annotated[
+    int | None,
+    Option(metavar="N", help="The fewest points to approve, in a scorecard.", rich_help_panel=_POLICY),
 ]
 LossOnBad = Annotated[
     str | None, Option(metavar="X|COL", help="What a bad loan loses.", rich_help_panel=_POLICY)

@@ -14,9 +14,11 @@ from rich.table import Table
 from ..errors import counted
 from ..report import blocks
 from ..session.progress import Progress, Stopwatch
+from ..store import REVISION_FILE_NAME as REVISION
 
 if TYPE_CHECKING:
     from ..data.dataset import DataDescription
+    from ..decision.change import Change
     from ..decision.findings import Findings
     from ..decision.summary import Flag
     from ..experiment.workspace import Workspace
@@ -52,7 +54,7 @@ def show_start(workspace: "Workspace", searching: bool = True) -> None:
         f"{experiment.booster}"
     )
     studies = sum(arm.space is not None for arm in workspace.arms)
-    if searching and (splits := len(workspace.splits)) > 1:
+    if searching and studies and (splits := len(workspace.splits)) > 1:
         notice(
             f"{studies} studies of up to {counted(experiment.trials, 'trial')}, for each of {splits - 1} test folds "
             "and for the model that ships"
@@ -104,7 +106,7 @@ def show_verdict(findings: "Findings", folder: Path) -> None:
     from ..report.wording import RESTATED, advice, arms_table, causes, policy_lines, verdict_lines
 
     summary = findings.summary
-    sentences = [*verdict_lines(summary), *causes(summary), *policy_lines(summary)]
+    sentences = [*verdict_lines(summary), *causes(summary), *policy_lines(findings)]
     if advice(summary) and summary.advice and summary.advice.action in _HOW_TO_SETTLE:
         sentences.append(_HOW_TO_SETTLE[summary.advice.action])
     if summary.restated:
@@ -112,6 +114,8 @@ def show_verdict(findings: "Findings", folder: Path) -> None:
     _show_findings(opening(findings), arms_table(summary), sentences, summary.flags)
     use = "" if summary.action == "use_model" else " (not to be used)"
     show_lines([f"Model: {summary.recommended}{use}, in {folder / 'model'}"])
+    if (revision := folder / REVISION).exists():
+        show_lines([f"To revise the scorecard, edit and run: {revision}"])
     show_lines([f"Report: {folder / 'report.html'}"])
 
 
@@ -123,6 +127,14 @@ def show_backtest(findings: "BacktestFindings", folder: Path) -> None:
     _show_findings(
         opening(findings), backtest_table(summary, with_rivals=False), summary.notes, summary.flags
     )
+    show_lines([f"Report: {folder / 'report.html'}"])
+
+
+def show_change(change: "Change", folder: Path) -> None:
+    """The same for one experiment's model against another's."""
+    from ..report.change import models_table, opening
+
+    _show_findings(opening(change), models_table(change), [], [])
     show_lines([f"Report: {folder / 'report.html'}"])
 
 

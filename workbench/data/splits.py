@@ -116,10 +116,8 @@ def make_splits(dataset: Dataset, experiment: Experiment, repeat: int = 1) -> li
         first = numbered_from + 1 + position * _DRAWS_APART
         sample, folds = None, common[position] if shared else []
         if large:
-            sample, folds = (
-                _sample(dataset, development, experiment, first),
-                _one_fold(dataset, development, experiment.seed, first),
-            )
+            sample = _sample(dataset, development, experiment, first) if experiment.has_studies else None
+            folds = _one_fold(dataset, development, experiment.seed, first)
         folds = folds or inner_folds(dataset, development, experiment.inner_folds, experiment.seed, first)
         purged, untested = len(earlier) - len(development), len(later) - len(held_out)
         splits.append(

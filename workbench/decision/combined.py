@@ -72,6 +72,11 @@ class PooledLoss:
 
 def pool(experiments: Sequence[Findings]) -> list[PooledLoss]:
     """Each loss that any of the experiments tested, in the order of first appearance."""
+    if without := [findings.summary.name for findings in experiments if not findings.summary.verdicts]:
+        raise WorkbenchError(
+            f"{listing(without)} tested no loss, so there is nothing to pool. To compare two models, use "
+            "`workbench report NAME --against OTHER`."
+        )
     if len(judges := dict.fromkeys(findings.summary.judge for findings in experiments)) > 1:
         raise WorkbenchError(
             f"These experiments are judged on {listing(judges)}. Combine those with one judge."

@@ -37,9 +37,9 @@ def decide(evaluation: Evaluation, shipped_before: str | None = None) -> Summary
     _require_varied_scores(evaluation)
     contest = Contest(evaluation)
     lead = contest.lead
-    (plain,), (control,), tuned = (manifest.named(role) for role in ("baseline", "control", "tuned"))
+    (plain,), controls, tuned = (manifest.named(role) for role in ("baseline", "control", "tuned"))
     # When a loss's study also tunes the booster, the tuned BCE arm is its match.
-    baseline = control if settings.joint else plain
+    baseline = controls[0] if settings.joint else plain
     same_as_bce = [
         arm
         for arm in manifest.named("default", "tuned")
@@ -48,20 +48,25 @@ def decide(evaluation: Evaluation, shipped_before: str | None = None) -> Summary
     verdicts: dict[str, Verdict] = {
         arm: "no_gain" if arm in same_as_bce else _verdict(manifest, lead, arm, baseline) for arm in tuned
     }
-    booster = recommend(
-        plain, control, lead(control, plain), verdicts, {arm: lead(arm, control) for arm in tuned}
-    )
+    booster = plain
+    for control in controls:
+        over_control = {arm: lead(arm, control) for arm in tuned}
+        booster = recommend(plain, control, lead(control, plain), verdicts, over_control)
     ahead = [arm for arm in manifest.named("challenger") if lead(arm, booster).low > 0]
     favoured = max(ahead, key=lambda arm: lead(arm, booster).estimate, default=booster)
     recommended = settings.ship or shipped_before or favoured
 
-    pairs = [(arm, base) for arm in (*tuned, *manifest.named("default")) for base in (plain, control)]
-    pairs += [(control, plain), *((booster, rival) for rival in manifest.named("challenger"))]
+    pairs = [(arm, base) for arm in (*tuned, *manifest.named("default")) for base in (plain, *controls)]
+    pairs += [
+        *((control, plain) for control in controls),
+        *((booster, rival) for rival in manifest.named("challenger")),
+    ]
     for other in (favoured, *manifest.named("challenger", "incumbent", "yardstick")):
         if other != recommended and {(recommended, other), (other, recommended)}.isdisjoint(pairs):
             pairs.append((recommended, other))
     arms = {arm: contest.figures(arm) for arm in evaluation.scores}
-    gain = lead(tuned[0], baseline)
+    gain = lead(tuned[0], baseline) if tuned else None
+    verdict = next(iter(verdicts.values()), None)
     by_arm = [contest.leads_by_repeat(arm, baseline) for arm in tuned] if evaluation.repeats[1:] else []
     economics = Economics(evaluation)
     shipped = economics.as_shipped(recommended)
@@ -69,16 +74,16 @@ def decide(evaluation: Evaluation, shipped_before: str | None = None) -> Summary
         format_version=FORMAT_VERSION,
         name=settings.name,
         action=_action(manifest, lead, arms),
-        verdict=verdicts[tuned[0]],
+        verdict=verdict,
         verdicts=verdicts,
         baseline=baseline,
         judge=settings.judge,
         gain=gain,
-        delta_ks=contest.differences(tuned[0], baseline)["ks"],
-        detectable_gain=detectable_gain(gain),
+        delta_ks=contest.differences(tuned[0], baseline)["ks"] if tuned else None,
+        detectable_gain=detectable_gain(gain) if gain else None,
         by_repeat=[dict(zip(tuned, gains, strict=True)) for gains in zip(*by_arm, strict=True)],
         same_as_bce=same_as_bce,
-        advice=_advice(evaluation, gain) if verdicts[tuned[0]] == "inconclusive" else None,
+        advice=_advice(evaluation, gain) if gain and verdict == "inconclusive" else None,
         causes=_causes(evaluation, lambda arm: contest.differences(arm, plain)["ks"]),
         recommended=recommended,
         favoured=favoured,
@@ -93,8 +98,8 @@ def decide(evaluation: Evaluation, shipped_before: str | None = None) -> Summary
             column: _lowest_ratios(evaluation, column, recommended, shipped)
             for column in evaluation.sample.protected
         },
-        best_params=evaluation.final(tuned[0]).params,
-        control_params=evaluation.final(control).params,
+        best_params=evaluation.final(tuned[0]).params if tuned else {},
+        control_params=evaluation.final(controls[0]).params if controls else {},
         winners={arm.name: evaluation.final(arm.name).params for arm in manifest.studied},
         roles={arm.name: arm.role for arm in manifest.arms},
         arms=arms,

@@ -6,11 +6,14 @@ from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
+from scipy.special import logit
 
 from ..arrays import Array
 from ..evaluation.measuring import Measurer
 from ..evaluation.policy import AmongApproved, Policy, policy_at
 from ..evaluation.sample import Repeated, Score
+from ..learners.registry import LEARNERS
+from ..learners.scorecard import Scorecard
 from ..metrics.operating import cutoff_for, just_above
 from ..scoring.card import CutoffRule
 from ..store.evaluation import Evaluation, details_of
@@ -36,10 +39,19 @@ class Economics:
     @property
     def rule(self) -> CutoffRule:
         """What sets the models' cut-offs."""
-        return "rate" if self.settings.approve else "profit" if self.settings.loss_on_bad else "ks"
+        settings = self.settings
+        given: dict[CutoffRule, float | str | None] = {
+            "pd": settings.cutoff,
+            "points": settings.cutoff_points,
+            "rate": settings.approve,
+            "profit": settings.loss_on_bad,
+        }
+        return next((rule for rule, value in given.items() if value is not None), "ks")
 
     def cutoff(self, arm: str) -> float:
         """The highest PD that an arm's shipped model approves."""
+        if self.rule in ("pd", "points"):
+            return self._given_cutoff()
         if self.settings.approve:
             # No outcome is used, and these PDs are those of rows that the model has not seen.
             pd = self.evaluation.scores[arm].pd
@@ -104,6 +116,22 @@ class Economics:
             policy_at(self.sample, score, None, earned)._replace(highest_pd=self.cutoff(arm)),
             margin / (margin + loss) if fixed else None,  # type: ignore[operator]
         )
+
+    def _given_cutoff(self) -> float:
+        """For a scorecard it is never a PD that whole points give, so that no decision turns on the last bit."""
+        pd, points, booster = (
+            self.settings.cutoff,
+            self.settings.cutoff_points,
+            LEARNERS[self.settings.booster],
+        )
+        options = booster.Options.of(**self.settings.booster_options)
+        if pd is not None and isinstance(options, Scorecard.Options):
+            exact = float(options.scale.points(logit(pd)))
+            points = round(exact) if abs(exact - round(exact)) < 1e-6 else None
+        if points is not None and isinstance(options, Scorecard.Options):
+            return options.scale.pd_at(points - 0.001)
+        assert pd is not None
+        return pd
 
     def _most_profitable(self, arm: str, split: str) -> float:
         """The cut-off that earned most on a split's development rows."""

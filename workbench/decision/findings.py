@@ -11,6 +11,7 @@ from scipy.special import expit, logit
 
 from ..arrays import Array
 from ..evaluation.calibration import Band, Reliability, bands_of
+from ..evaluation.grades import Grade, grades_of
 from ..evaluation.measuring import Measurer
 from ..evaluation.policy import Policy, Swap, at_cutoff, policy_at, rates_with, swaps
 from ..evaluation.sample import FEWEST_OF_A_CLASS
@@ -20,7 +21,7 @@ from ..metrics.intervals import Interval
 from ..scoring.card import ReasonRules
 from ..scoring.model import Model
 from ..scoring.names import Columns
-from ..scoring.scorecard import Scorecard
+from ..scoring.scorecard import Scorecard, cutoff_in_words
 from ..store.evaluation import Evaluation, details_of, published
 from ..store.ledger import FORMAT_VERSION, Ledger
 from ..store.manifest import Manifest
@@ -69,7 +70,7 @@ class Findings:
         evaluation, summary = Evaluation.read(ledger), Summary.model_validate(stored)
         if summary.format_version < 3:
             manifest = evaluation.manifest
-            added = {
+            added: dict[str, Any] = {
                 "verdicts": summary.verdicts or dict.fromkeys(manifest.named("tuned"), summary.verdict),
                 "cutoff": details_of(evaluation.final(summary.recommended)).cutoff,
                 "winners": {arm.name: evaluation.final(arm.name).params for arm in manifest.studied},
@@ -87,10 +88,18 @@ class Findings:
         return self.evaluation.manifest
 
     @property
+    def cutoff_in_words(self) -> str:
+        """The shipped model's."""
+        assert self.summary.cutoff is not None
+        return cutoff_in_words(self.summary.cutoff, self.scorecard)
+
+    @property
     def main_arms(self) -> list[str]:
         """The recommended arm, and the two that the first verdict compares."""
         return list(
-            dict.fromkeys([self.summary.recommended, self.manifest.named("tuned")[0], self.summary.baseline])
+            dict.fromkeys(
+                [self.summary.recommended, *self.manifest.named("tuned")[:1], self.summary.baseline]
+            )
         )
 
     @cached_property
@@ -130,6 +139,11 @@ class Findings:
             return []
         return bands_of(sample, self.evaluation.scores[arm].forecast, predicted=predicted)
 
+    def grades(self) -> list[Grade]:
+        """The held-out rows on the lender's rating scale, by the shipped arm's PDs. Empty if there is no scale."""
+        shipped = self._economics.as_shipped(self.summary.recommended).forecast
+        return grades_of(self.manifest.settings.grades or {}, self.evaluation.sample, shipped)
+
     def approvals(self) -> dict[float, dict[str, Policy]]:
         """Each arm at equal approval rates."""
         sample, scores = self.evaluation.sample, self.evaluation.scores
@@ -139,11 +153,12 @@ class Findings:
         }
 
     def swaps(self) -> tuple[str, str, list[Swap]]:
-        """Two arms and their swap set: the recommended one and the incumbent, or else the verdict's two."""
-        arm, other = self.manifest.named("tuned")[0], self.summary.baseline
-        for today in self.manifest.named("incumbent"):
-            if today != self.summary.recommended:
-                arm, other = self.summary.recommended, today
+        """Two arms and their swap set: the recommended one and the incumbent, the verdict's two, or it and a rival."""
+        arm, named = self.summary.recommended, self.manifest.named
+        pairs = [(arm, today) for today in named("incumbent")]
+        pairs += [(tuned, self.summary.baseline) for tuned in named("tuned")]
+        pairs += [(arm, rival) for rival in named("baseline", "challenger", "yardstick")]
+        arm, other = next(pair for pair in pairs if pair[0] != pair[1])
         scores, rates = self.evaluation.scores, rates_with(self.manifest.settings.approve)
         return arm, other, swaps(self.evaluation.sample, scores[arm], scores[other], rates)
 
@@ -241,6 +256,7 @@ class Findings:
             outcomes=self.manifest.outcomes,
             development=figures | self.at_cutoff(arm) | sizes,
             cutoff_by=summary.cutoff_by,
+            grades=self.manifest.settings.grades or {},
             reasons=self._reason_rules(),
             tags=self.manifest.settings.tags or {},
         )

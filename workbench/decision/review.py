@@ -137,8 +137,10 @@ class _RiskCurve:
         self._rows, self._mass, self._bad = (bins.total(member, values) for values in (w > 0, w, w * y))
         self._expected = {arm: bins.total(member, w * pd) for arm, pd in pds.items()}
         # Half a row keeps a bin with one class finite.
-        good, bad = (mass[self._rows > 0] + w.mean() / 2 for mass in (self._mass - self._bad, self._bad))
+        good, bad = ((mass + w.mean() / 2)[self._rows > 0] for mass in (self._mass - self._bad, self._bad))
         self.information_value = population_stability(good / good.sum(), bad / bad.sum())
+        self._woe = np.zeros(len(self._rows))
+        self._woe[self._rows > 0] = np.log(good / good.sum() / (bad / bad.sum()))
         self._shown = np.flatnonzero(self._rows >= FEWEST_IN_BIN)
         self._reverses = np.zeros(len(bins.labels), bool)
         if len(amounts := self._shown[self._shown < bins.ordered]) > 2:
@@ -154,6 +156,7 @@ class _RiskCurve:
                 rows=int(self._rows[at]),
                 observed=self._bad[at] / self._mass[at],
                 predicted=self._expected[arm][at] / self._mass[at],
+                woe=self._woe[at],
                 reverses=bool(self._reverses[at]),
                 in_trend=at < self._bins.ordered,
             )

@@ -78,7 +78,7 @@ class Outcomes(Stored):
 
 
 class Summary(Stored):
-    """`verdict`, `gain`, `delta_ks`, `best_params` and `advice` concern the first loss.
+    """`verdict`, `gain`, `delta_ks`, `best_params` and `advice` concern the first loss, and are empty without one.
 
     A summary of an earlier format lacks some of the fields that have defaults.
     """
@@ -87,15 +87,15 @@ class Summary(Stored):
     name: str
     action: Action = "use_model"
     """Whether to use the recommended model; or today's score beats every model; or none beats chance."""
-    verdict: Verdict
+    verdict: Verdict | None
     verdicts: dict[str, Verdict] = {}
     """By tuned arm."""
     baseline: str
     judge: str = "ks"
-    gain: Interval
+    gain: Interval | None
     """The first loss over the baseline, in the judge's unit. Higher is better."""
-    delta_ks: Interval
-    detectable_gain: float
+    delta_ks: Interval | None
+    detectable_gain: float | None
     advice: Advice | None = None
     by_repeat: list[dict[str, Interval]] = []
     """With several repeats, each one's gain for each tuned arm. `gain` and `comparisons` are their means."""

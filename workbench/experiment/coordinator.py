@@ -115,21 +115,22 @@ class Coordinator:
                 if split in explained and (arm.space is not None or self._needs_explaining(arm)):
                     yield from _ablations(arm, job, sampled)
 
-    def record_look(self, elsewhere: dict[str, int] | None = None) -> None:
+    def record_look(
+        self, elsewhere: dict[str, int] | None = None, origins: dict[str, bool] | None = None
+    ) -> None:
         """Note one look at the held-out rows, unless this one is noted already."""
         looks, experiment = self.ledger.looks, self.workspace.experiment
         if looks and looks[-1].is_of(experiment):
             return
-        from ..search.studies import importances
-
         look = Look(
             trials=experiment.trials,
             repeats=experiment.repeats,
             finals=[job.key for job in self.final_jobs()],
             time=datetime.now(UTC).isoformat(timespec="seconds"),
             elsewhere=elsewhere or {},
+            origins=origins or {},
             importances={
-                search.arm: importances(search.candidates(), search.space.ranges, search.pareto)
+                search.arm: search.importances()
                 for search in self.searches.values()
                 if search.split == self.workspace.splits[-1].name
             },

@@ -52,6 +52,9 @@ def describe(workspace: Workspace, own_study: bool = False) -> Manifest:
         versions={"ks-workbench": __version__, "python": platform.python_version()}
         | {package: installed_version(package) for package in packages},
         own_study=own_study,
+        selection=digest_of(json.dumps(dataset.orders).encode())
+        if workspace.arms[0].shared.constraints
+        else "",
     )
     return with_identity(manifest)
 
@@ -87,7 +90,9 @@ def decisive(manifest: Manifest) -> dict[str, Any]:
             arm.name: {key: asdict(bounds) for key, bounds in arm.ranges.items()} for arm in manifest.arms
         },
     }
-    return flattened(settings | rest)
+    return flattened(
+        settings | rest | ({"the labels' order": manifest.selection} if manifest.selection else {})
+    )
 
 
 def describe_loss(arm: Arm) -> LossInfo:

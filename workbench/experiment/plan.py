@@ -83,9 +83,12 @@ def make_plan(experiment: Experiment, given: Sequence[Any]) -> list[Arm]:
         experiment: the settings.
         given: the losses, as names or objects.
     """
-    losses, booster = [as_loss(one) for one in given], booster_named(experiment.booster)
-    if not losses:
-        raise WorkbenchError("loss: give at least one, such as ks.")
+    if not given or (len(given) > 1 and not experiment.has_studies):
+        raise WorkbenchError("loss: give one or more, such as ks, or else none alone.")
+    losses, booster = (
+        [as_loss(one) for one in given if experiment.has_studies],
+        booster_named(experiment.booster),
+    )
     require_used(experiment.boosting, booster)
     shared = Recipe(
         experiment.boosting,
@@ -100,13 +103,11 @@ def make_plan(experiment: Experiment, given: Sequence[Any]) -> list[Arm]:
             name, role, experiment.booster, description, replace(shared, loss=loss), experiment.refit, **rest
         )
 
-    arms = [
-        boosted("bce", "baseline", "BCE"),
-        boosted("bce_tuned", "control", "BCE, with tuned settings", space=control),
-    ]
-    for name in (
-        () if booster.is_table else learners_with("challenger")
-    ):  # None could ship in a table's place.
+    arms = [boosted("bce", "baseline", "BCE")]
+    if experiment.has_studies:
+        arms.append(boosted("bce_tuned", "control", "BCE, with tuned settings", space=control))
+    # No challenger could ship in a table's place.
+    for name in () if booster.is_table else learners_with("challenger"):
         own = replace(shared, options=LEARNERS[name].Options.of())
         arms.append(Arm(name, "challenger", name, LEARNERS[name].description, own, experiment.refit))
     if shared.constraints or experiment.boosting.monotone:
@@ -136,7 +137,7 @@ def make_plan(experiment: Experiment, given: Sequence[Any]) -> list[Arm]:
         raise WorkbenchError(
             f"Two arms would be called {twice[0]!r}. Give each loss once, and each a `name` of its own."
         )
-    require_arm_to_ship(experiment.ship, [arm.name for arm in arms])
+    require_policy_to_fit(experiment, [arm.name for arm in arms])
     return arms
 
 
@@ -175,10 +176,14 @@ def _yardstick(experiment: Experiment, booster: type[Learner]) -> Arm:
     )
 
 
-def require_arm_to_ship(name: str | None, arms: Sequence[str]) -> None:
-    """Refuse a `ship` that names no arm."""
-    if name is not None and name not in arms:
-        raise WorkbenchError(f"--ship: there is no arm {name!r}. {suggest(name, arms)}")
+def require_policy_to_fit(experiment: Experiment, arms: Sequence[str]) -> None:
+    """Refuse a `ship` that names no arm, and points where there are none."""
+    if experiment.ship is not None and experiment.ship not in arms:
+        raise WorkbenchError(f"--ship: there is no arm {experiment.ship!r}. {suggest(experiment.ship, arms)}")
+    if experiment.cutoff_points is not None and not booster_named(experiment.booster).is_table:
+        raise WorkbenchError(
+            "--cutoff-points needs a scorecard, as only that has points. Give --cutoff a PD."
+        )
 
 
 def require_features(reasons: ReasonSettings | None, features: Sequence[str]) -> None:

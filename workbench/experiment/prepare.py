@@ -35,7 +35,7 @@ def prepare_request(request: Request) -> Workspace:
     for name in experiment.require or ():
         Columns(feature.name for feature in dataset.features).require(name, "require, among the features")
     require_features(experiment.reasons, [feature.name for feature in dataset.features])
-    trials = max(experiment.trials, *(arm.space.fewest_trials for arm in arms if arm.space))
+    trials = max([experiment.trials, *(arm.space.fewest_trials for arm in arms if arm.space)])
     min_gain = _usual_gain(experiment, dataset) if experiment.min_gain is None else experiment.min_gain
     experiment = with_split_settings(experiment, dataset).model_copy(
         update={"trials": trials, "min_gain": min_gain}
@@ -91,7 +91,16 @@ def _with_dependent_defaults(experiment: Experiment) -> Experiment:
     # Stored settings list every default, and fix none.
     if given >= usual.model_dump(exclude_none=True).keys():
         given = {name for name in given if getattr(boosting, name) != getattr(usual, name)}
-    fixed = {name: getattr(boosting, name) for name in booster.ranges if name in given}
+    if not experiment.has_studies and experiment.control_ranges:
+        raise WorkbenchError("control_ranges would do nothing with --loss none. Remove one of the settings.")
+    fixed = {
+        name: getattr(boosting, name) for name in booster.ranges if name in given and experiment.has_studies
+    }
+    options = booster.Options.of(**experiment.booster_options).model_dump(exclude_unset=True)
     return experiment.model_copy(
-        update={"boosting": boosting, "control_ranges": fixed | experiment.control_ranges}
+        update={
+            "boosting": boosting,
+            "booster_options": options,
+            "control_ranges": fixed | experiment.control_ranges,
+        }
     )

@@ -87,6 +87,11 @@ def _require_same(stored: Manifest, current: Manifest) -> None:
                 f"You edited {loss.class_name} after the experiment {name!r} was trained on it. Give a new name=, or "
                 "undo the edit."
             )
+    if current.selection and not stored.selection and stored.versions["ks-workbench"] != __version__:
+        raise WorkbenchError(
+            f"The experiment {name!r} was begun by an earlier version, which chose features by other rules. It still "
+            "opens, reports and scores. To train, use a new --name."
+        )
     before, now = decisive(stored), decisive(current)
     changed = [key for key in {**before, **now} if before.get(key) != now.get(key)]
     if not changed and _layout(stored) == _layout(current):

@@ -22,6 +22,8 @@ from .workspace import Workspace
 def for_sweep(workspace: Workspace) -> Workspace:
     """The workspace cut down to the shipping split, BCE and the loss, under the sweep's own name."""
     arms = [arm for arm in workspace.arms if arm.role in ("baseline", "tuned")]
+    if not workspace.experiment.has_studies:
+        raise WorkbenchError("A sweep maps a loss, and --loss none has none. Give --loss ks, or another.")
     if len(arms) > 2:
         raise WorkbenchError("A sweep maps one loss. Give --loss once, and sweep each in turn.")
     changes: dict[str, Any] = {"name": f"{workspace.experiment.name}-sweep"}

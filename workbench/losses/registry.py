@@ -23,7 +23,7 @@ def as_loss(given: Any) -> Loss:
     """A built-in loss by its name, or the user's own after a check of its type."""
     if isinstance(given, str):
         if given.casefold() not in BUILT_IN:
-            raise WorkbenchError(f"--loss: there is no loss {given!r}. {suggest(given, BUILT_IN)}")
+            raise WorkbenchError(f"--loss: there is no loss {given!r}. {suggest(given, [*BUILT_IN, 'none'])}")
         return BUILT_IN[given.casefold()]()
     if not isinstance(given, Loss | type) and hasattr(given, "gradient") and hasattr(given, "hessian"):
         return adopted(given)

@@ -112,6 +112,12 @@ class Search:
             )
         return best
 
+    def importances(self) -> dict[str, float]:
+        """Of each parameter, among the trials that can win."""
+        from .studies import importances
+
+        return importances(self.candidates(), self.space.ranges, self.pareto)
+
     def _can_win(self, record: Record) -> bool:
         return record.state == "complete" and record.feasible and self.space.can_win(record.params)
 

@@ -123,6 +123,8 @@ class Manifest(Stored):
     losses: list[LossInfo]
     splits: list[SplitInfo]
     versions: dict[str, str]
+    selection: str = ""
+    """Under constraints, a digest of the labels' orders. Format 3 chose features by other rules, and has none."""
     identity: str = ""
     """Marks what this experiment has written to Optuna and MLflow."""
     own_study: bool = False
@@ -188,6 +190,8 @@ class Look(Stored):
     time: str
     elsewhere: dict[str, int]
     """How often other experiments in the output folder had evaluated the same rows."""
+    origins: dict[str, bool] = {}
+    """The experiments there whose features or bins it carries over, and whether each learnt from these rows."""
     importances: dict[str, dict[str, float]]
     """Of each parameter, by the arm whose shipping study searched it."""
 

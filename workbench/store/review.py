@@ -13,6 +13,7 @@ class RiskBin(Stored):
     rows: int
     observed: float
     predicted: float
+    woe: float | None = None
     reverses: bool = False
     """Whether its bad rate goes against the feature's trend, beyond chance."""
     in_trend: bool = True

@@ -46,7 +46,7 @@ class Outbox:
         with self._connected() as log:
             if working:
                 log.set_status("RUNNING")
-            if (frame := self._shared_frame()) is None:
+            if not self.manifest.studied or (frame := self._shared_frame()) is None:
                 return False
             records = list(islice(self.ledger.records(self.position), _AT_A_TIME))
             for record in records:
@@ -58,13 +58,13 @@ class Outbox:
     def send_arms(self, publication: Publication) -> dict[str, str]:
         """The arms' runs and models. Returns the models' addresses, by their runs' keys."""
         with self._connected() as log:
-            return log.send_arms(publication, self._shared_frame() or _WIDE)
+            return log.send_arms(publication, self._frame_of(publication))
 
     def send_verdict(self, publication: Publication) -> None:
         """The parent's results and report, after the trials and the arms."""
         with self._connected() as log:
             if log.evaluation_sent != publication.stamp:
-                log.send_verdict(publication, self._shared_frame() or _WIDE)
+                log.send_verdict(publication, self._frame_of(publication))
             log.set_status("FINISHED")
 
     def send_note(self, note: Note) -> None:
@@ -95,6 +95,11 @@ class Outbox:
         """The parent's status."""
         with self._connected() as log:
             log.set_status(status)
+
+    def _frame_of(self, publication: Publication) -> Frame:
+        """The trials' axes, or with no study the arms' own."""
+        shared = self._shared_frame() if self.manifest.studied else None
+        return shared or Frame.around([arm.curves for arm in publication.arms], _ROOM)
 
     def _shared_frame(self) -> Frame | None:
         """The axes of all runs are set by each study's first trial, so this is None until those have ended."""

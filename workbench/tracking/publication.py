@@ -99,6 +99,7 @@ def publication_of(
         card = models[arm].card
         terms: list[Any] = [card.cutoff_by] if card.decides else []
         terms += [vars(card.reasons)] if card.reasons.wording or card.reasons.exclude else []
+        terms += [card.grades] if card.grades else []
         if terms:
             key += "/" + hashlib.sha256(json.dumps([models[arm].cutoff, terms]).encode()).hexdigest()[:8]
         arms.append(ArmRun(key, record, metrics, findings.curves[arm], models[arm]))

@@ -26,7 +26,12 @@ def has_receipt(folder: Path) -> bool:
 
 
 def _state(folder: Path) -> str:
-    files = [file.stat() for file in (folder / LEDGER, folder.parent / MLFLOW, folder.parent / OPTUNA)]
+    stores = [
+        folder / LEDGER,
+        folder.parent / MLFLOW,
+        *folder.parent.glob(OPTUNA),
+    ]  # Without a study there is none.
+    files = [file.stat() for file in stores]
     versions = [installed_version(package) for package in ("mlflow", "optuna")]
     state = f"{folder.resolve()} {[(file.st_size, file.st_mtime_ns) for file in files]} {versions}"
     return hashlib.sha256(state.encode(errors="replace")).hexdigest()

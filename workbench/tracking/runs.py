@@ -98,6 +98,7 @@ class RunLog:
             f"{figure}_{name}": getattr(getattr(summary, figure), name)
             for figure in ("delta_ks", "gain")
             for name in ("estimate", "low", "high")
+            if summary.verdicts
         }
         best = {
             f"best_{name}": float(value)
@@ -117,13 +118,13 @@ class RunLog:
         self._mark_winners(publication.winners)
         self._mark_arms(publication, shipped)
         tags = {
-            "verdict": summary.verdict,
             "recommended": summary.recommended,
             "metrics_of": summary.recommended,
-            "delta_ks_of": f"{next(iter(summary.verdicts))} - {summary.baseline}",
             "flags": kinds_of(summary.flags),
             "mlflow.note.content": publication.description[:7900],
         }
+        for arm, verdict in [*summary.verdicts.items()][:1]:
+            tags |= {"verdict": verdict, "delta_ks_of": f"{arm} - {summary.baseline}"}
         self._tag(parent, tags | {_EVALUATION: publication.stamp, _STEP: str(step)})
         self.evaluation_sent, self._next_step = publication.stamp, step + 1
 
