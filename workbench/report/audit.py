@@ -5,6 +5,7 @@ from functools import partial
 
 import tomli_w
 
+from ..config.settings import OF_A_STUDY
 from ..config.sources import DATA_FRAME
 from ..decision.findings import Findings
 from ..learners.criterion import Criterion
@@ -83,10 +84,10 @@ def record(manifest: Manifest) -> Iterator[Block]:
         yield "The loss's trials came from your own study, so a rerun needs that too. These were the settings:"
     else:
         yield f"To rerun, save these settings beside the data as experiment.toml, and use: {_command(manifest)}"
+    idle = () if manifest.settings.has_studies else (*OF_A_STUDY, "pruning")
+    settings = manifest.settings.stored().items()
     yield Code(
-        tomli_w.dumps(
-            {key: value for key, value in manifest.settings.stored().items() if value not in ([], {})}
-        )
+        tomli_w.dumps({key: value for key, value in settings if value not in ([], {}) and key not in idle})
     )
 
 
@@ -108,9 +109,8 @@ def _command(manifest: Manifest) -> str:
     arguments = [
         f"{key}=frame_for_{key}" for key in ("data", "test") if getattr(manifest.settings, key) == DATA_FRAME
     ]
-    if [loss.name for loss in manifest.losses if loss.built_in] != list(manifest.settings.loss) or not all(
-        loss.built_in for loss in manifest.losses
-    ):
+    by_name = [loss.name if loss.built_in else None for loss in manifest.losses]
+    if by_name and by_name != list(manifest.settings.loss):
         losses = (
             repr(loss.name)
             if loss.built_in

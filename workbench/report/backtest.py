@@ -18,6 +18,7 @@ from .cells import NONE, TOO_FEW, count, fixed, percent
 from .comparisons import difference_table
 from .document import write
 from .fairness import NO_OPINION, group_table
+from .grades import grades
 from .performance import JEFFREYS, band_table, gains_table
 from .portfolio import slice_tables, swap_set
 
@@ -29,6 +30,7 @@ def sections(findings: BacktestFindings) -> list[Section]:
     if summary.flags:
         first.append(Flags([flag.message for flag in summary.flags]))
     first += [backtest_table(summary), *map(Aside, summary.notes)]
+    first += grades(findings.grades(), "By grade")
     for role, slices in findings.slices().items():
         first += slice_tables(slices, role, f"By {role}")
     groups = [block for column, table in summary.fairness.items() for block in group_table(column, table)]

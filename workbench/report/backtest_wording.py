@@ -8,6 +8,7 @@ from ..evaluation.registry import METRICS
 from ..evaluation.sample import FEWEST_OF_A_CLASS
 from ..monitoring.backtest import BacktestFindings
 from ..monitoring.summary import BacktestSummary
+from ..scoring.scorecard import cutoff_in_words
 from .blocks import Lead, Point, Table
 from .cells import NONE, TOO_FEW, Cell, bounded, count, fixed, percent, signed_together
 from .wording import ABOUT_EQUAL
@@ -87,7 +88,7 @@ def _headline(summary: BacktestSummary) -> str:
 
 def _on_the_policy(findings: BacktestFindings) -> Iterator[Point]:
     summary, now, then = findings.summary, findings.summary.metrics, findings.summary.development
-    if "approval_rate" not in now:
+    if summary.cutoff is None:
         return
 
     def beside_the_test(name: str) -> str:
@@ -99,7 +100,7 @@ def _on_the_policy(findings: BacktestFindings) -> Iterator[Point]:
     where = "" if findings.card.decides else ", where its KS peaked"
     yield Point(
         f"It approves {now['approval_rate']:.1%} of these loans{beside_the_test('approval_rate')}.",
-        f"{text}Its cut-off is a PD of {summary.cutoff:.2%}{where}.",
+        f"{text}Its cut-off is {cutoff_in_words(summary.cutoff, findings.loans.model.scorecard)}{where}.",
     )
 
 

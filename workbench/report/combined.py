@@ -18,7 +18,7 @@ from ..store.ledger import FORMAT_VERSION
 from .blocks import Aside, Block, Lead, Picture, Section, Table
 from .cells import NONE, Cell, count, difference, fixed, percent_change
 from .document import write
-from .wording import FINDINGS, TERMS, in_words
+from .wording import ABOUT_PROXIES, FINDINGS, TERMS, in_words
 
 
 def write_combined(
@@ -31,7 +31,12 @@ def write_combined(
         Section(
             "Decision",
             "Decision",
-            [Lead(headline), *_overview(losses, min_gain), *_on_shared_loans(experiments), Aside(TERMS)],
+            [
+                Lead(headline),
+                *_overview(losses, min_gain),
+                *_on_shared_loans(experiments),
+                Aside(f"{TERMS} {ABOUT_PROXIES}"),
+            ],
         )
     ]
     for loss in losses:

@@ -33,11 +33,12 @@ def comparisons(findings: Findings) -> Iterator[Block]:
             }
             for key in shown
         ]
-        yield Table(gains, "What the verdict is about, with 95% intervals; higher is better")
+        yield Table(gains, f"Differences in {summary.aim.title}, with 95% intervals; higher is better")
     yield from _repeats(summary)
     yield difference_table(rows, ["ranking", "cutoff"], "Differences in ranking, with 95% intervals")
     yield _method(findings)
-    yield _rules(findings)
+    if summary.verdicts:
+        yield _rules(findings)
     yield from causes(summary)
     yield difference_table(rows, ["probability"], "Differences in the probabilities; a lower error is better")
     for arm in manifest.named("tuned"):
@@ -83,10 +84,14 @@ def _method(findings: Findings) -> str:
     summary = findings.summary
     if summary.format_version < FORMAT_VERSION:
         return "An earlier version stored these intervals. `workbench report` measures them again, by today's method."
-    return (
+    text = (
         "ΔKS is one arm's smoothed KS minus the other's. Its interval describes these fitted models, and leaves out "
-        f"what other training rows would change. A true gain of {amount(summary.detectable_gain, summary.gain)} in "
-        f"{summary.aim.title} by "
+        "what other training rows would change."
+    )
+    if summary.gain is None or summary.detectable_gain is None:
+        return text
+    return (
+        f"{text} A true gain of {amount(summary.detectable_gain, summary.gain)} in {summary.aim.title} by "
         f"{findings.manifest.named('tuned')[0]} would be found four times in five."
     )
 

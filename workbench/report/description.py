@@ -15,12 +15,13 @@ from .wording import arms_table, causes, verdict_lines, winners
 
 def description(findings: Findings) -> str:
     """The report's opening, the flags, the arms' table and the winners."""
-    summary, tuned = findings.summary, next(iter(findings.summary.verdicts))
-    scope = (
-        f"This run's plots and its val_ and heldout_ metrics are those of the recommended arm, {summary.recommended}. "
-        f"Its gain_ and delta_ks_ metrics are of {tuned} over {summary.baseline}, and its best_ metrics are the "
-        f"weights of {tuned}."
-    )
+    summary = findings.summary
+    scope = f"This run's plots, val_ and heldout_ metrics are those of the recommended arm, {summary.recommended}."
+    for tuned in [*summary.verdicts][:1]:
+        scope += (
+            f" Its gain_ and delta_ks_ metrics are of {tuned} over {summary.baseline}, and its best_ metrics are the "
+            f"weights of {tuned}."
+        )
     sentences = [*verdict_lines(summary), *winners(summary), *causes(summary), scope]
     return _markdown(opening(findings), summary.flags, arms_table(summary), sentences)
 

@@ -18,7 +18,7 @@ def operating_point(findings: Findings) -> Iterator[Block]:
     yield (
         f"Every arm approves its safest {_rate(outcomes.approved)} of the held-out loans, so a lower bad "
         "rate is better. The "
-        "intervals allow for each cut-off's being estimated from these loans. The verdict stays on KS."
+        "intervals allow for each cut-off's being estimated from these loans."
     )
     rows = _by_arm(findings, outcomes, "Bad rate", lambda own: span(own, partial(percent, digits=2)), _points)
     yield Table(rows, "Bad rate among the approved, with 95% intervals")

@@ -67,6 +67,7 @@ def _bins(features: Sequence[FeatureFacts]) -> list[dict[str, Cell]]:
             "Rows": count(own.rows),
             "Observed": percent(own.observed, 2),
             "Predicted": percent(own.predicted, 2),
+            "Weight of evidence": fixed(own.woe, 3),
             "Against the trend": "yes" if own.reverses else "",
         }
         for feature in features

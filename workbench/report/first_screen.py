@@ -24,7 +24,7 @@ def first_screen(findings: Findings, lines: Lines) -> Iterator[Block]:
         yield Flags([flag.message for flag in summary.flags])
     yield interval_picture(findings, lines)
     yield wording.arms_table(summary, {arm.name: arm.description for arm in findings.manifest.arms})
-    yield Aside(f"{wording.TERMS} {_COLUMNS}")
+    yield Aside(" ".join([wording.TERMS, *([wording.ABOUT_PROXIES] if summary.verdicts else []), _COLUMNS]))
     if summary.restated:
         yield Aside(wording.RESTATED)
 
@@ -37,9 +37,10 @@ def interval_picture(findings: Findings, lines: Lines) -> Picture:
     pairs += [(arm, plain) for arm in manifest.named("control") if arm not in findings.copies_of_baseline]
     pairs += [(summary.best_booster, rival) for rival in manifest.named("challenger")]
     pairs += [(summary.recommended, rival) for rival in manifest.named("incumbent", "yardstick")]
+    pairs += [(plain, rival) for rival in manifest.named("yardstick") if rival == summary.recommended]
     rows = []
     for arm, other in pairs:
-        if pair(arm, other) in summary.comparisons:
+        if {pair(arm, other), pair(other, arm)} & summary.comparisons.keys():
             coloured = arm if summary.roles[other] in ("baseline", "control") else other
             rows.append(Row(f"{arm} against {other}", summary.lead(arm, other), lines[coloured]["color"]))
     title = summary.aim.gain_title

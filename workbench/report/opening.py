@@ -29,6 +29,9 @@ def opening(findings: Findings) -> list[Lead | Point | str]:
             Lead("Use none of these models. None separates good loans from bad better than chance."),
             test,
         ]
+    if not summary.verdicts:
+        model = _on_the_model(findings)
+        return [Lead(model.conclusion), model.text, test]
     return [Lead(headline(summary)), " ".join(_on_the_loss(summary)), _on_the_model(findings), test]
 
 
@@ -54,7 +57,7 @@ def headline(summary: Summary) -> str:
         finding = "gives the same model"
     elif summary.verdict == "worse":
         finding = f"{aim.did} less well"
-    elif summary.gain.low > 0:
+    elif summary.lead(arm, summary.baseline).low > 0:
         finding = "brought too small a gain to be worth having"
     return f"{keep} T{training[1:]} {finding}."
 
@@ -71,7 +74,7 @@ def _on_the_loss(summary: Summary) -> Iterator[str]:
     if not several:
         (tuned,), (default,) = summary.verdicts, summary.named("default")
         if aim.kind != "ks":
-            yield f"KS changed by {signed_together(summary.delta_ks)[0]}."
+            yield f"KS changed by {signed_together(summary.difference(tuned, summary.baseline))[0]}."
         if (lost := summary.lead(default, plain)).high < 0:
             cause = summary.causes.get(default) if aim.kind == "ks" else None
             through = f", mostly through {_TERMS.get(cause.term, f'its {cause.term} term')}" if cause else ""
@@ -151,7 +154,7 @@ def _on_the_test(findings: Findings) -> Iterator[str]:
             f"Each way of training was tested on {loans}, a part at a time, by a model that had not seen that part. "
             "The model that ships then learnt from them all."
         )
-    if repeats := len(summary.by_repeat):
+    if (repeats := looks[-1].repeats) > 1:
         again = (
             "The best weights were trained" if findings.manifest.own_study else "All the training was done"
         )
@@ -160,6 +163,7 @@ def _on_the_test(findings: Findings) -> Iterator[str]:
         yield "The test is not out of time, so it says nothing of drift."
     if searched := tested[-1].searched:
         yield f"The tuning used a sample of {searched:,} loans."
+    yield from carried_over(findings)
     if (total := len(looks) + sum(looks[-1].elsewhere.values())) > 1:
         others = (
             f", counting the other experiments {', '.join(looks[-1].elsewhere)}"
@@ -167,6 +171,18 @@ def _on_the_test(findings: Findings) -> Iterator[str]:
             else ""
         )
         yield f"These loans have been evaluated {total} times{others}, and the figures assume once."
+
+
+def carried_over(findings: Findings, where: str = "") -> Iterator[str]:
+    """That features or bins which were fixed beforehand have seen the held-out rows, or may have."""
+    settings, origins = findings.manifest.settings, findings.evaluation.looks[-1].origins
+    if seen := [name for name, has_seen in origins.items() if has_seen]:
+        yield (
+            f"Features or bins{where} were carried over from {', '.join(seen)}, which had learnt from these loans, so "
+            "the figures flatter the model."
+        )
+    elif not origins and (settings.require or settings.booster_options.get("bins")):
+        yield f"You fixed features or bins{where}. If they came from these loans, the figures flatter the model."
 
 
 def _name(findings: Findings, arm: str) -> str:

@@ -123,11 +123,15 @@ def _overlaid(findings: Findings) -> dict[str, Curves]:
     return {arm: curves for arm, curves in findings.curves.items() if arm not in defaults}
 
 
+def jeffreys_cell(band: Band) -> Number:
+    """Its p-value, marked if it fails."""
+    if band.is_too_low:
+        return Number(band.p_value, f"{band.p_value:.3f} !", '0.000" !"')
+    return Number(band.p_value, f"{band.p_value:.3f}", "0.000")
+
+
 def _test(band: Band, stage: str) -> dict[str, Cell]:
-    text, excel = (
-        (f"{band.p_value:.3f} !", '0.000" !"') if band.is_too_low else (f"{band.p_value:.3f}", "0.000")
-    )
-    return {f"Predicted{stage}": percent(band.predicted, 2), f"p{stage}": Number(band.p_value, text, excel)}
+    return {f"Predicted{stage}": percent(band.predicted, 2), f"p{stage}": jeffreys_cell(band)}
 
 
 def _counts(band: Band) -> dict[str, Cell]:

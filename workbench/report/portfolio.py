@@ -10,9 +10,11 @@ from .blocks import Block, Table
 from .cells import TOO_FEW, Cell, change, count, fixed, percent
 
 _CHOSEN = {
-    "ks": "On the development rows, the KS of {arm} peaks at a PD of {pd}.",
-    "rate": "For the approval rate that you asked for, {arm} approves up to a PD of {pd}.",
-    "profit": "On the development rows, {arm} earns most by approving up to a PD of {pd}.",
+    "ks": "On the development rows, the KS of {arm} peaks at {cutoff}.",
+    "rate": "For the approval rate that you asked for, the cut-off of {arm} is {cutoff}.",
+    "profit": "On the development rows, {arm} earns most with a cut-off of {cutoff}.",
+    "pd": "You set the cut-off at {cutoff}.",
+    "points": "You set the cut-off at {cutoff}.",
 }
 
 
@@ -21,7 +23,7 @@ def cutoff(findings: Findings) -> Iterator[Block]:
     summary, shipped = findings.summary, findings.summary.recommended
     figures = findings.at_cutoff(shipped)
     yield (
-        _CHOSEN[summary.cutoff_by].format(arm=shipped, pd=percent(summary.cutoff, 2))
+        _CHOSEN[summary.cutoff_by].format(arm=shipped, cutoff=findings.cutoff_in_words)
         + f" That takes {percent(figures['approval_rate'])} of the held-out rows. The model holds it as its cutoff."
     )
     policy = {
@@ -29,6 +31,10 @@ def cutoff(findings: Findings) -> Iterator[Block]:
         "Approved": percent(figures["approval_rate"]),
         "Bad rate of the approved": percent(figures.get("bad_rate_approved"), 2),
     }
+    if findings.scorecard and summary.cutoff is not None:
+        policy = {
+            "Fewest points to approve": count(findings.scorecard.fewest_points(summary.cutoff))
+        } | policy
     yield Table([policy], "The policy")
     approvals = {f"{100 * rate:.4g}% approved": by_arm for rate, by_arm in findings.approvals().items()}
     rows = [
@@ -40,7 +46,7 @@ def cutoff(findings: Findings) -> Iterator[Block]:
     yield Table(rows, "Bad rate among the approved, at equal approval rates")
     yield from swap_set(*findings.swaps())
     if summary.cutoff_by == "ks":
-        yield "For another cut-off, give workbench report --approve, or --loss-on-bad and --margin-on-good."
+        yield "For another cut-off, give workbench report --approve, --cutoff, or --loss-on-bad and --margin-on-good."
 
 
 def swap_set(arm: str, other: str, swaps: Sequence[Swap]) -> Iterator[Block]:

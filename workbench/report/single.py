@@ -17,6 +17,7 @@ from . import (
     fairness,
     features,
     first_screen,
+    grades,
     performance,
     policy,
     portfolio,
@@ -32,9 +33,14 @@ def sections(findings: Findings) -> list[Section]:
     return [
         Section("Decision", "Decision", [*first_screen.first_screen(findings, lines)]),
         Section("The scorecard", "Scorecard", [*policy.scorecard(findings.scorecard)]),
-        Section("The constraints", "Features", [*policy.choices(findings)]),
+        Section("The constraints", "Features", [*policy.choices(findings), *policy.evidence(findings)]),
         Section("Paired comparisons", "Decision", [*comparisons.comparisons(findings)]),
         Section("Cut-off and approvals", "Cut-off", [*portfolio.cutoff(findings)]),
+        Section(
+            "Grades",
+            "Cut-off",
+            [*grades.grades(findings.grades(), "The held-out loans on your rating scale")],
+        ),
         Section("At your approval rate", "Cut-off", [*economics.operating_point(findings)]),
         Section("Profit", "Cut-off", [*economics.profit(findings)]),
         Section("Protected attributes", "Groups", [*fairness.fairness(findings)]),
@@ -42,7 +48,9 @@ def sections(findings: Findings) -> list[Section]:
         Section("Discrimination", "Discrimination", [*performance.discrimination(findings, lines)]),
         Section("Calibration", "Calibration", [*performance.calibration(findings, lines)]),
         Section("Stability", "Stability", [*portfolio.stability(findings)]),
-        Section("The search", "Search", [*search.search(findings, lines)]),
+        Section(
+            "The search", "Search", [*search.search(findings, lines)] if findings.manifest.studied else []
+        ),
         Section("Training health", "Search", [*audit.health(findings, lines)]),
         Section("Data and rerun", "Data", [*audit.record(findings.manifest)]),
     ]
@@ -52,9 +60,10 @@ def write_report(findings: Findings, summary: dict[str, object], folder: Path) -
     """Write the documents, scores.parquet and, last, summary.json, which gets `summary`."""
     settings, date = findings.manifest.settings, findings.evaluation.looks[-1].time[:10]
     colours = {arm: line["color"] for arm, line in lines_of(findings.manifest.arms).items()}
+    subject = "which training loss? With" if settings.has_studies else "the model, with"
     write(
         sections(findings),
-        f"{settings.name}: which training loss? With {settings.booster}, {date}",
+        f"{settings.name}: {subject} {settings.booster}, {date}",
         folder,
         colours,
     )

@@ -1,5 +1,7 @@
 """The findings in words, for the terminal, the report and MLflow. It draws nothing, and so imports quickly."""
 
+from typing import TYPE_CHECKING
+
 from ..decision.summary import Summary
 from ..decision.verdicts import ADVISED_REPEATS
 from ..evaluation.judges import Judge
@@ -7,11 +9,15 @@ from ..metrics.intervals import Interval
 from .blocks import Table
 from .cells import Cell, amount, bounded, fixed, short, signed
 
+if TYPE_CHECKING:
+    from ..decision.findings import Findings
+
 TERMS = (
     "KS measures how well a score separates bad loans from good ones, from 0 to 1. Smoothed KS lets a loan near the "
-    "cut-off count in part, which makes it steadier, and ΔKS is one model's lead in that over another. BCE is the "
-    "standard loss, and a proxy is another one that is meant to raise KS. An arm is one way of training the model."
+    "cut-off count in part, which makes it steadier, and ΔKS is one model's lead in that over another. An arm is one "
+    "way of training the model, and BCE is the standard loss."
 )
+ABOUT_PROXIES = "A proxy is another loss, which is meant to raise KS."
 FINDINGS = {
     "worse": "does worse on held-out {}",
     "no_gain": "brings no worthwhile gain in held-out {}",
@@ -46,9 +52,14 @@ def verdict_lines(summary: Summary) -> list[str]:
     ]
 
 
-def policy_lines(summary: Summary) -> list[str]:
+def policy_lines(findings: "Findings") -> list[str]:
     """The recommended arm at the cut-off that was asked for."""
-    arm, lines = summary.recommended, []
+    summary, arm, lines = findings.summary, findings.summary.recommended, []
+    if summary.cutoff_by in ("pd", "points") or (findings.scorecard and summary.cutoff_by != "ks"):
+        approved = findings.at_cutoff(arm)["approval_rate"]
+        lines.append(
+            f"The cut-off is {findings.cutoff_in_words}, which approves {approved:.1%} of the held-out loans."
+        )
     if (rates := summary.bad_rate_approved) is not None:
         own = rates.arms[arm]
         lines.append(
@@ -86,7 +97,7 @@ def causes(summary: Summary) -> list[str]:
 
 def advice(summary: Summary) -> list[str]:
     """What would settle an inconclusive verdict on the first loss. Empty for any other, or if no model is usable."""
-    if (way := summary.advice) is None or summary.action != "use_model":
+    if (way := summary.advice) is None or summary.gain is None or summary.action != "use_model":
         return []
     now, then = (amount(half, summary.gain) for half in (summary.gain.half_width, way.half_width))
     narrower = f"narrow the uncertainty from ±{now} to about ±{then}"

@@ -6,11 +6,11 @@ from contextlib import closing, suppress
 from pathlib import Path
 from typing import Any
 
-from ..config.settings import POLICY, PRICING, Experiment
+from ..config.settings import CUTOFFS, POLICY, PRICING, Experiment
 from ..data.prices import PRICES
 from ..decision.findings import Findings, summary_of
 from ..errors import WorkbenchError, flag
-from ..experiment.plan import require_arm_to_ship, require_features
+from ..experiment.plan import require_features, require_policy_to_fit
 from ..experiment.resuming import adopt_name
 from ..scoring.files import replacing
 from ..store.appraisal import appraised
@@ -20,6 +20,7 @@ from ..store.ledger import EXPERIMENT, FORMAT_VERSION, Ledger
 from ..store.portable import save_mlflow_model
 from ..tracking.publication import Publication, publication_of
 from ..tracking.relocation import relocate
+from .revisions import write_revision
 
 _MODELS = "mlflow models"
 _ATTACHED = ("report.html", "report.xlsx", "summary.json")
@@ -62,6 +63,7 @@ def publish(
         unfinished_mark(folder).touch()
         ledger.put(EXPERIMENT, {"published": summary})
         write_report(findings, summary, folder)
+        write_revision(ledger, folder, findings)
         with replacing(folder / "model") as draft:
             save_mlflow_model(models[findings.summary.recommended], draft)
         unfinished_mark(folder).unlink()
@@ -105,7 +107,8 @@ def set_policy(ledger: Ledger, folder: Path, given: Mapping[str, Any], has_table
     manifest = ledger.manifest
     assert manifest is not None
     changes = {key: given[key] for key in POLICY if given.get(key) is not None}
-    settings = Experiment.of(**manifest.settings.stored() | changes)
+    replaced = dict.fromkeys(() if changes.keys().isdisjoint(CUTOFFS) else CUTOFFS)
+    settings = Experiment.of(**manifest.settings.stored() | replaced | changes)
     if settings.aims_at_profit and any(
         getattr(settings, key) != getattr(manifest.settings, key) for key in PRICING
     ):
@@ -113,7 +116,7 @@ def set_policy(ledger: Ledger, folder: Path, given: Mapping[str, Any], has_table
             "This experiment aims at profit, so its prices and approval rate are fixed. For others, run it under a "
             "new --name."
         )
-    require_arm_to_ship(settings.ship, [arm.name for arm in manifest.arms])
+    require_policy_to_fit(settings, [arm.name for arm in manifest.arms])
     require_features(settings.reasons, manifest.data.features)
     stored = appraised(ledger) or {}
     at_hand = has_table and any(key in changes for key in settings.price_columns)

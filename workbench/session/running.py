@@ -29,6 +29,7 @@ from ..tracking.schema import set_aside_in
 from .helpers import Helpers
 from .progress import Progress
 from .publishing import current_summary, has_outputs, note_models, publish, set_policy
+from .revisions import note_files, origins_of_choices
 
 if TYPE_CHECKING:
     from ..search.search import Search
@@ -69,6 +70,7 @@ def run_workspace(
             _add_own_trials(ledger, own_study, experiment.name)
         workspace = _keep_earlier_work(workspace, ledger, notify)
         set_policy(ledger, folder, experiment.model_dump(), has_table=True)
+        note_files(ledger, folder, experiment)
         manifest = ledger.manifest or manifest
         coordinator = Coordinator(workspace, ledger)
         if not coordinator.finished and (new := note_upgrades(ledger, current.versions)):
@@ -123,7 +125,6 @@ def _work(
 ) -> bool:
     """Returns whether MLflow has it all."""
     from ..execution.executors import InProcess
-    from ..tracking.optuna_store import StudyMirror
     from ..tracking.tracker import Tracker
 
     workspace, ledger, working = coordinator.workspace, coordinator.ledger, not coordinator.finished
@@ -137,18 +138,26 @@ def _work(
     with ExitStack() as stack:
         executor = helpers.executor(workspace, notify) if working else InProcess(workspace)
         coordinator.start(executor)
-        mirror = stack.enter_context(
-            closing(StudyMirror(experiment.out, experiment.storage, manifest, searches))
-        )
+        if searches:
+            from ..tracking.optuna_store import StudyMirror
+
+            mirror = stack.enter_context(
+                closing(StudyMirror(experiment.out, experiment.storage, manifest, searches))
+            )
         tracker = Tracker(helpers.sender, experiment.out, helpers.uri, manifest, working, notify)
         try:
             # The report's libraries load now, while the workers load theirs. Later the other cores would be idle.
             for module in ("workbench.report.single", "scipy.optimize") if working else ():
                 import_module(module)
-            train_missing(coordinator, executor, mirror, on_progress)
+            if searches:
+                train_missing(coordinator, executor, mirror, on_progress)
+            else:
+                coordinator.run(executor)
             if working:
                 _report_failures(searches, notify)
-            coordinator.record_look(evaluations_elsewhere(folder, manifest))
+            coordinator.record_look(
+                evaluations_elsewhere(folder, manifest), origins_of_choices(folder, workspace, manifest)
+            )
             summary = current_summary(ledger)
             if needs_appraisal(ledger, workspace):
                 appraise(ledger, workspace, executor)

@@ -78,7 +78,9 @@ def choose(
             causes[at] = "full"
         else:
             causes[at] = (
-                "reversed" if directions[at] and gains[at, 1 - directions[at]] > _SURE_TO_SHOW / 2 else "explained"
+                "reversed"
+                if directions[at] and gains[at, 1 - directions[at]] > _SURE_TO_SHOW / 2
+                else "explained"
             )
     evidence = Selection([*likeness.passed_over(causes, chosen, names)], likeness.largest(chosen, names))
     return {at: int(directions[at]) for at in chosen}, evidence
