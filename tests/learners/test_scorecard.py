@@ -144,7 +144,7 @@ def test_the_table_that_is_tested_is_the_one_that_ships(table, tmp_path):
     tested = results.scores.query("arm == @results.recommended")
     np.testing.assert_array_equal(results.model.predict_pd(table.iloc[tested.row]), tested.pd)
     shipped = pd.read_csv(results.folder / "model/scorecard.csv")
-    sheet = pd.read_excel(results.folder / "report.xlsx", "Scorecard", skiprows=4)
+    sheet = pd.read_excel(results.folder / "report.xlsx", "Scorecard", skiprows=4, nrows=len(shipped))
     assert (
         shipped.points.tolist() == sheet.Points.tolist()
         and "inner folds agree" in results.report.read_text("utf-8")

@@ -114,6 +114,15 @@ def test_format_3_opens_whole_and_every_arm_scores_as_it_did(tmp_path, name):
     assert rebuild(tmp_path / name).model.cutoff == pytest.approx(stored.summary["cutoff"], abs=3e-5)
 
 
+def test_a_scorecard_of_format_3_gains_its_evidence_and_does_not_mix_with_the_new_selection(tmp_path):
+    unpacked(3, tmp_path)
+    results = rebuild(tmp_path / "scorecard", cutoff_points=550)
+    assert results.model.scorecard.table.woe.abs().max() > 0.3 and (results.folder / "revision.toml").exists()
+    settings = results.summary["settings"] | {"data": None, "trials": 9}
+    with pytest.raises(WorkbenchError, match="chose features by other rules"):
+        run(tmp_path / "loans.csv", **settings, jobs=1, out=tmp_path)
+
+
 def test_a_scorecard_of_format_3_keeps_its_points_reasons_and_recalibration(tmp_path):
     unpacked(3, tmp_path)
     new, expected = pd.read_csv(tmp_path / "new.csv"), pd.read_csv(tmp_path / "new_pd.csv")
