@@ -148,7 +148,18 @@ def test_the_verdict_is_on_optunas_best_feasible_trial_under_its_own_number(tabl
     for focus in (4.5, 4.9):
         study.enqueue_trial({"focus_weight": focus, "bandwidth": 0.05})
     study.optimize(constrained, n_trials=2)
+    for settle in (lambda: None, objective.flush):
+        settle()
+        winners = [
+            one.info.run_name for one in runs_in(tmp_path, "mine")[1] if "(winner)" in one.info.run_name
+        ]
+        assert winners == [f"ks trial {study.best_trial.number} (winner)"] or (
+            not winners and settle != objective.flush
+        )
+    with pytest.raises(WorkbenchError, match="other data or settings"):
+        tracked_objective(table, **settings, metric="capture@0.1")(study.ask())
     results = objective.verdict(study, jobs=1)
+    assert results.study.best_trial.number == study.best_trial.number
     assert study.best_value < study.trials[1].value and results.best_params == study.best_params
     assert results.trials.query("arm == 'ks_tuned'").number.tolist() == [1, 2, 3]
     assert results.findings.evaluation.final("ks_tuned", "repeat-2/holdout").params == study.best_params

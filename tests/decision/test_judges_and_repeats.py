@@ -41,9 +41,11 @@ def test_the_verdict_and_both_studies_follow_the_judge(judge, tuned_on, min_gain
     assert words in to_markdown(sections(found)[:1]) and "KS" in to_markdown(sections(found)[:1])
 
 
-@pytest.mark.parametrize("policy", [{"loss_on_bad": "lost"}, {"loss_on_bad": 500, "approve": 0.7}])
+@pytest.mark.parametrize(
+    "policy", [{"loss_on_bad": "lost", "incumbent": "today"}, {"loss_on_bad": 500, "approve": 0.7}]
+)
 def test_profit_is_judged_as_the_report_prices_it_and_its_prices_are_then_fixed(policy, tmp_path):
-    frame = PLAIN.assign(lost=FRAME.lost) if policy["loss_on_bad"] == "lost" else PLAIN
+    frame = PLAIN.assign(lost=FRAME.lost, today=PLAIN.x5) if "incumbent" in policy else PLAIN
     settings = (
         HOLDOUT | SHORT | policy | {"judge": "profit", "margin_on_good": 100, "trials": 2, "out": tmp_path}
     )

@@ -6,6 +6,7 @@ from sklearn.metrics import roc_auc_score
 from workbench import WorkbenchError, compare
 from workbench.evaluation.judges import judge_of
 from workbench.evaluation.measuring import Measurer
+from workbench.evaluation.policy import AmongApproved
 from workbench.evaluation.sample import Repeated, Sample, Score
 
 JUDGES = ["ks", "auc", "capture@0.1", "bad_rate@0.7"]
@@ -70,3 +71,10 @@ def test_repeats_average_the_noise_of_training_and_copies_of_one_gain_nothing(ju
 def test_an_unknown_judge_is_refused(judge):
     with pytest.raises(WorkbenchError, match=r"capture@0\.1|prices"):
         compare(*scores(np.random.default_rng(0), 100), judge=judge)
+
+
+def test_a_few_approved_loans_that_happen_to_be_good_prove_no_profit():
+    y, pd = np.arange(720) % 5 == 4, np.where(np.arange(720) < 4, 0.01, 0.2)
+    profit = AmongApproved(np.where(y, -100.0, 1.0), None)
+    lead = Measurer(Sample(y=y)).difference(Score.of_pd(pd, 0.011), Score.of_pd(pd, 0.0), profit)
+    assert lead.low < -lead.estimate < 0

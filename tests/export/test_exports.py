@@ -63,7 +63,7 @@ def model_of(kind):
 @pytest.mark.parametrize("engine", ENGINES)
 @pytest.mark.parametrize("kind", [*MODELS, "worded"])
 def test_an_export_gives_what_predict_gives(score_in, tmp_path, kind, engine):
-    model = model_of(kind).with_card(cutoff_by="rate")
+    model = model_of(kind).with_card(cutoff_by="rate", grades={"A'1": 0.03, "<B>": 0.2, "C": 1.0})
     written = exported(model, tmp_path, engine)
     labels = {feature.name: str for feature in model.features if feature.levels is not None}
     made_up = pd.read_csv(written.test_rows, dtype=labels)

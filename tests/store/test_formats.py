@@ -120,7 +120,7 @@ def test_a_scorecard_of_format_3_gains_its_evidence_and_does_not_mix_with_the_ne
     assert results.model.scorecard.table.woe.abs().max() > 0.3 and (results.folder / "revision.toml").exists()
     settings = results.summary["settings"] | {"data": None, "trials": 9}
     with pytest.raises(WorkbenchError, match="chose features by other rules"):
-        run(tmp_path / "loans.csv", **settings, jobs=1, out=tmp_path)
+        run(tmp_path / "loans.csv", **settings, jobs=1, out=tmp_path, on_notice=print)
 
 
 def test_a_scorecard_of_format_3_keeps_its_points_reasons_and_recalibration(tmp_path):

@@ -71,6 +71,7 @@ class TrackedObjective:
         self._sender.open(experiment.out.resolve(), uri, manifest)
         self._unsent: list[OwnRuns] = []
         self._tries = 0
+        self._study: Study | None = None
         self._lock = threading.RLock()
 
     def __call__(self, trial: "Trial") -> float | list[float]:
@@ -187,7 +188,17 @@ class TrackedObjective:
         return Results(experiment.out / experiment.name)
 
     def flush(self) -> None:
-        """Send the runs that MLflow has not taken yet. Every trial and try does this by itself."""
+        """Send the runs that MLflow has not taken yet. Every trial and try does this by itself.
+
+        After a study with constraints, it also marks the winner, if the last trial may be that.
+        """
+        with self._lock:
+            if self._study is not None:
+                self._unsent.append(OwnRuns(self._finished(self._study), {}, self._references))
+                self._study = None
+            self._send()
+
+    def _send(self) -> None:
         with self._lock:
             try:
                 while self._unsent:
@@ -195,7 +206,7 @@ class TrackedObjective:
                     self._unsent.pop(0)
             except NotSent as error:
                 warnings.warn(
-                    f"MLflow is not taking runs ({error}). Call flush() to send them later.", stacklevel=2
+                    f"MLflow is not taking runs ({error}). Call flush() to send them later.", stacklevel=3
                 )
 
     def _attempt(self, params: Mapping[str, Any]) -> Attempt:
@@ -249,7 +260,8 @@ class TrackedObjective:
             # Its constraints are set only after it returns, so it cannot yet be called the best.
             pending = record.started if has_constraints(study) else None
             self._unsent.append(OwnRuns(trials, {record.started: curves}, self._references, pending=pending))
-            self.flush()
+            self._study = study
+            self._send()
 
     def _job(self, arm: str, number: int, params: dict[str, Any]) -> Job:
         return Job(split=self._workspace.splits[0].name, kind="trial", arm=arm, number=number, params=params)

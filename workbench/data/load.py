@@ -279,6 +279,7 @@ def _with_incumbent(
         )
     statuses = {"good": dataset.good, "bad": dataset.bad, "status_labels": dataset.status_labels}
     incumbent = Dataset(values[:, None], [feature], dataset.y, dataset.weight, dataset.group, **statuses)  # type: ignore[arg-type]
+    incumbent = replace(incumbent, prices=dataset.prices)
     as_pd = as_probability(feature, values, dataset.y)
     if as_pd is not None:
         notes.append(

@@ -81,6 +81,14 @@ def pool(experiments: Sequence[Findings]) -> list[PooledLoss]:
         raise WorkbenchError(
             f"These experiments are judged on {listing(judges)}. Combine those with one judge."
         )
+    prices = {
+        (one.manifest.settings.loss_on_bad, one.manifest.settings.margin_on_good) for one in experiments
+    }
+    if "profit" in judges and len(prices) > 1:
+        raise WorkbenchError(
+            "These experiments have different prices, so their profits cannot be pooled. Combine "
+            "those with the same prices."
+        )
     by_arm: dict[str, list[Findings]] = {}
     for findings in experiments:
         for arm in findings.manifest.named("tuned"):

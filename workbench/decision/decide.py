@@ -154,9 +154,9 @@ def _advice(evaluation: Evaluation, gain: Interval) -> Advice:
     could_cross_fit = split.held_out and not (settings.time or settings.test or manifest.own_study)
     untested = (split.development, split.development_bad) if could_cross_fit else (0, 0)
     tested = len(y), int(y.sum())
-    by_repeats = (
-        None if evaluation.repeats[1:] else what_repeats_would_settle(gain, settings.least_gain, tested)
-    )
+    # Folds in time are the same in every repeat, so there is little to average out.
+    could_repeat = not (evaluation.repeats[1:] or settings.time)
+    by_repeats = what_repeats_would_settle(gain, settings.least_gain, tested) if could_repeat else None
     return by_repeats or what_would_settle(gain, settings.least_gain, tested, untested)
 
 

@@ -38,7 +38,7 @@ class Effect(NamedTuple):
     most_distorted: Any | None
     """The row whose raw probabilities are furthest off, if any is clearly further than BCE's."""
     open_values: list[float]
-    """The values that are worth searching: they may gain, and do no clear harm. For the grid's two, anywhere in it."""
+    """The values that look like a worthwhile gain, and so are worth searching. For the grid's two, anywhere in it."""
 
 
 class Instruction(NamedTuple):
@@ -117,11 +117,16 @@ class SweepFindings:
 
     @cached_property
     def instruction(self) -> Instruction:
-        """What to do with each parameter. A term that does clear harm and no good is turned off."""
+        """What to do with each parameter. It is searched where a point looks like a worthwhile gain.
+
+        A term that does clear harm is turned off. So is every other beside a search, whose points had them off.
+        """
         off = self.manifest.losses[0].plain_bce
         search = {effect.name: effect.open_values for effect in self.effects if effect.open_values}
-        harmful = [one.name for one in self.effects if one.ranking == "lowers" and one.name not in search]
-        turn_off = {name: off[name] for name in harmful if name in self.plan.terms}
+        unwanted = [
+            one.name for one in self.effects if (search or one.ranking == "lowers") and one.name not in search
+        ]
+        turn_off = {name: off[name] for name in unwanted if name in self.plan.terms}
         idle = [self.plan.grid_of[1]] if self.plan.grid_of and self.plan.grid_of[0] in turn_off else []
         rest = [one.name for one in self.effects if one.name not in (*search, *turn_off, *idle)]
         return Instruction(turn_off, idle, search, rest)
@@ -161,12 +166,7 @@ class SweepFindings:
         # One of the grid's two acts only through the other, so neither's line can judge it.
         if name in (self.plan.grid_of or ()):
             tried = self.rows([number for row in self.plan.grid for number in row if number is not None])
-        hopeful = tried[tried.delta_ks_high >= least]
-        # Where some values do clear harm, a search is worth it only for one that looks like a gain.
-        if self.clear(tried).min() < 0:
-            hopeful = hopeful[hopeful.delta_ks >= least]
-        elif ranking == "little":
-            hopeful = hopeful[:0]
+        hopeful = tried[tried.delta_ks >= least]
         distortion = line.raw_log_loss / line.log_loss - bce.raw_log_loss / bce.log_loss
         return Effect(
             name,

@@ -36,7 +36,10 @@ class AmongApproved(_OfApprovals):
         if self.rate is not None:
             return approved_mean(self.values, score.ranking, self.rate, sample.weight)
         mean = mean_of(self.values * score.approved, sample.weight)
-        return Approved(mean.value, mean.influence, score.approved.astype(float), 0.0)
+        # The few loans near a cut-off may hold no bad one, so their variance is taken from their PD.
+        pd = float(np.quantile(score.forecast[score.approved], 0.95)) if score.approved.any() else 0.0
+        gap = self.values[sample.y].mean() - self.values[~sample.y].mean()
+        return Approved(mean.value, mean.influence, score.approved.astype(float), pd * (1 - pd) * gap**2)
 
 
 @dataclass(eq=False)

@@ -82,10 +82,11 @@ def _on_the_loss(summary: Summary) -> Iterator[str]:
             yield f"With its default weights it {harm} {amount(-lost.estimate, lost)}{through}."
         elif default in summary.same_as_bce and tuned not in summary.same_as_bce:
             yield "With its default weights it trains the same model as the standard loss."
-        calibrated, raw = (
-            _more(summary.calibration_cost(tuned, name)) for name in ("log_loss", "raw_log_loss")
-        )
-        yield f"Its probabilities had {calibrated} error once calibrated, and {raw} if left raw."
+        if tuned not in summary.same_as_bce:
+            calibrated, raw = (
+                _more(summary.calibration_cost(tuned, name)) for name in ("log_loss", "raw_log_loss")
+            )
+            yield f"Its probabilities had {calibrated} error once calibrated, and {raw} if left raw."
     yield from advice(summary)
 
 
@@ -124,6 +125,8 @@ def _on_a_simpler_model(summary: Summary, rival: str) -> str:
     """A tie is a choice for the reader, so its trade-off is stated."""
     ranking, error = (summary.difference(summary.recommended, rival, name) for name in ("ks", "log_loss"))
     subject, ks = f"A simple {rival} model", f"({summary.arms[rival]['ks']:.3f})"
+    if summary.aim.kind != "ks" and summary.lead(summary.recommended, rival).low > 0:
+        return f"{subject} {summary.aim.did} less well."
     if ranking.low > 0:
         return f"{subject} ranks less well {ks}."
     ranks = "ranks about as well" if ranking.high < ABOUT_EQUAL else "is not shown to rank any worse"

@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from ..decision.sweep import Effect, SweepFindings
+from ..evaluation.judges import judge_of
 from ..metrics.intervals import Interval
 from ..plots import sweep as plots
 from ..store.files import write_text
@@ -30,7 +31,7 @@ def headline(findings: SweepFindings) -> str:
     if search:
         parts.append("search " + ", and ".join(f"{name} {_span(values)}" for name, values in search.items()))
     if not parts:
-        return "Keep BCE: no weight of this loss is likely to gain."
+        return "Keep BCE: no weight of this loss is likely to raise KS."
     if rest:
         parts.append(f"{' and '.join(rest)} {'is' if len(rest) == 1 else 'are'} unlikely to gain")
     text = "; ".join(parts)
@@ -40,7 +41,7 @@ def headline(findings: SweepFindings) -> str:
 def sentences(findings: SweepFindings) -> list[str]:
     """How the points compare with BCE, what each parameter does, and what the defaults do."""
     effects = (_what_it_does(findings, effect) for effect in findings.effects)
-    return [*_on_the_points(findings), *effects, *_on_the_defaults(findings)]
+    return [*_on_the_points(findings), *effects, *_on_the_defaults(findings), *_on_the_aim(findings)]
 
 
 def sections(findings: SweepFindings) -> list[Section]:
@@ -133,7 +134,7 @@ def _what_it_does(findings: SweepFindings, effect: Effect) -> str:
     }[effect.ranking]
     line = findings.line(name).dropna(subset="ks")
     # No value of it is BCE, so a gap to BCE is the term's doing, and only the change along the line is its own.
-    if plan.terms and name not in plan.terms and effect.ranking in ("raises", "lowers") and len(line) > 1:
+    if name not in plan.terms and effect.ranking in ("raises", "lowers") and len(line) > 1:
         first, last = (
             f"{signed(end.delta_ks)} at {short(end[name])}" for end in (line.iloc[0], line.iloc[-1])
         )
@@ -159,6 +160,11 @@ def _on_the_defaults(findings: SweepFindings) -> Iterator[str]:
         term = rest.delta_ks.idxmax()
         text += f" Turning off {term} wins back most of that: {_delta(rest.loc[term])}."
     yield text
+
+
+def _on_the_aim(findings: SweepFindings) -> Iterator[str]:
+    if (metric := findings.manifest.settings.metric) not in ("auc", "ks", "smoothed_ks"):
+        yield f"A sweep maps only KS, so all this says nothing of {judge_of(metric).title}. A run will test that."
 
 
 def _weights(row: Any, names: Iterable[str]) -> str:

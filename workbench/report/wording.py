@@ -108,9 +108,10 @@ def advice(summary: Summary) -> list[str]:
     if way.action == "more_rows":
         return [f"To settle it, about {way.rows:,} tested loans, {way.bad:,} of them bad, would {narrower}."]
     if way.rows == summary.tested_rows[0]:
+        best = f"{'fall' if summary.aim.kind == 'bad_rate' else 'gain'} of {amount(summary.gain.high, summary.gain)}"
         return [
-            f"Even the best case, a gain of {amount(summary.gain.high, summary.gain)}, is under twice the "
-            "least that is worth having, so more data is not worth seeking."
+            f"Even the best case, a {best}, is under twice the least that is worth having, so more data is not worth "
+            "seeking."
         ]
     return [f"More work on it is not worth it: it would take about {way.rows:,} tested loans to {narrower}."]
 

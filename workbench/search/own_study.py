@@ -35,7 +35,7 @@ class OwnTrial:
 
     def __init__(self, trial: optuna.Trial, metric: str, origin: Origin) -> None:
         self.trial, self.pareto = trial, is_pareto(trial.study)
-        _require_same_loss(trial.study, origin)
+        _require_same_origin(trial.study, origin)
         self._reported: set[int] = set()
         self.started = time.time()
         """Names its run in MLflow. Two studies may share a trial's number, and a storage may round its time."""
@@ -88,7 +88,7 @@ class OwnTrial:
             self._reported.add(rounds)
 
 
-def _require_same_loss(study: optuna.Study, origin: Origin) -> None:
+def _require_same_origin(study: optuna.Study, origin: Origin) -> None:
     now = f"{origin.loss.formula} {origin.loss.behaviour}"
     for trial in study.get_trials(deepcopy=False, states=[TrialState.COMPLETE, TrialState.PRUNED]):
         if trial.user_attrs.get(_BEHAVIOUR, now) != now:
@@ -96,11 +96,16 @@ def _require_same_loss(study: optuna.Study, origin: Origin) -> None:
                 f"You edited {origin.loss.class_name}, or its ranges, after trial {trial.number} of this study. "
                 "Start a new study, and give a new name=."
             )
+        if trial.user_attrs.get(_ORIGIN, origin.setting) != origin.setting:
+            raise WorkbenchError(
+                f"Trial {trial.number} of this study came from an objective with other data or settings. Its value "
+                "cannot be compared, and it may have seen the held-out rows. Start a new study."
+            )
 
 
 def require_own(study: optuna.Study, origin: Origin) -> None:
     """Refuse a study with a trial from other rows or settings, or from before the loss was edited."""
-    _require_same_loss(study, origin)
+    _require_same_origin(study, origin)
     for trial in study.get_trials(deepcopy=False, states=[TrialState.COMPLETE, TrialState.PRUNED]):
         if trial.user_attrs.get(_ORIGIN) != origin.setting:
             raise WorkbenchError(

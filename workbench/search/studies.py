@@ -99,10 +99,14 @@ def as_shown(record: Record, manifest: Manifest) -> Record:
 def study_in_memory(
     records: Iterable[Record], ranges: Mapping[str, Range], pareto: bool, **options: Any
 ) -> optuna.Study:
-    """A study that holds these trials. `options` go to `optuna.create_study`."""
+    """A study that holds these trials, under their numbers. `options` go to `optuna.create_study`."""
     with quiet():
         study = optuna.create_study(directions=directions(pareto), **options)
-    study.add_trials(as_trial(record, ranges, pareto) for record in records)
+    trials = {record.number: as_trial(record, ranges, pareto) for record in records}
+    absent = optuna.trial.create_trial(
+        state=_STATES["failed"]
+    )  # Such as one that a killed kernel left running.
+    study.add_trials(trials.get(number, absent) for number in range(max(trials, default=-1) + 1))
     return study
 
 

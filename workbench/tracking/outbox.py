@@ -82,13 +82,14 @@ class Outbox:
             candidates = [
                 record
                 for record in own.records
-                if record.state == "complete"
-                and record.started != own.pending
-                and self.manifest.why_it_cannot_win(record) is None
+                if record.state == "complete" and self.manifest.why_it_cannot_win(record) is None
             ]
             if candidates and own.word == "trial":
                 best = max(candidates, key=lambda record: record.score or 0.0)
-                log.send_best(best, own.curves.get(best.started), frame)
+                if best.started == own.pending:
+                    log.withdraw_best()
+                else:
+                    log.send_best(best, own.curves.get(best.started), frame)
             log.set_status("FINISHED")
 
     def set_status(self, status: str) -> None:

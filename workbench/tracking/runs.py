@@ -148,6 +148,13 @@ class RunLog:
         self._mark_winners([record])
         self._next_step += 1
 
+    def withdraw_best(self) -> None:
+        """The latest trial has the best score, and its constraints are not known yet."""
+        if not self.evaluation_sent:
+            note = "The latest trial is the best if it keeps the constraints. The next trial, or `flush()`, settles it."
+            self._tag(self.runs[_PARENT], {"mlflow.note.content": note})
+            self._mark_winners([])
+
     def set_status(self, status: str) -> None:
         """The parent's status."""
         if status != self.status:
