@@ -1,11 +1,14 @@
 """What the experiment scripts share."""
 
 import argparse
+import io
 import os
 import pickle
 import platform
 import re
+import subprocess
 import sys
+import tarfile
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import replace
 from importlib import import_module
@@ -33,6 +36,8 @@ CHOSEN_ON = (*SMALL_SETS, "pakdd2010")
 """The sets that the defaults were chosen on."""
 PUBLIC_SETS = (*CHOSEN_ON, "gmsc", "lc_2018", "mortgage_panel")
 Rows = list[dict[str, Any]]
+PREVIOUS_RELEASE = "b0cc302"
+"""The commit of version 0.3.0."""
 NOT_FEATURES = ["vintage", "customer", "true_pd"]
 
 
@@ -143,3 +148,14 @@ def publish(path: Path, title: str, command: str, *parts: str | pd.DataFrame) ->
 
 def mean_with_error(values: pd.Series) -> str:
     return f"{signed(values.mean())} ± {values.sem():.4f}"
+
+
+def previous_release(folder: Path) -> Path:
+    """That release's files, from this clone's history. Python imports its `workbench` if it starts there."""
+    if not (target := folder.absolute() / f"release-{PREVIOUS_RELEASE}").exists():
+        archive = subprocess.run(
+            ["git", "archive", PREVIOUS_RELEASE], cwd=ROOT, check=True, capture_output=True
+        )
+        with replacing(target) as draft, tarfile.open(fileobj=io.BytesIO(archive.stdout)) as files:
+            files.extractall(draft, filter="data")
+    return target

@@ -3,25 +3,29 @@
 It needs the `benchmark` extra. A rerun resumes it.
 """
 
-import time
+import json
+import os
+import subprocess
+import sys
 import warnings
 
 import numpy as np
 import pandas as pd
 from scipy.special import expit
 
-from workbench import ks_statistic, simulate_portfolio
+from workbench import ks_statistic
+from workbench.config.settings import USUAL_CORRELATION
 from workbench.experiment.in_memory import evaluate
 from workbench.experiment.prepare import prepare
 from workbench.learners.scorecard import Scorecard
 from workbench.report.cells import signed
 
 from .common import (
-    NOT_FEATURES,
     PUBLIC_SETS,
     cut_down,
     mean_with_error,
     parser,
+    previous_release,
     public_workspace,
     publish,
     run_steps,
@@ -32,7 +36,15 @@ CHOSEN_ON = ("taiwan", "polish", "german", "lending_club", "credit_data")
 LIMITS, MOST_FEATURES = Scorecard.Options.of(), Scorecard.constraints.max_features
 PEERS = ("optbinning, by IV", "optbinning, forward")
 RAREST_LABEL = 0.01
-SEEDS = (0, 1, 2)
+SEEDS, NOISE_SEEDS, NOISE_ROWS = (0, 1, 2), 50, (1000, 6000, 30_000)
+RELEASED = "Version 0.3.0"
+IN_THE_RELEASE = """
+import json, pathlib, sys
+from experiments.common import cut_down, evaluate, public_workspace
+name, data, seed = sys.argv[1:]
+found = evaluate(cut_down(public_workspace(name, pathlib.Path(data), booster="scorecard", seed=int(seed)), ["bce"]))
+print(json.dumps([found.rows.row.tolist(), found.scores["bce"].pd.tolist()]))
+"""
 
 
 def frame_of(dataset) -> pd.DataFrame:
@@ -65,7 +77,22 @@ def binned(features, frame, y, **options):
     ).fit(frame, y)
 
 
-def forward(woe: np.ndarray, y: np.ndarray) -> list[int]:
+def too_alike(woe: np.ndarray, frame: pd.DataFrame) -> np.ndarray:
+    """The pairs that our limit rules out: by their weights of evidence, or by their ranks if both are numbers."""
+    ranks = frame.select_dtypes("number").rank(pct=True).reindex(columns=frame.columns).fillna(0.5)
+    by_woe, by_rank = (pd.DataFrame(np.asarray(own, float)).corr().abs().fillna(0) for own in (woe, ranks))
+    return np.maximum(by_woe, by_rank).to_numpy() > USUAL_CORRELATION
+
+
+def by_information_value(values: np.ndarray, alike: np.ndarray) -> list[int]:
+    chosen: list[int] = []
+    for at in np.argsort(-values).tolist():
+        if len(chosen) < MOST_FEATURES and not alike[at, chosen].any():
+            chosen.append(at)
+    return chosen
+
+
+def forward(woe: np.ndarray, y: np.ndarray, alike: np.ndarray) -> list[int]:
     """Stepwise logistic regression: add the column with the highest score statistic, and refit."""
     from sklearn.linear_model import LogisticRegression
 
@@ -75,7 +102,9 @@ def forward(woe: np.ndarray, y: np.ndarray) -> list[int]:
         design = np.column_stack([np.ones(len(y)), woe[:, chosen]]) * root
         unexplained = woe * root - design @ np.linalg.lstsq(design, woe * root)[0]
         statistic = (woe.T @ (y - p)) ** 2 / ((unexplained**2).sum(axis=0) + 1e-6)
-        statistic[chosen] = -1
+        statistic[chosen] = statistic[alike[:, chosen].any(axis=1)] = -1
+        if statistic.max() < 0:
+            break
         chosen.append(int(statistic.argmax()))
         p = LogisticRegression(max_iter=500).fit(woe[:, chosen], y).predict_proba(woe[:, chosen])[:, 1]
     return chosen
@@ -90,14 +119,15 @@ def peer_pds(dataset, split) -> dict[str, np.ndarray]:
         process.transform(frame.iloc[rows], metric_missing="empirical", metric_special="empirical").to_numpy()
         for rows in (split.development, split.held_out)
     )
-    by_iv = np.argsort(-process.summary().iv.to_numpy(float))[:MOST_FEATURES]
+    alike = too_alike(known, frame.iloc[split.development])
+    by_iv = by_information_value(process.summary().iv.to_numpy(float), alike)
     return {
         peer: expit(LogisticRegression(max_iter=500).fit(known[:, at], y).decision_function(new[:, at]))
-        for peer, at in zip(PEERS, (by_iv, forward(known, y)), strict=True)
+        for peer, at in zip(PEERS, (by_iv, forward(known, y, alike)), strict=True)
     }
 
 
-def compare(data, name: str, seed: int):
+def compare(data, release, name: str, seed: int):
     warnings.simplefilter("ignore")
     workspace = cut_down(
         public_workspace(name, data, booster="scorecard", seed=seed), ["bce", "unconstrained"]
@@ -108,78 +138,59 @@ def compare(data, name: str, seed: int):
     )
     pds = {"Scorecard": evaluation.scores["bce"].pd, "Booster": evaluation.scores["unconstrained"].pd}
     pds |= {peer: np.concatenate([own[peer] for own in peers]) for peer in PEERS}
+    command = [sys.executable, "-c", IN_THE_RELEASE, name, data.absolute(), str(seed)]
+    before = subprocess.run(
+        command, cwd=release, env=os.environ | {"PYTHONPATH": ""}, check=True, capture_output=True
+    )
+    rows, pds[RELEASED] = json.loads(before.stdout)
+    assert rows == evaluation.rows.row.tolist(), "The release holds out other rows."
     return [{"Set": name} | {model: ks_statistic(evaluation.sample.y, own) for model, own in pds.items()}]
 
 
-def fit_times(rows: int = 100_000) -> pd.DataFrame:
-    """From a DataFrame to a scorecard in whole points. Ours includes reading it and its three calibration folds."""
-    import optbinning
-    from sklearn.linear_model import LogisticRegression
-
-    frame = simulate_portfolio(rows, numeric=45, seed=5).drop(columns=NOT_FEATURES)
-    X, y = frame.drop(columns="bad"), frame.bad
-    features = prepare(frame, target="bad").dataset.features
-
-    def ours():
-        evaluate(cut_down(prepare(frame, target="bad", booster="scorecard", holdout=0.002), ["bce"]))
-
-    def theirs():
-        process = binned(
-            features, X, y, selection_criteria={"iv": {"strategy": "highest", "top": MOST_FEATURES}}
-        )
-        scale = {"pdo": LIMITS.pdo, "odds": LIMITS.base_odds, "scorecard_points": LIMITS.base_score}
-        optbinning.Scorecard(process, LogisticRegression(), "pdo_odds", scale, rounding=True).fit(X, y)
-
-    seconds = {ours: [], theirs: []}
-    for _ in range(3):
-        for fit, own in seconds.items():
-            started = time.perf_counter()
-            fit()
-            own.append(time.perf_counter() - started)
-    own, peer = (np.median(times) for times in seconds.values())
-    return pd.DataFrame(
-        [
-            {
-                "Table": f"{rows:,} × {X.shape[1]}",
-                "Ours": f"{own:.1f} s",
-                "optbinning": f"{peer:.1f} s",
-                "Ratio": f"{peer / own:.1f}×",
-            }
-        ]
-    )
+def among_noise(rows: int, seed: int):
+    """Three real features, and 17 numbers and 3 categories of noise."""
+    rng, real = np.random.default_rng([seed, rows, 33]), {"real0": 0.8, "real1": -0.6, "real2": 0.5}
+    frame = pd.DataFrame(rng.normal(size=(rows, 20)), columns=[*real, *(f"noise{n}" for n in range(17))])
+    frame = frame.assign(**{f"label{n}": rng.choice([*"abcdefghijklmnopqrst"][:n], rows) for n in (2, 6, 20)})
+    frame["bad"] = rng.random(rows) < expit(frame[[*real]] @ pd.Series(real) - 2)
+    workspace = cut_down(prepare(frame, target="bad", booster="scorecard", holdout=0.25), ["bce"])
+    shipped = evaluate(workspace).final("bce").details.choices[0].keys()
+    return [{"Rows": rows, "Real features": len(shipped & real), "Features of noise": len(shipped - real)}]
 
 
 def main() -> None:
     args = parser(__doc__, data=True).parse_args()
     cases = [(name, seed) for name in PUBLIC_SETS for seed in SEEDS]
-    ks = run_steps(compare, cases, args.work / "scorecards", args.data).groupby("Set", sort=False).mean()
+    work = args.work / "scorecards"
+    work.mkdir(parents=True, exist_ok=True)
+    ks = run_steps(compare, cases, work, args.data, previous_release(work)).groupby("Set", sort=False).mean()
+    noise = run_steps(among_noise, [(rows, seed) for rows in NOISE_ROWS for seed in range(NOISE_SEEDS)], work)
     table = ks.map("{:.4f}".format)
     table.loc["Mean"] = ks.mean().map("{:.4f}".format)
-    leads = pd.DataFrame({other: ks.Scorecard - ks[other] for other in (*PEERS, "Booster")})
+    leads = pd.DataFrame({other: ks.Scorecard - ks[other] for other in (*PEERS, RELEASED, "Booster")})
     groups = {"All ten": leads, "The five that the defaults were not chosen on": leads.drop(list(CHOSEN_ON))}
     publish(
         args.reports / "scorecards.md",
         "The scorecard beside optbinning's",
         "python -m experiments.scorecards --data DIR",
-        f"Held-out KS, as the mean of {len(SEEDS)} seeds. Every scorecard has at most {MOST_FEATURES} "
-        "features, monotone "
-        f"amounts, and no bin under {LIMITS.min_bin_share:.0%} of the rows. Ours has at most "
-        f"{LIMITS.max_bins} bins with "
-        "its blank and codes, and whole points. optbinning has as many besides those, and is not rounded. Its features "
-        "are the top ones by information value, or come from stepwise logistic regression, and it pools the labels "
-        f"that are under {RAREST_LABEL:.0%} of the rows. The booster is the "
-        f"`unconstrained` arm. Our defaults were chosen on {', '.join(CHOSEN_ON)}. One rule, that a thin "
-        "blank is never "
-        "a feature's best bin, followed from reading the reasons on lc_2018, and not from its KS.",
+        f"Held-out KS, as the mean of {len(SEEDS)} seeds. Every scorecard has at most {MOST_FEATURES} features, "
+        f"monotone amounts, and no bin under {LIMITS.min_bin_share:.0%} of the rows. Ours has at most "
+        f"{LIMITS.max_bins} bins with its blank and codes, and whole points. optbinning has as many besides those, and "
+        "is not rounded. Its features are the top ones by information value, or come from stepwise logistic "
+        f"regression, and it pools the labels that are under {RAREST_LABEL:.0%} of the rows. In ours and in "
+        f"optbinning's, no two features correlate above {USUAL_CORRELATION}. {RELEASED} had no such limit, never "
+        "stopped early, and let a feature run against its trend. The booster is the `unconstrained` arm. Our defaults "
+        f"were chosen on {', '.join(CHOSEN_ON)}. One rule, that a thin blank is never a feature's best bin, followed "
+        "from reading the reasons on lc_2018, and not from its KS.",
         table.reset_index(),
         "Our scorecard's lead, with its standard error across the sets:",
         pd.DataFrame([{"Sets": title} | dict(own.apply(mean_with_error)) for title, own in groups.items()]),
         f"It is ahead of the better optbinning variant on {(leads[list(PEERS)].min(axis=1) > 0).sum()} of the "
         f"{len(leads)} sets, and {signed(leads[list(PEERS)].min().min())} from it at worst.",
-        "One scorecard's fit, from a DataFrame, as the median of three. Ours includes reading the table, "
-        "and three more "
-        "fits that stop and calibrate it.",
-        fit_times(),
+        "## Among noise",
+        f"What ships from 3 real features and 20 of noise, as the mean of {NOISE_SEEDS} made-up tables. The rule was "
+        "set on other draws of a similar design.",
+        noise.groupby("Rows").mean().map("{:.2f}".format).reset_index().astype(str),
     )
 
 
