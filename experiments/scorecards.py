@@ -40,7 +40,8 @@ SEEDS, NOISE_SEEDS, NOISE_ROWS = (0, 1, 2), 50, (1000, 6000, 30_000)
 RELEASED = "Version 0.3.0"
 IN_THE_RELEASE = """
 import json, pathlib, sys
-from experiments.common import cut_down, evaluate, public_workspace
+from experiments.common import cut_down, public_workspace
+from workbench.experiment.in_memory import evaluate
 name, data, seed = sys.argv[1:]
 found = evaluate(cut_down(public_workspace(name, pathlib.Path(data), booster="scorecard", seed=int(seed)), ["bce"]))
 print(json.dumps([found.rows.row.tolist(), found.scores["bce"].pd.tolist()]))

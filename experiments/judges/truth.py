@@ -14,6 +14,7 @@ from workbench.evaluation.policy import AmongApproved
 from workbench.evaluation.sample import Repeated, Sample, Score
 from workbench.experiment.in_memory import evaluate
 from workbench.experiment.prepare import prepare
+from workbench.learners.calibration import fit_calibrator
 from workbench.metrics.intervals import Interval
 from workbench.store.ledger import Ledger
 
@@ -60,7 +61,11 @@ def outcome(judge: str, interval: Interval, true: float) -> dict[str, Any]:
 def fixed_models(data: Path, count: int, table: str) -> Rows:
     """Models that are trained once, against BCE on `count` fresh samples of each size."""
     people, rng, rows = population(data, table, 1), np.random.default_rng(32), []
-    scores = {"bce": people.bce} | people.scores
+    drawn_outcomes = rng.random(len(people.truth)) < people.truth
+    scores = {
+        case: fit_calibrator(drawn_outcomes, score.astype(float), None, straight=True)(score)
+        for case, score in ({"bce": people.bce} | people.scores).items()
+    }
     cutoffs = {case: float(np.quantile(score, PROFIT_APPROVES)) for case, score in scores.items()}
     loss_on_bad = 1 / np.quantile(people.truth, PROFIT_APPROVES) - 1  # That cut-off breaks even.
     judges = (*JUDGES[1:], "profit")
