@@ -30,7 +30,7 @@ def command(*arguments: Any) -> dict[str, str]:
     )
     while process.poll() is None:
         with suppress(psutil.NoSuchProcess):
-            own, *children = (one.memory_full_info() for one in (process, *process.children()))
+            own, *children = (one.memory_full_info() for one in (process, *process.children(recursive=True)))
             peak = max(peak, own.pss + sum(one.pss for one in children))
             worker = max([worker, *(one.rss - one.shared for one in children)])
         with suppress(psutil.TimeoutExpired):

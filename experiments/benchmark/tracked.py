@@ -15,7 +15,7 @@ TAIWAN = {"target": "default.payment.next.month", "holdout": 0.25}
 def study(data: Path, settings: dict[str, Any], trials: int, out: Path) -> dict[str, float]:
     request = resolve(data, TAIWAN | settings | {"trials": trials, "out": out})
     with ExitStack() as stack:
-        helpers = stack.enter_context(closing(Helpers(request.experiment)))
+        helpers = stack.enter_context(closing(Helpers(request.experiment, warnings.warn)))
         # As in `run`, the helpers start before these are imported.
         from workbench.experiment.coordinator import Coordinator
         from workbench.experiment.description import describe
@@ -38,7 +38,7 @@ def study(data: Path, settings: dict[str, Any], trials: int, out: Path) -> dict[
         (out / request.experiment.name).mkdir()
         ledger = stack.enter_context(closing(Ledger(out / request.experiment.name)))
         manifest = begin(ledger, workspace, describe(workspace))
-        coordinator, executor = TrialsOnly(workspace, ledger), helpers.executor(workspace, warnings.warn)
+        coordinator, executor = TrialsOnly(workspace, ledger), helpers.executor(workspace)
         coordinator.start(executor)
         mirror = stack.enter_context(
             closing(StudyMirror(out, None, manifest, list(coordinator.searches.values())))

@@ -1,4 +1,3 @@
-import multiprocessing
 import os
 import random
 import resource
@@ -26,7 +25,8 @@ def bench(tmp_path_factory):
 
 
 def workers_of(process):
-    return [child for child in alive(process.children()) if "popen_loky" in " ".join(child.cmdline())]
+    """The children of its fork server."""
+    return alive([worker for server in alive(process.children()) for worker in server.children()])
 
 
 def finished_jobs(out):
@@ -56,7 +56,7 @@ def test_ctrl_c_a_second_process_sigterm_and_dead_workers_in_turn(bench, tmp_pat
         if interruption == signal.SIGINT:
             second = cli("run", bench.folder / "loans.csv", "--target", "bad", "--out", tmp_path)
             assert second.returncode == 1 and f"held by process {process.pid}" in second.stderr
-        children = process.children()
+        children = process.children(recursive=True)
         process.send_signal(interruption)
         process.resume()
         errors = process.communicate(timeout=30)[1]
@@ -74,10 +74,10 @@ def test_ctrl_c_a_second_process_sigterm_and_dead_workers_in_turn(bench, tmp_pat
 
 @dataclass(frozen=True)
 class Deadly(KSFocusedLoss):
+    coordinator: int = os.getpid()
+
     def boosting_terms(self, y, margin, w):
-        if (
-            multiprocessing.parent_process()
-        ):  # Only in a worker. The coordinator calls it too, to tell an edit.
+        if os.getpid() != self.coordinator:  # That calls it too, to tell an edit.
             os._exit(1)
         return super().boosting_terms(y, margin, w)
 
@@ -85,8 +85,8 @@ class Deadly(KSFocusedLoss):
 def test_retries_are_bounded(table, tmp_path):
     before = set(workers_of(psutil.Process()))
     with pytest.raises(WorkbenchError, match="Workers died again and again"):
-        run(table, loss=Deadly(), **QUICK | {"jobs": 2}, out=tmp_path)
-    assert set(workers_of(psutil.Process())) <= before
+        run(table, loss=Deadly(coordinator=os.getpid()), **QUICK | {"jobs": 2}, out=tmp_path)
+    assert wait_for(lambda: set(workers_of(psutil.Process())) <= before, 5)
 
 
 def test_a_disk_that_takes_no_more_leaves_a_resumable_study(bench, tmp_path):

@@ -1,17 +1,48 @@
 import os
-import time
+import signal
 from contextlib import closing
+from pathlib import Path
 
+import psutil
+import pytest
+
+from workbench.execution import launching, patience
 from workbench.execution.executors import LocalWorkers
 
 
-def test_a_worker_that_grows_by_400_mb_is_not_replaced():
-    def grow(kept, size):
-        kept.append(b"x" * size)
-        time.sleep(1.1)  # loky looks at a worker's memory once a second.
-        return os.getpid(), len(kept)
+def noted(kept):
+    kept.append(None)
+    return os.getpid(), len(kept), Path.cwd(), os.environ.get("LENDER")
 
-    with closing(LocalWorkers(1)) as worker:
+
+@pytest.mark.parametrize("forks", [True, False])
+def test_a_worker_keeps_its_resident_and_has_the_callers_present_surroundings(monkeypatch, tmp_path, forks):
+    monkeypatch.setattr(launching, "FORKS", forks and launching.FORKS)
+    for lender in ("first", "second"):
+        (tmp_path / lender).mkdir()
+        monkeypatch.chdir(tmp_path / lender)
+        monkeypatch.setenv("LENDER", lender)
+        with closing(LocalWorkers(1)) as worker:
+            worker.load([])
+            (pid, *first), second = (worker.call("noting", noted) for _ in range(2))
+        assert first == [1, tmp_path / lender, lender] and second[:2] == (pid, 2)
+
+
+def test_a_frozen_workers_job_goes_to_another_and_so_does_a_dead_fork_servers(monkeypatch):
+    monkeypatch.setattr(patience, "SECONDS", 0.5)
+    notices = []
+    with closing(LocalWorkers(1, notify=notices.append)) as worker:
         worker.load([])
-        pids, counts = zip(*(worker.call("growing", grow, size) for size in (1, 400_000_000, 1)), strict=True)
-    assert len(set(pids)) == 1 and counts == (1, 2, 3)
+        frozen = psutil.Process(worker.call("noting", noted)[0])
+        frozen.parent().kill()
+        frozen.send_signal(signal.SIGSTOP)
+        assert worker.call("noting", noted)[0] != frozen.pid
+    assert notices == [
+        f"Process {frozen.pid} has not answered for 0.5 seconds, so another takes over its work."
+    ]
+
+
+def test_an_error_in_a_worker_keeps_its_type_and_its_place():
+    with closing(LocalWorkers(1)) as worker, pytest.raises(AttributeError, match="in noted"):
+        worker.load(None)
+        worker.call("noting", noted)

@@ -132,7 +132,7 @@ class TrackedObjective:
         from ..session.sweeping import sweep_workspace
 
         experiment = self._workspace.experiment.model_copy(update={"jobs": jobs})
-        with sigterm_interrupts(), closing(Helpers(experiment)) as helpers:
+        with sigterm_interrupts(), closing(Helpers(experiment, on_notice)) as helpers:
             workspace = replace(self._workspace, experiment=experiment)
             return Sweep(*sweep_workspace(workspace, helpers, on_progress or notebook_bar(), on_notice))
 
@@ -176,7 +176,7 @@ class TrackedObjective:
         )
         self._unsent.append(OwnRuns(trials, {}, self._references))
         self.flush()
-        with sigterm_interrupts(), closing(Helpers(experiment)) as helpers:
+        with sigterm_interrupts(), closing(Helpers(experiment, on_notice)) as helpers:
             workspace = replace(self._workspace, experiment=experiment)
             run_workspace(
                 workspace,

@@ -53,7 +53,7 @@ def run_request(
     on_start: Callable[["Workspace"], None] = lambda workspace: None,
 ) -> "Results":
     """The same for settings that are gathered already. `on_start` is called once the data is read."""
-    with sigterm_interrupts(), closing(Helpers(request.experiment)) as helpers:
+    with sigterm_interrupts(), closing(Helpers(request.experiment, notify)) as helpers:
         from ..experiment.prepare import prepare_request
         from ..session.running import run_workspace
         from .results import Results

@@ -60,7 +60,7 @@ def sweep_request(
             "A sweep holds the booster's settings fixed, so joint would do nothing. Remove it."
         )
     own = experiment.model_copy(update={"name": f"{experiment.name}-sweep"})
-    with sigterm_interrupts(), closing(Helpers(own)) as helpers:
+    with sigterm_interrupts(), closing(Helpers(own, notify)) as helpers:
         from ..experiment.prepare import prepare_request
         from ..session.sweeping import sweep_workspace
 

@@ -1,7 +1,9 @@
 """Where calls run: in this process, in local workers, or on a `cluster`. All give the same results."""
 
+import os
 import queue
 import tempfile
+import warnings
 from abc import ABC, abstractmethod
 from collections import Counter
 from collections.abc import Callable
@@ -15,7 +17,7 @@ from ..store.folder import disk_errors
 from .processes import Worker, WorkerDied
 from .sharing import Parcel, packed
 
-ATTEMPTS = 3
+ATTEMPTS, _NICENESS = 3, 4
 
 
 class Executor(ABC):
@@ -70,20 +72,25 @@ class InProcess(Executor):
 
 
 class LocalWorkers(Executor):
-    """Worker processes on this computer. They start at once, and run `warm_up` while the caller reads its data."""
+    """Worker processes on this computer. They start at once, and `preload` while the caller reads its data."""
 
-    def __init__(self, count: int, warm_up: Callable[[], Any] = lambda: None) -> None:
-        self._idle = [Worker(warm_up) for _ in range(count)]
+    def __init__(
+        self,
+        count: int,
+        preload: Callable[[], None] | None = None,
+        notify: Callable[[str], None] = warnings.warn,
+    ) -> None:
+        self._preload, self._notify, self._resident = preload, notify, None
+        self._idle = [self._new_worker() for _ in range(count)]
         self._busy: set[Worker] = set()
         self._done: queue.SimpleQueue[tuple[Future[Any], Worker, tuple[Any, ...]]] = queue.SimpleQueue()
         self._deaths: Counter[str] = Counter()
-        self._warm_up, self._resident = warm_up, None
 
     def resize(self, count: int) -> None:
         """Start or stop workers to leave this many. Call it before `load`."""
         while len(self._idle) > count:
             self._idle.pop().stop()
-        self._idle += [Worker(self._warm_up) for _ in range(count - len(self._idle))]
+        self._idle += [self._new_worker() for _ in range(count - len(self._idle))]
 
     def load(self, resident: Any) -> Any:
         self._resident = resident
@@ -113,7 +120,7 @@ class LocalWorkers(Executor):
         self._deaths[call[0]] += 1
         if self._deaths[call[0]] >= ATTEMPTS:
             raise keeps_dying(call[0], "Lower --jobs")
-        self._idle.append(Worker(self._warm_up))
+        self._idle.append(self._new_worker())
         self._send(self._idle[-1:])
         self.submit(*call)
         return None
@@ -123,12 +130,23 @@ class LocalWorkers(Executor):
             worker.stop()
         self._idle, self._busy = [], set()
 
+    def _new_worker(self) -> Worker:
+        worker = Worker(self._preload, notify=self._notify)
+        worker.submit(_give_way)
+        return worker
+
     def _send(self, workers: list[Worker]) -> None:
         with disk_errors(Path(tempfile.gettempdir())), packed(self._resident) as parcel:
             opened = [worker.build(Parcel.open, parcel) for worker in workers]
             if parcel.spans:
                 self._resident = parcel.open()
                 wait(opened)
+
+
+def _give_way(_resident: Any) -> None:
+    """Let the coordinator and MLflow's sender go first: the run ends when they do."""
+    if hasattr(os, "nice"):
+        os.nice(_NICENESS)
 
 
 def keeps_dying(title: str, cure: str) -> WorkbenchError:

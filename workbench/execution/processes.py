@@ -1,63 +1,117 @@
-"""One child process, on loky, which needs no `__main__` guard and can send a loss that a notebook defined."""
+"""One child process that runs calls. It can be sent a loss that a notebook defined."""
 
 import gc
 import io
 import os
 import pickle
 import pkgutil
-import signal
+import queue
 import sys
+import tempfile
 import threading
 import time
+import traceback
 from collections.abc import Callable, Mapping
 from concurrent.futures import Future
 from contextlib import suppress
+from multiprocessing.connection import Connection
 from typing import Any
 
 import cloudpickle
 import psutil
-from loky import BrokenProcessPool as WorkerDied
-from loky import ProcessPoolExecutor
 
-__all__ = ["Worker", "WorkerDied", "dumps"]
+from ..errors import WorkbenchError
+from . import patience
+from .launching import launch
 
-_ENVIRONMENT = {
-    "OPENBLAS_NUM_THREADS": "1",
-    "PYTHONFAULTHANDLER": "",
-    # loky would take a large table for a leak, and replace the worker with one that has no resident.
-    "LOKY_MAX_MEMORY_LEAK_SIZE": "1e18",
-}
+_STOPPED = (psutil.STATUS_STOPPED, psutil.STATUS_TRACING_STOP)
 _resident: Any = None
 
 
-class Worker:
-    """Runs calls in order, each as `function(resident, *arguments)`. It exits as soon as its parent is gone."""
+class WorkerDied(Exception):
+    """The child was killed, or froze."""
 
-    def __init__(self, warm_up: Callable[[], Any], environment: Mapping[str, str] | None = None) -> None:
-        variables = {**_ENVIRONMENT, **(environment or {})}
-        # A pool of one, since a death in a larger pool would fail every worker's call.
-        self._pool = ProcessPoolExecutor(1, initializer=_start, initargs=(os.getpid(),), env=variables)
-        self._pool.submit(warm_up)
+
+class Worker:
+    """Runs calls in order, each as `function(resident, *arguments)`. It exits as soon as its caller is gone.
+
+    Args:
+        preload, environment: as for `launch`.
+        notify: told if the child freezes, and is killed for it.
+    """
+
+    def __init__(
+        self,
+        preload: Callable[[], None] | None,
+        environment: Mapping[str, str] | None = None,
+        notify: Callable[[str], None] = lambda message: None,
+    ) -> None:
+        self._connection = launch(_serve, preload, {"OPENBLAS_NUM_THREADS": "1", **(environment or {})})
+        self._calls: queue.SimpleQueue[tuple[Future[Any], tuple[Any, ...]] | None] = queue.SimpleQueue()
+        self._process: psutil.Process | None = None
+        self._notify, self._stopped = notify, threading.Event()
+        self._thread = threading.Thread(target=self._relay, daemon=True)
+        self._thread.start()
 
     def build(self, make: Callable[..., Any], *arguments: Any) -> Future[Any]:
         """Have the child make its resident."""
-        return self._submit(_keep, make, *arguments)
+        return self.submit(_keep, make, *arguments)
 
     def submit(self, function: Callable[..., Any], *arguments: Any) -> Future[Any]:
         """Queue a call. Its future raises `WorkerDied` if the child is killed."""
-        return self._submit(_apply, function, *arguments)
+        future: Future[Any] = Future()
+        if self._stopped.is_set():
+            future.set_exception(WorkerDied())
+        else:
+            self._calls.put((future, (function, arguments)))
+        return future
 
     def stop(self) -> None:
-        """Kill the child."""
-        self._pool.shutdown(kill_workers=True)
+        """Kill the child. One that has yet to start never gets a call."""
+        self._stopped.set()
+        self._calls.put(None)
+        if self._process is not None and threading.current_thread() is not self._thread:
+            with suppress(psutil.NoSuchProcess):
+                self._process.kill()
+            self._thread.join(5)
 
-    def _submit(self, *call: Any) -> Future[Any]:
+    def _relay(self) -> None:
+        with self._connection:
+            with suppress(EOFError, OSError, psutil.NoSuchProcess):
+                self._process = psutil.Process(self._connection.recv())
+                threading.Thread(target=self._kill_if_frozen, args=[self._process], daemon=True).start()
+            while queued := self._calls.get():
+                try:
+                    queued[0].set_result(self._answer(dumps(queued[1])))
+                except Exception as error:
+                    queued[0].set_exception(error)
+                del queued  # It may hold a table.
+
+    def _answer(self, call: bytes) -> Any:
+        if self._stopped.is_set():
+            raise WorkerDied
         try:
-            future: Future[Any] = self._pool.submit(*call)
-        except WorkerDied as error:
-            future = Future()
-            future.set_exception(error)
-        return future
+            self._connection.send_bytes(call)
+            answer = self._connection.recv_bytes()
+        except (EOFError, OSError):
+            raise WorkerDied from None
+        result, error = pickle.loads(answer)
+        if error is not None:
+            raise error
+        return result
+
+    def _kill_if_frozen(self, process: psutil.Process) -> None:
+        """It counts its own looks and not the time, since Ctrl-Z stops this process too."""
+        frozen = 0
+        with suppress(psutil.NoSuchProcess):
+            while not self._stopped.wait(patience.SECONDS / patience.LOOKS):
+                frozen = frozen + 1 if process.status() in _STOPPED else 0
+                if frozen == patience.LOOKS:
+                    process.kill()
+                    self._notify(
+                        f"Process {process.pid} {patience.silent()}, so another takes over its work."
+                    )
+                    return
 
 
 def dumps(value: Any, buffer_callback: Callable[[pickle.PickleBuffer], bool] | None = None) -> bytes:
@@ -75,25 +129,37 @@ def dumps(value: Any, buffer_callback: Callable[[pickle.PickleBuffer], bool] | N
     return buffer.getvalue()
 
 
-def _start(parent: int) -> None:
-    # Ctrl-C is for the parent, which then stops its children in order.
-    signal.signal(signal.SIGINT, signal.SIG_IGN)
-    gc.set_threshold(20_000)  # At the default, collections take a fifth of the time spent importing.
-
-    def watch() -> None:
-        with suppress(psutil.NoSuchProcess):
-            process = psutil.Process(parent)
-            while process.is_running() and process.status() != psutil.STATUS_ZOMBIE:
-                time.sleep(0.1)
-        os._exit(0)
-
-    threading.Thread(target=watch, daemon=True).start()
+def _serve(connection: Connection, caller: int) -> None:
+    """The child. Ctrl-C is for the caller, which then stops its children in order."""
+    gc.set_threshold(20_000)
+    tempfile.tempdir = None  # A fork server may have noted an earlier one.
+    threading.Thread(target=_exit_with, args=[caller], daemon=True).start()
+    connection.send(os.getpid())
+    with suppress(EOFError, ConnectionError):
+        while True:
+            connection.send_bytes(_performed(connection))
 
 
-def _keep(make: Callable[..., Any], *arguments: Any) -> None:
+def _performed(connection: Connection) -> bytes:
+    call = connection.recv_bytes()
+    try:
+        function, arguments = pickle.loads(call)
+        del call
+        return dumps((function(_resident, *arguments), None))
+    except Exception as error:
+        if not isinstance(error, WorkbenchError):
+            error.add_note(f"In the child process:\n{traceback.format_exc()}")
+        return dumps((None, error))
+
+
+def _exit_with(caller: int) -> None:
+    with suppress(psutil.NoSuchProcess):
+        process = psutil.Process(caller)
+        while process.is_running() and process.status() != psutil.STATUS_ZOMBIE:
+            time.sleep(0.2)
+    os._exit(0)
+
+
+def _keep(_before: Any, make: Callable[..., Any], *arguments: Any) -> None:
     global _resident
     _resident = make(*arguments)
-
-
-def _apply(function: Callable[..., Any], *arguments: Any) -> Any:
-    return function(_resident, *arguments)

@@ -6,7 +6,6 @@ from functools import partial
 from importlib import import_module
 from typing import TYPE_CHECKING
 
-import loky
 import psutil
 
 from ..config.settings import Experiment
@@ -20,32 +19,34 @@ if TYPE_CHECKING:
 
 _WORKER_BYTES, _BYTES_PER_CELL, _MOST_CELLS_COPIED = 400e6, 8, 100_000_000
 _ROWS_WORTH_THREADS = 100_000
-_EARLY_WORKERS, _WORKER_NICENESS = 4, 4
+_CELLS_WORTH_WORKERS = 10_000_000
+"""Without a study there are only a few fits, which end before a worker would have started."""
+_EARLY_WORKERS = 4
 
 
 class Helpers:
     """Those that will have work start at once, and import their libraries while the caller reads the data."""
 
-    def __init__(self, experiment: Experiment) -> None:
+    def __init__(self, experiment: Experiment, notify: Callable[[str], None]) -> None:
         self.uri = tracking_address(experiment.tracking_uri)
-        self._experiment = experiment
+        self._experiment, self._notify = experiment, notify
+        self._preload = partial(_preload, experiment.booster)
         self._sender: Sender | None = None
         self._executor: Executor | None = None
         folder = experiment.out / experiment.name
-        if not (folder / "summary.json").exists():
-            count = min(experiment.jobs or loky.cpu_count(), _EARLY_WORKERS)
-            if count > 1 and not experiment.scheduler:
-                self._executor = LocalWorkers(count, partial(_warm_up, experiment.booster))
+        if experiment.has_studies and not (experiment.scheduler or (folder / "summary.json").exists()):
+            count = min(experiment.jobs or _cores(), _EARLY_WORKERS)
+            self._executor = LocalWorkers(count, self._preload, notify) if count > 1 else None
         if not has_receipt(folder):
-            self._sender = Sender()
+            self._sender = Sender(notify)
 
     @property
     def sender(self) -> Sender:
         """The process that talks to MLflow."""
-        self._sender = self._sender or Sender()
+        self._sender = self._sender or Sender(self._notify)
         return self._sender
 
-    def executor(self, workspace: "Workspace", notify: Callable[[str], None]) -> Executor:
+    def executor(self, workspace: "Workspace") -> Executor:
         """Where the workspace's jobs run, with the workspace loaded. It sets the workspace's threads."""
         from ..learners.registry import LEARNERS
 
@@ -54,9 +55,9 @@ class Helpers:
             import_extra("distributed", "dask")
             from ..execution.cluster import DaskCluster
 
-            self._executor = DaskCluster(experiment.scheduler, notify)
+            self._executor = DaskCluster(experiment.scheduler, self._notify)
         else:
-            cores = loky.cpu_count()  # Unlike os.cpu_count, it respects affinity and container limits.
+            cores = _cores()
             in_batches = all(
                 LEARNERS[arm.learner].reads_in_batches for arm in workspace.arms if arm.role != "incumbent"
             )
@@ -68,13 +69,15 @@ class Helpers:
                 * sum(arm.space is not None for arm in workspace.arms)
                 * len(workspace.splits)
             )
+            if not experiment.has_studies and matrix.size * len(workspace.splits) > _CELLS_WORTH_WORKERS:
+                at_once = len(workspace.arms) * len(workspace.splits)
             count = experiment.jobs or max(1, min(cores, fitting, at_once))
             if len(matrix) >= _ROWS_WORTH_THREADS:
                 workspace.threads = max(1, min(cores // count, int(os.environ.get("OMP_NUM_THREADS", cores))))
             workers = (
                 self._executor
                 if isinstance(self._executor, LocalWorkers)
-                else LocalWorkers(0, partial(_warm_up, experiment.booster))
+                else LocalWorkers(0, self._preload, self._notify)
             )
             workers.resize(count if count > 1 else 0)
             self._executor = workers if count > 1 else InProcess()
@@ -94,14 +97,20 @@ class Helpers:
             self._sender.close()
 
 
-def _warm_up(booster: str) -> None:
-    """Import what a worker needs, and let the coordinator and the sender go first: the run ends when they do."""
-    if hasattr(os, "nice"):
-        os.nice(_WORKER_NICENESS)
-    from ..learners.registry import LEARNERS
+def _cores() -> int:
+    """Unlike os.cpu_count, it respects affinity and container limits."""
+    import loky
 
-    for module in (
-        "workbench.experiment.tasks",
-        *(LEARNERS[booster].packages if booster in LEARNERS else ()),
-    ):
+    return int(loky.cpu_count())
+
+
+def _preload(booster: str) -> None:
+    """Import what a worker needs, and have Numba load the usual loss, which takes a while the first time."""
+    import numpy as np
+
+    from ..learners.registry import LEARNERS
+    from ..losses.ks_focused import KSFocusedLoss
+
+    for module in ("workbench.experiment.tasks", *LEARNERS[booster].packages):
         import_module(module)
+    KSFocusedLoss().boosting_terms(np.arange(4) % 2, np.zeros(4), None)

@@ -136,7 +136,7 @@ def _work(
         if not (manifest.own_study and manifest.arm(s.arm).role == "tuned")
     ]
     with ExitStack() as stack:
-        executor = helpers.executor(workspace, notify) if working else InProcess(workspace)
+        executor = helpers.executor(workspace) if working else InProcess(workspace)
         coordinator.start(executor)
         if searches:
             from ..tracking.optuna_store import StudyMirror

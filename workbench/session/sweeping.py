@@ -46,7 +46,7 @@ def sweep_workspace(
 
         try:
             if len(records) < len(jobs):
-                train_points(workspace, ledger, jobs, helpers.executor(workspace, notify), advance)
+                train_points(workspace, ledger, jobs, helpers.executor(workspace), advance)
             helpers.stop_workers()
             findings = SweepFindings.read(ledger)
             tracker.finish(_published(findings, folder))

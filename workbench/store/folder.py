@@ -14,7 +14,6 @@ from typing import TYPE_CHECKING
 from filelock import FileLock, Timeout
 
 from ..errors import WorkbenchError
-from ..scoring.stored import require_outside_models
 from . import LEDGER_FILE_NAME as FILE_NAME
 from .files import remove_drafts
 
@@ -25,6 +24,8 @@ if TYPE_CHECKING:
 @contextmanager
 def locked(folder: Path) -> Iterator[None]:
     """One process at a time. The operating system frees the lock when its holder dies."""
+    from ..scoring.stored import require_outside_models  # A run's helpers start before pandas is imported.
+
     require_outside_models(folder)
     with disk_errors(folder):
         folder.mkdir(parents=True, exist_ok=True)

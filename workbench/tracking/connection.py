@@ -4,19 +4,21 @@ import shutil
 import sqlite3
 import tempfile
 from collections.abc import Mapping
-from contextlib import closing
+from contextlib import closing, suppress
 from functools import partial
 from pathlib import Path
 
 from mlflow import MlflowClient
 from mlflow.entities import Dataset, DatasetInput
 from mlflow.store.artifact.artifact_repository_registry import get_artifact_repository
+from platformdirs import user_cache_path
 
 from ..errors import WorkbenchError
 from ..scoring.files import replacing
 from ..scoring.model import Model
 from ..store.files import remove_drafts, sqlite_url, store_lock
 from ..store.portable import save_mlflow_model
+from ..version import installed_version
 from . import FILE_NAME
 from .relocation import ROOT_TAG, artifact_root, relocate
 from .schema import is_about_mlflows_schema, mend, upgrade_mlflow
@@ -85,9 +87,18 @@ def _local_store(out: Path) -> str:
 
 
 def _write_empty_store(out: Path, path: Path) -> None:
-    """It is built elsewhere and copied, since MLflow keeps open every store that it has opened."""
-    with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as scratch:
-        MlflowClient(sqlite_url(Path(scratch, FILE_NAME))).search_experiments()
-        shutil.copyfile(Path(scratch, FILE_NAME), path)
+    """MLflow's migrations take a second, so their result is kept in the user's cache folder."""
+    kept = user_cache_path("ks-workbench") / f"empty-mlflow-{installed_version('mlflow')}.db"
+    if kept.is_file():
+        shutil.copyfile(kept, path)
+    else:
+        # It is built elsewhere and copied, since MLflow keeps open every store that it has opened.
+        with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as scratch:
+            MlflowClient(sqlite_url(Path(scratch, FILE_NAME))).search_experiments()
+            shutil.copyfile(Path(scratch, FILE_NAME), path)
+        with suppress(OSError):
+            kept.parent.mkdir(parents=True, exist_ok=True)
+            with replacing(kept) as draft:
+                shutil.copyfile(path, draft)
     with closing(sqlite3.connect(path)) as db, db:
         db.execute("UPDATE experiments SET artifact_location = ?", (artifact_root(out) + "0",))

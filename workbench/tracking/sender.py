@@ -6,6 +6,7 @@ A slow or absent server then never holds up training, and the caller's own MLflo
 import logging
 import os
 import warnings
+from collections.abc import Callable
 from concurrent.futures import Future
 from importlib import import_module
 from operator import methodcaller
@@ -37,8 +38,9 @@ def tracking_address(given: str | None) -> str | None:
 class Sender:
     """It starts importing MLflow at once. Calls are named, so that this process never has to import it."""
 
-    def __init__(self) -> None:
-        self._worker = Worker(_warm_up, ENVIRONMENT)
+    def __init__(self, notify: Callable[[str], None] = warnings.warn) -> None:
+        self._notify = notify
+        self._worker = self._new_worker()
         self._arguments: tuple[Any, ...] = ()
 
     def open(self, *arguments: Any) -> None:
@@ -56,7 +58,7 @@ class Sender:
             return self.submit(method, *arguments).result()
         except WorkerDied:
             self.close()
-            self._worker = Worker(_warm_up, ENVIRONMENT)
+            self._worker = self._new_worker()
             self.open(*self._arguments)
         try:
             return self.submit(method, *arguments).result()
@@ -71,11 +73,20 @@ class Sender:
         """End the process."""
         self._worker.stop()
 
+    def _new_worker(self) -> Worker:
+        worker = Worker(_preload, ENVIRONMENT, self._notify)
+        worker.submit(_keep_quiet)
+        return worker
 
-def _warm_up() -> None:
+
+def _preload() -> None:
+    for module in (_OUTBOX, "mlflow.store.tracking.sqlalchemy_store"):
+        import_module(module)
+
+
+def _keep_quiet(_resident: Any) -> None:
     logging.disable(logging.CRITICAL)  # Libraries log URLs, and a URL may hold a password.
     warnings.simplefilter("ignore")
-    import_module(_OUTBOX)
 
 
 def _from_outbox(_resident: Any, name: str, *arguments: Any) -> Any:
