@@ -31,7 +31,7 @@ from .common import (
     run_steps,
 )
 
-CHOSEN_ON = ("taiwan", "polish", "german", "lending_club", "credit_data")
+CHOSEN_ON = ("taiwan", "polish", "german", "bank", "lending_club", "credit_data")
 """The sets that the scorecard's defaults were chosen on."""
 LIMITS, MOST_FEATURES = Scorecard.Options.of(), Scorecard.constraints.max_features
 PEERS = ("optbinning, by IV", "optbinning, forward")
@@ -169,7 +169,7 @@ def main() -> None:
     table = ks.map("{:.4f}".format)
     table.loc["Mean"] = ks.mean().map("{:.4f}".format)
     leads = pd.DataFrame({other: ks.Scorecard - ks[other] for other in (*PEERS, RELEASED, "Booster")})
-    groups = {"All ten": leads, "The five that the defaults were not chosen on": leads.drop(list(CHOSEN_ON))}
+    groups = {"All ten": leads, "The four that the defaults were not chosen on": leads.drop(list(CHOSEN_ON))}
     publish(
         args.reports / "scorecards.md",
         "The scorecard beside optbinning's",
@@ -181,8 +181,8 @@ def main() -> None:
         f"regression, and it pools the labels that are under {RAREST_LABEL:.0%} of the rows. In ours and in "
         f"optbinning's, no two features correlate above {USUAL_CORRELATION}. {RELEASED} had no such limit, never "
         "stopped early, and let a feature run against its trend. The booster is the `unconstrained` arm. Our defaults "
-        f"were chosen on {', '.join(CHOSEN_ON)}. One rule, that a thin blank is never a feature's best bin, followed "
-        "from reading the reasons on lc_2018, and not from its KS.",
+        f"were chosen on {', '.join(CHOSEN_ON)}. Two rules followed from reading the table for lc_2018, and not from "
+        "its KS. The rule for stopping was eased once after the KS of all ten sets had been seen.",
         table.reset_index(),
         "Our scorecard's lead, with its standard error across the sets:",
         pd.DataFrame([{"Sets": title} | dict(own.apply(mean_with_error)) for title, own in groups.items()]),

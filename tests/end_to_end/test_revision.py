@@ -62,6 +62,8 @@ def test_a_revision_starts_from_the_file_and_its_cost_is_paired(card):
     pd.testing.assert_frame_equal(same.model.scorecard.table[columns], card.model.scorecard.table[columns])
     assert "carried over from cards, which had learnt from these loans" in same.report.read_text("utf-8")
 
+    assert "favours the one" in cli("report", "cards-r1", "--against", "cards", "--out", out).stdout
+
     text = file.read_text("utf-8").replace('    "balance",\n', "").replace("cards-r1", "lean")
     file.write_text(edited := text.replace("max_features = 5", "max_features = 4"), "utf-8")
     lean, shown = run(file, jobs=1), cli("report", "lean", "--against", "cards", "--out", out).stdout
@@ -78,6 +80,7 @@ def test_a_revision_starts_from_the_file_and_its_cost_is_paired(card):
 def test_choices_have_seen_only_the_rows_that_their_run_learnt_from(tmp_path):
     frame = applications(2000)
     file = run(frame, **CARD, holdout=0.3, out=tmp_path).folder / "revision.toml"
+    run(frame, **CARD, out=tmp_path, name="unrelated")
     same_rows, other_rows = (run(file, data=frame, jobs=1, seed=seed, name=f"seed {seed}") for seed in (0, 1))
     assert "flatter" not in same_rows.report.read_text("utf-8")
     assert "carried over from study," in other_rows.report.read_text("utf-8")
@@ -89,7 +92,8 @@ def test_choices_have_seen_only_the_rows_that_their_run_learnt_from(tmp_path):
 
 @pytest.mark.parametrize(("policy", "fewest"), [({}, 560), ({"cutoff": 0.05}, 600), ({"cutoff": 0.049}, 601)])
 def test_the_cutoff_and_the_grades_are_the_same_in_the_report_the_model_and_its_sql(card, policy, fewest):
-    results, frame = rebuild(card.folder, **policy), applications()
+    results, frame = rebuild(card.folder, **policy, loss_on_bad=4, margin_on_good=1), applications()
+    assert results.summary["profit"]["approved"] == results.findings.at_cutoff("bce")["approval_rate"]
     scored = results.model.score(frame)
     assert {fewest, 600} <= {*scored.points} and (scored.decision == "approve").equals(
         scored.points >= fewest

@@ -125,6 +125,14 @@ def test_fixed_bins_ship_as_they_are_listed_with_points_fitted_again():
     assert model.predict_pd(frame).mean() == pytest.approx(frame.bad.mean(), abs=0.01)
 
 
+@pytest.mark.parametrize("rare", ["filled", "blank"])
+def test_a_few_risky_rows_lose_their_points_whether_they_are_the_blanks_or_the_amounts(rare):
+    frame, rng = applications(), np.random.default_rng(1)
+    few = rng.random(len(frame)) < np.where(frame.bad, 0.06, 0.004)
+    frame["arrears"] = pd.Series(rng.random(len(frame))).where(few == (rare == "filled"))
+    assert trained(frame, **CARD).predict_pd(frame)[few].mean() > 0.8 * frame.bad[few].mean()
+
+
 def test_a_direction_runs_along_the_listed_groups():
     given = {
         "scorecard": {"bins": {"home": ["Own", "Rent", "Family"]}},
@@ -147,6 +155,8 @@ def test_a_direction_runs_along_the_listed_groups():
         ({"scorecard": {"bins": {"home": [["Owned"]]}}}, "no label 'Owned'. Did you mean 'Own'"),
         ({"scorecard": {"bins": {"home": [["Own"], ["own"]]}}}, "listed twice"),
         ({"scorecard": {"bins": {"home": [["Castle"]]}}}, "under 5 borrowers"),
+        ({"scorecard": {"bins": {"income": [0], "INCOME": [1]}}}, "given twice"),
+        ({"require": ["income"], "drop": "income"}, "is dropped"),
         ({"require": ["salary"]}, "no column 'salary'"),
         ({"require": ["income", "home"], "max_features": 1}, "Raise max_features"),
         ({"booster": "lightgbm", "require": ["income"]}, "require would do nothing"),

@@ -27,7 +27,7 @@ POLICY = ("ship", *CUTOFFS, "loss_on_bad", "margin_on_good", "grades", "reasons"
 """Settings that train nothing. They change the report and the shipped model, and stand until they are given again."""
 NO_LOSS = "none"
 OF_A_STUDY = ("trials", "ranges", "joint", "pareto", "window", "search_rows")
-PRICING = ("approve", "loss_on_bad", "margin_on_good")
+PRICING = (*CUTOFFS, "loss_on_bad", "margin_on_good")
 """Those of them that profit depends on. They are fixed in an experiment that is tuned or judged on it."""
 USUAL_HOLDOUT, USUAL_CORRELATION = 0.25, 0.8
 LARGEST_PRICE = 1e18
@@ -244,7 +244,7 @@ class Experiment(Reading):
     ship: str | None = None
     approve: Real | None = Field(None, gt=0, lt=1)
     cutoff: Real | None = Field(None, gt=0, lt=1)
-    cutoff_points: Whole | None = Field(None, gt=-100_000, lt=100_000)
+    cutoff_points: Whole | None = Field(None, gt=-5000, lt=5000)
     grades: Annotated[dict[Text, Real], AfterValidator(_rating_scale)] | None = None
     reasons: ReasonSettings | None = None
     tags: Annotated[dict[str, Text], AfterValidator(_usable_tags)] | None = None

@@ -77,10 +77,16 @@ class Economics:
         return AmongApproved(self._earned(), self.settings.approve)
 
     def priced(self, arm: str) -> Repeated:
-        """An arm's scores, in which each row has the cut-off that earned most on its own development rows."""
+        """An arm's scores, under the cut-off that was given, or else that which earned most on each row's split."""
         scores = []
         for repeat in self.evaluation.repeats:
-            cutoffs = np.array([self._most_profitable(arm, split) for split in repeat.splits])
+            given = self.rule in ("pd", "points")
+            cutoffs = np.array(
+                [
+                    self._given_cutoff() if given else self._most_profitable(arm, split)
+                    for split in repeat.splits
+                ]
+            )
             scores.append(repeat.scores[arm].with_cutoff(cutoffs[repeat.fold]))
         return Repeated(scores)
 

@@ -15,7 +15,7 @@ from ..learners.layouts import require_filled
 from ..learners.prepared import monotone_directions
 from ..learners.registry import booster_named
 from ..losses.foreign import ForeignLoss
-from ..scoring.names import Columns
+from ..scoring.names import Columns, folded
 from .plan import constraints_of, make_plan, require_features
 from .workspace import Workspace
 
@@ -30,6 +30,7 @@ def prepare_request(request: Request) -> Workspace:
     experiment = _with_dependent_defaults(request.experiment)
     arms = make_plan(experiment, request.losses)  # A bad range is reported before a large file is read.
     dataset = load_dataset(request.data, experiment, request.test)
+    _require_none_dropped(experiment)
     layouts = booster_named(experiment.booster).layouts(dataset, arms[0].shared)
     monotone_directions(dataset.features, experiment.boosting.monotone, layouts)
     for name in experiment.require or ():
@@ -45,6 +46,18 @@ def prepare_request(request: Request) -> Workspace:
     if layouts:
         require_filled(layouts, workspace.features, dataset, workspace.splits[-1].development)
     return workspace
+
+
+def _require_none_dropped(experiment: Experiment) -> None:
+    named = (
+        *(experiment.require or ()),
+        *experiment.boosting.monotone,
+        *experiment.booster_options.get("bins", ()),
+    )
+    if dropped := [name for name in experiment.drop if folded(name) in map(folded, named)]:
+        raise WorkbenchError(
+            f"{dropped[0]!r} is dropped, so remove it from require, the directions and the bins too."
+        )
 
 
 def _require_weights_to_count(workspace: Workspace) -> None:

@@ -10,6 +10,7 @@ from ..errors import WorkbenchError, counted, listing
 from ..scoring.encoder import Dialect as FileDialect
 from ..scoring.files import replacing
 from ..scoring.model import Model
+from ..scoring.names import tidy
 from ..scoring.stored import require_outside_models
 from ..store.files import remove_abandoned_drafts, require_apart
 from ..store.folder import disk_errors
@@ -49,6 +50,7 @@ def export_model(model: Model, path: Path, dialect: str | None, table: str | Non
     if clashes := outline.clashes(one.header for one in outline.every_input):
         raise WorkbenchError(
             f"A feature is called {clashes[0]!r}, a name that the export needs. Rename it, and train again."
+            + _or_without_grades(clashes)
         )
     made_up = Rows.of(
         outline, example_rows(outline), FileDialect(".", declared=True), "its made-up test rows"
@@ -87,7 +89,7 @@ def _tried(outline: Outline, dialect: Dialect, made_up: Rows, users: Rows | None
         raise WorkbenchError(
             f"{users.title if users else 'The training table'} has the column {listing(clashes)}, and the SQL gives "
             "one of that name too, so a query could read the wrong one. Rename it in the table to be scored, and "
-            "give some rows of that table to --check."
+            "give some rows of that table to --check." + _or_without_grades(clashes)
         )
     engine = engine_for(dialect)
     with tempfile.TemporaryDirectory() as folder:
@@ -104,6 +106,11 @@ def _tried(outline: Outline, dialect: Dialect, made_up: Rows, users: Rows | None
             f"{dialect.name} was not run, so score the test rows with it."
         )
     return ran if users else f"{ran} No row of yours was given to check."
+
+
+def _or_without_grades(clashes: list[str]) -> str:
+    only_grade = {tidy(name).casefold() for name in clashes} == {"grade"}
+    return " Or run the experiment again with grades = {}, which trains nothing." if only_grade else ""
 
 
 def _write_pair(path: Path, export: bytes, test_rows: Path, rows: bytes) -> bool:

@@ -52,6 +52,8 @@ def layouts_of(dataset: Dataset, given: Mapping[str, Any], monotone: Mapping[str
     }
     for name, bins in given.items():
         feature = dataset.features[at := columns.require(name, "scorecard.bins, among the features")]
+        if feature.name in layouts and layouts[feature.name].fixed:
+            raise _refusal(feature, "it is given twice. Remove one line")
         if feature.levels is None:
             layouts[feature.name] = Layout(edges=_edges(feature, bins))
         else:

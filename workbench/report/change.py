@@ -47,7 +47,17 @@ def opening(change: Change) -> Iterator[Block]:
         finding = f"{new} ranks {'better' if lead.low > 0 else 'less well'} than {old}."
     elif max(-lead.low, lead.high) < ABOUT_EQUAL:
         finding = f"{new} ranks about as well as {old}."
+    flattered = [any(carried_over(one)) for one in change.findings]
+    if flattered[0] != flattered[1] and (lead.low > 0 if flattered[0] else lead.high < 0):
+        finding = (
+            f"{change.names[flattered.index(True)]} scores higher, but its choices may have seen these loans."
+        )
     yield Lead(finding)
+    if flattered[0] != flattered[1]:
+        yield (
+            "The comparison favours the one whose features or bins were fixed. To see what an edit costs, run the "
+            "revision file unedited too, and compare with that."
+        )
     sentences = [
         "KS changes by {}, and the truth is likely between {} and {}.".format(*signed_together(lead))
     ]

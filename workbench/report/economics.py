@@ -36,7 +36,9 @@ def profit(findings: Findings) -> Iterator[Block]:
     digits = 2 if max(abs(one.profit) for one in curve.curve) >= 1 else 4
     amount, change = partial(span, cell=partial(fixed, digits=digits)), partial(difference, digits=digits)
     rule = f"Every arm approves its safest {_rate(outcomes.approved)}."
-    if not settings.approve:
+    if summary.cutoff_by in ("pd", "points"):
+        rule = "Every arm approves up to the cut-off that you set."
+    elif not settings.approve:
         rule = "Every arm approves up to the PD that earned most on its development rows."
     even = (
         "" if curve.break_even_pd is None else f", so a loan breaks even at a PD of {curve.break_even_pd:.2%}"

@@ -7,6 +7,7 @@ from collections.abc import Iterator
 
 from ..decision.findings import Findings
 from ..decision.summary import Summary
+from ..errors import listing
 from ..evaluation.judges import Judge
 from ..learners.registry import LEARNERS
 from ..metrics.intervals import Interval
@@ -115,6 +116,11 @@ def _on_the_model(findings: Findings) -> Point:
         sentences.append(f"It {summary.aim.did} better than the boosted model, whose KS is {boosted:.3f}.")
     else:
         sentences += [_on_a_simpler_model(summary, rival) for rival in summary.named("challenger")]
+    card = findings.scorecard.bins if findings.scorecard else []
+    if idle := [bins[0].feature for bins in card if len({one.points for one in bins}) == 1]:
+        sentences.append(
+            f"You required {listing(idle)}, but every bin has the same points. Check the direction."
+        )
     for free in summary.named("yardstick"):
         lead = summary.difference(summary.favoured if arm == free else arm, free)
         sentences.append(f"Against a booster with no constraints, KS changed by {_likely(lead)}.")

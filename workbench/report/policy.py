@@ -13,9 +13,9 @@ from .cells import NONE, Cell, count, fixed, percent
 _WAYS = {1: "rises", -1: "falls", 0: NONE}
 _CAUSES = {
     "correlated": "it correlates at {correlation:.2f} with {nearest}",
-    "explained": "it adds nothing to the others, of which {nearest} is nearest, at {correlation:.2f}",
+    "explained": "it adds little to the others, of which {nearest} is nearest, at {correlation:.2f}",
     "reversed": "beside the others, it helps only against its own trend",
-    "full": "the model has max_features already, and it would add less than those did",
+    "full": "it would add something, but the model has max_features already",
 }
 
 

@@ -113,7 +113,7 @@ def set_policy(ledger: Ledger, folder: Path, given: Mapping[str, Any], has_table
         getattr(settings, key) != getattr(manifest.settings, key) for key in PRICING
     ):
         raise WorkbenchError(
-            "This experiment aims at profit, so its prices and approval rate are fixed. For others, run it under a "
+            "This experiment aims at profit, so its prices and cut-off are fixed. For others, run it under a "
             "new --name."
         )
     require_policy_to_fit(settings, [arm.name for arm in manifest.arms])

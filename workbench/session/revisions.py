@@ -49,18 +49,28 @@ def write_revision(ledger: Ledger, folder: Path, findings: Findings) -> None:
 
 
 def origins_of_choices(folder: Path, workspace: Workspace, manifest: Manifest) -> dict[str, bool]:
-    """The neighbours whose scorecards chose what this experiment fixes, and whether each learnt from its test rows."""
-    settings, origins = workspace.experiment, {}
-    if not (settings.require or settings.booster_options.get("bins")):
+    """The neighbour whose scorecard found most of the bins that this experiment fixes, if any did.
+
+    Returns:
+        Its name, and whether it learnt from this experiment's held-out rows.
+    """
+    settings, candidates = workspace.experiment, []
+    if not (fixed := _fixed_bins(settings)):
         return {}
     assert workspace.dataset.source_rows is not None
     held_out = workspace.dataset.source_rows[np.concatenate([split.held_out for split in workspace.splits])]
-    for name, evaluation, chosen in _scorecards_beside(folder, manifest):
-        if _carries_over(settings, chosen, evaluation.manifest.settings):
-            same_file = bool(settings.test) == bool(evaluation.manifest.settings.test)
-            unseen = evaluation.manifest.splits[-1].held_out and np.isin(held_out, evaluation.rows.row).all()
-            origins[name] = not (same_file and unseen)
-    return origins
+    for name, earlier, bins in _scorecards_beside(folder, manifest):
+        given = _fixed_bins(earlier.manifest.settings)
+        found = sum(
+            fixed.get(folded(feature)) == own for feature, own in bins.items() if folded(feature) not in given
+        )
+        same_file = bool(settings.test) == bool(earlier.manifest.settings.test)
+        unseen = (
+            same_file and earlier.manifest.splits[-1].held_out and np.isin(held_out, earlier.rows.row).all()
+        )
+        if 2 * found >= len(fixed):
+            candidates.append((found, bool(unseen), name))
+    return {name: not unseen for _, unseen, name in sorted(candidates)[-1:]}
 
 
 def _scorecards_beside(
@@ -77,15 +87,5 @@ def _scorecards_beside(
                     yield file.parent.name, evaluation, {**bins_as_settings(card)}
 
 
-def _carries_over(settings: Experiment, chosen: dict[str, object], earlier: Experiment) -> bool:
-    """Whether it fixes bins that the earlier one found, or requires most of the features that that one picked."""
-    fixed, fixed_before = (
-        {folded(name): bins for name, bins in one.booster_options.get("bins", {}).items()}
-        for one in (settings, earlier)
-    )
-    found = {folded(name): bins for name, bins in chosen.items() if folded(name) not in fixed_before}
-    picked = {*map(folded, chosen)} - {*map(folded, earlier.require or ())}
-    kept = picked & {*map(folded, settings.require or ())}
-    return any(bins and fixed.get(name) == bins for name, bins in found.items()) or 2 * len(kept) > len(
-        picked
-    )
+def _fixed_bins(settings: Experiment) -> dict[str, object]:
+    return {folded(name): bins for name, bins in settings.booster_options.get("bins", {}).items()}

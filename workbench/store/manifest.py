@@ -191,7 +191,7 @@ class Look(Stored):
     elsewhere: dict[str, int]
     """How often other experiments in the output folder had evaluated the same rows."""
     origins: dict[str, bool] = {}
-    """The experiments there whose features or bins it carries over, and whether each learnt from these rows."""
+    """The experiment there whose bins it carries over, if any, and whether that learnt from these rows."""
     importances: dict[str, dict[str, float]]
     """Of each parameter, by the arm whose shipping study searched it."""
 

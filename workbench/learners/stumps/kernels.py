@@ -62,11 +62,10 @@ def boost_round(
         left = gradients[:amounts] + hessians[:amounts] * step[:amounts]
         step[:amounts] += rate * _step_along(shapes[feature, :amounts], left, hessians[:amounts])
         for special in range(amounts, len(step)):
-            step[special] = (
-                -rate
-                * (gradients[special] + _SPECIAL_RIDGE * value[special])
-                / (hessians[special] + _SPECIAL_RIDGE)
-            )
+            # Against the other rows, or a blank that is nearly all of them would hardly move.
+            share = hessians[special] / hessians.sum()
+            own_gradient = gradients[special] - share * gradients.sum() + _SPECIAL_RIDGE * value[special]
+            step[special] = -rate * own_gradient / (hessians[special] * (1 - share) + _SPECIAL_RIDGE)
         value += step
         level = -rate * (gradients.sum() + (hessians * step).sum()) / hessians.sum()
         step += level

@@ -16,9 +16,9 @@ from .bins import FineBins
 _LEAST_SHARE, _RIDGE, _RATE, _ROUNDS = 0.03, 2.0, 0.5, 2
 _OWN_STRENGTH = 0.02
 """How much a feature's gain on its own counts. It settles the late picks, whose further gains are mostly noise."""
-_LEAST_GAIN, _SURE_TO_SHOW, _BEYOND_DOUBT = 2.0, 20.0, 100.0
-"""A feature with the second gain alone must add the first. In a weaker one, even a true gain would often not show."""
-_NOISE_DRAWS, _NOISE_SHARE = 12, 0.08
+_LEAST_GAIN, _STRONG, _BEYOND_DOUBT = 2.0, 20.0, 100.0
+"""A feature with the last gain alone must add the first. In a weaker one, even a true gain would often not show."""
+_NOISE_DRAWS, _NOISE_SHARE = 12, 0.04
 """The false discovery rate: the share of the picks that may be noise."""
 _ROWS_TO_CORRELATE, _MOST_EXPLAINED, _MOST_PAIRS = 30_000, 15, 5
 
@@ -59,29 +59,28 @@ def choose(
             likeness.nearest(chosen) <= constraints.max_correlation,
         )
         allowed[chosen] = False
+        turned = _along(gains, -directions, bins) > now + _STRONG / 2
         merit = now + _OWN_STRENGTH * alone
         full = len(chosen) >= constraints.max_features or not allowed.any()
         if noise is None and (full or now[np.where(allowed, merit, -1).argmax()] < _BEYOND_DOUBT):
             noise = model.noise(directions, chosen)
         if chosen and noise is not None:  # The first pick is made in any case, or there would be no model.
             bar = _bar(noise, alone, len(chosen) + 1)
-            allowed &= (np.maximum(now, alone) > bar) & ((now >= _LEAST_GAIN) | (alone < _SURE_TO_SHOW))
+            allowed &= (
+                ~turned & (np.maximum(now, alone) > bar) & ((now >= _LEAST_GAIN) | (alone < _BEYOND_DOUBT))
+            )
         if full or not allowed.any():
             break
         chosen.append(int(np.where(allowed, merit, -1).argmax()))
 
     causes: dict[int, Cause] = {}
-    for at in set(np.flatnonzero(alone > max(bar, _SURE_TO_SHOW)).tolist()) - set(chosen):
+    for at in set(np.flatnonzero(alone > max(bar, _STRONG)).tolist()) - set(chosen):
         if likeness.between[at, chosen].max() > constraints.max_correlation:
             causes[at] = "correlated"
-        elif allowed[at]:
+        elif allowed[at] and now[at] >= _LEAST_GAIN:
             causes[at] = "full"
         else:
-            causes[at] = (
-                "reversed"
-                if directions[at] and gains[at, 1 - directions[at]] > _SURE_TO_SHOW / 2
-                else "explained"
-            )
+            causes[at] = "reversed" if turned[at] else "explained"
     evidence = Selection([*likeness.passed_over(causes, chosen, names)], likeness.largest(chosen, names))
     return {at: int(directions[at]) for at in chosen}, evidence
 
