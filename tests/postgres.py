@@ -2,10 +2,14 @@
 
 import os
 import shutil
+import signal
 import subprocess
 import tempfile
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
+from types import SimpleNamespace
+
+import psutil
 
 from .support import free_port
 
@@ -30,7 +34,19 @@ def postgres():
 
         call("initdb", "-U", "team", "-A", "scram-sha-256", "--pwfile", "password", "-E", "UTF8", "--no-sync")
         call("pg_ctl", "start", "-l", "log", "-o", f"-h 127.0.0.1 -p {port} -k {folder}")
+
+        def send(number):
+            server = psutil.Process(int(Path(folder, "data/postmaster.pid").read_text().split()[0]))
+            for process in (server, *server.children()):
+                with suppress(psutil.NoSuchProcess):
+                    process.send_signal(number)
+
         try:
-            yield f"postgresql://team:{PASSWORD}@127.0.0.1:{port}/postgres"
+            yield SimpleNamespace(
+                url=f"postgresql://team:{PASSWORD}@127.0.0.1:{port}/postgres",
+                restart=lambda: call("pg_ctl", "restart", "-l", "log", "-m", "fast"),
+                signal=send,
+            )
         finally:
+            send(signal.SIGCONT)
             call("pg_ctl", "stop", "-m", "immediate")

@@ -1,8 +1,11 @@
 """Dask, PostgreSQL and an MLflow server together, all real and all on loopback."""
 
 import os
+import signal
 import sys
-from contextlib import ExitStack
+import threading
+from collections import Counter
+from contextlib import ExitStack, closing
 from functools import partial
 
 import optuna
@@ -11,13 +14,15 @@ from distributed import Client
 from mlflow import MlflowClient
 
 from workbench import WorkbenchError, run
+from workbench.execution import patience
+from workbench.tracking.name_lock import NameLock
 
 from ..postgres import PASSWORD, POSTGRES, postgres
 from ..support import FINISHED, free_port, kill_tree, serving, wait_for
 from .killing import outcome
 
 
-def test_a_team_set_up_under_faults_gives_the_local_answer(table, finished, tmp_path, capfd):
+def test_a_team_set_up_under_faults_gives_the_local_answer(table, finished, tmp_path, capfd, monkeypatch):
     scheduler_port, mlflow_port = free_port(), free_port()
     address, dask = f"tcp://127.0.0.1:{scheduler_port}", [sys.executable, "-m", "dask"]
     with ExitStack() as stack:
@@ -45,7 +50,7 @@ def test_a_team_set_up_under_faults_gives_the_local_answer(table, finished, tmp_
             command = [sys.executable, "-m", "mlflow", "server", "--port", mlflow_port, "--workers=1"]
             return start("server", [*command, "--backend-store-uri=sqlite:///team.db"], mlflow_port)
 
-        storage = stack.enter_context(postgres()) if POSTGRES else None
+        storage = stack.enter_context(postgres()).url if POSTGRES else None
         listen = [
             "--host=127.0.0.1",
             "--port",
@@ -53,7 +58,7 @@ def test_a_team_set_up_under_faults_gives_the_local_answer(table, finished, tmp_
             "--no-dashboard",
             "--dashboard-address=127.0.0.1:0",
         ]
-        start("scheduler", [*dask, "scheduler", *listen], scheduler_port)
+        scheduler = start("scheduler", [*dask, "scheduler", *listen], scheduler_port)
         workers, server = [start_worker("first"), start_worker("second")], start_mlflow()
         with Client(address) as cluster:
             cluster.wait_for_workers(2, timeout=120)
@@ -71,11 +76,21 @@ def test_a_team_set_up_under_faults_gives_the_local_answer(table, finished, tmp_
             with pytest.raises(WorkbenchError, match="Another run is writing"):
                 run(table, **FINISHED, storage=storage, out=tmp_path / "other")
 
+        def freeze(process, until):
+            process.suspend()
+            thaw = threading.Thread(
+                target=lambda: wait_for(lambda: until in str(notices)) and process.resume()
+            )
+            thaw.start()
+            stack.callback(thaw.join)
+
+        monkeypatch.setattr(patience, "SECONDS", 5)
         faults = {
+            2: lambda: freeze(scheduler, "the Dask scheduler"),
             **({0: intrude} if POSTGRES else {}),
             4: lambda: kill_tree(workers[0]),
             7: outage,
-            10: lambda: start_worker("late"),
+            10: lambda: (start_worker("late"), freeze(workers[1], "take over its work")),
             14: start_mlflow,
         }
         notices = []
@@ -90,7 +105,8 @@ def test_a_team_set_up_under_faults_gives_the_local_answer(table, finished, tmp_
             on_notice=notices.append,
         )
 
-        assert not faults and len(notices) == 1 and "The study goes on" in notices[0]
+        said = ("Waiting for the Dask scheduler", "The study goes on", "the others take over its work")
+        assert not faults and len(notices) == 3 and all(words in str(notices) for words in said)
         assert outcome(tmp_path / "runs", "loans") == outcome(finished.folder.parent, "loans")
         with Client(address) as cluster:
             plugins = partial(cluster.run, lambda dask_worker: list(dask_worker.plugins))
@@ -99,6 +115,17 @@ def test_a_team_set_up_under_faults_gives_the_local_answer(table, finished, tmp_
         for one in logged():
             plots = [file for file in client.list_artifacts(one.info.run_id) if file.path.endswith(".png")]
             assert one.info.status != "RUNNING" and len(plots) == 3
+
+        def rival(progress):
+            if progress.done == 3:
+                wait_for(lambda: len(logged()) > 30)
+                run(table, **twice, out=tmp_path / "theirs")
+
+        twice = FINISHED | {"trials": 2, "seed": 1, "tracking_uri": f"http://127.0.0.1:{mlflow_port}"}
+        run(table, **twice, out=tmp_path / "ours", on_progress=rival)
+        run(table, **twice, out=tmp_path / "afterwards")
+        children = Counter(one.data.tags.get("mlflow.parentRunId") for one in logged())
+        assert children.pop(None) == 3 and sorted(children.values()) == [9, 9, 29]
         if POSTGRES:
             study = optuna.load_study(study_name="loans", storage=storage)
             assert [trial.params for trial in study.trials] == [
@@ -111,3 +138,33 @@ def test_a_team_set_up_under_faults_gives_the_local_answer(table, finished, tmp_
     if not POSTGRES:
         assert not os.environ.get("CI"), "CI must install PostgreSQL"
         pytest.skip("PostgreSQL is not installed: Dask and the MLflow server passed, with Optuna on SQLite")
+
+
+@pytest.mark.skipif(not POSTGRES, reason="PostgreSQL is not installed")
+def test_a_database_that_restarts_or_freezes_never_mixes_two_runs(table, tmp_path, monkeypatch):
+    settings, notices = FINISHED | {"trials": 4}, []
+    with postgres() as server:
+
+        def notice(message):
+            notices.append(message)
+            server.signal(signal.SIGCONT)
+
+        def faults(progress):
+            if progress.done == 2:
+                server.restart()
+                run(table, **settings, storage=server.url, out=tmp_path / "second")
+
+        run(table, **settings, storage=server.url, out=tmp_path / "first", on_progress=faults)
+        assert [
+            trial.number for trial in optuna.load_study(study_name="loans", storage=server.url).trials
+        ] == [0, 1, 2, 3]
+
+        with closing(NameLock(server.url, "held")) as first:
+            server.restart()
+            with closing(NameLock(server.url, "held")), pytest.raises(WorkbenchError, match="Another run"):
+                first.renew()
+
+        monkeypatch.setattr(patience, "SECONDS", 2)
+        server.signal(signal.SIGSTOP)
+        run(table, **settings, storage=server.url, out=tmp_path / "first", on_notice=notice)
+        assert notices[0].startswith("Waiting for the Optuna storage")

@@ -9,8 +9,8 @@ from .engines import in_duckdb, in_jpmml, in_postgres, in_sqlite
 
 @pytest.fixture(scope="package")
 def database():
-    with postgres() if POSTGRES else pytest.skip("PostgreSQL is not installed") as url:
-        yield url
+    with postgres() if POSTGRES else pytest.skip("PostgreSQL is not installed") as server:
+        yield server.url
 
 
 @pytest.fixture(scope="package")

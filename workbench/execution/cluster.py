@@ -2,14 +2,17 @@
 
 import pickle
 import queue
+import threading
 import uuid
 from collections.abc import Callable
 from concurrent.futures import CancelledError
+from contextlib import suppress
 from typing import Any
 
 from distributed import Client, KilledWorker, SchedulerPlugin, WorkerPlugin, get_worker
 
 from ..errors import WorkbenchError, redact
+from . import patience
 from .executors import Executor, keeps_dying
 from .processes import dumps
 
@@ -55,11 +58,14 @@ class DaskCluster(Executor):
         self._done: queue.SimpleQueue[Any] = queue.SimpleQueue()
         if not self._client.nthreads():
             notify("The Dask cluster has no workers yet. Waiting for one to join.")
+        self._notify, self._closed = notify, threading.Event()
+        threading.Thread(target=self._watch, daemon=True).start()
 
     def load(self, resident: Any) -> Any:
         try:
             self._client.register_plugin(_janitor(self._client.id, self._name), self._name)
-            self._client.register_plugin(_Resident(resident), self._name)
+            with suppress(OSError):  # A worker died or was dropped meanwhile. The others have it.
+                self._client.register_plugin(_Resident(resident), self._name)
         except ImportError as error:
             raise WorkbenchError(
                 f"A Dask worker lacks a package ({error}). Install it on every worker."
@@ -95,7 +101,26 @@ class DaskCluster(Executor):
         return result
 
     def close(self) -> None:
-        self._client.close(timeout=3)
+        self._closed.set()
+        with suppress(TimeoutError):
+            self._client.close(timeout=3)
+
+    def _watch(self) -> None:
+        """Drop a worker whose heartbeat stops, as Dask would after five minutes. Its jobs then go to the others."""
+        scheduler: Any = self._client.scheduler
+        heard: dict[str, tuple[float, int]] = {}
+        with suppress(OSError, RuntimeError, CancelledError):  # `collect` reports a scheduler that is gone.
+            while not self._closed.wait(patience.SECONDS / patience.LOOKS):
+                with patience.waiting_for("the Dask scheduler", self._notify):
+                    workers = self._client.sync(scheduler.identity, n_workers=-1)["workers"]
+                for address, worker in workers.items():
+                    last, unchanged = heard.get(address, (0.0, 0))
+                    heard[address] = worker["last_seen"], unchanged + 1 if worker["last_seen"] == last else 0
+                    if heard[address][1] == patience.LOOKS:
+                        self._notify(
+                            f"The Dask worker {address} {patience.silent()}, so the others take over its work."
+                        )
+                        self._client.sync(scheduler.remove_worker, address=address, stimulus_id=self._name)
 
 
 def _perform(name: str, order: bytes) -> Any:

@@ -21,12 +21,10 @@ from pathlib import Path
 from typing import NamedTuple
 
 FORKS = sys.platform == "linux"
-_SERVE = f"""\
-import signal, sys
-signal.signal(signal.SIGINT, signal.SIG_IGN)
-sys.path[:] = sys.argv[2:]
-from {__name__} import serve_forks
-serve_forks(int(sys.argv[1]))"""
+_SERVE = (
+    "import signal, sys; signal.signal(signal.SIGINT, signal.SIG_IGN); sys.path[:] = sys.argv[2:]; "
+    f"import {__name__} as launching; launching.serve_forks(int(sys.argv[1]))"
+)
 
 
 class _Order(NamedTuple):

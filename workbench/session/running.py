@@ -142,7 +142,7 @@ def _work(
             from ..tracking.optuna_store import StudyMirror
 
             mirror = stack.enter_context(
-                closing(StudyMirror(experiment.out, experiment.storage, manifest, searches))
+                closing(StudyMirror(experiment.out, experiment.storage, manifest, searches, notify))
             )
         tracker = Tracker(helpers.sender, experiment.out, helpers.uri, manifest, working, notify)
         try:
@@ -167,7 +167,7 @@ def _work(
                 summary = summary_of(ledger) if published(ledger) else conclude(ledger, executor)
             helpers.stop_workers()
             publication = publish(ledger, folder, summary, write, tracker.begin_arms)
-            return tracker.finish(publication, partial(note_models, ledger, folder, publication))
+            return tracker.finish(publication, partial(note_models, ledger, folder, publication, helpers.uri))
         except BaseException as error:
             helpers.stop_workers()
             tracker.abandon("KILLED" if isinstance(error, KeyboardInterrupt) else "FAILED")

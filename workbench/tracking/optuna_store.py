@@ -4,34 +4,31 @@ Trials arrive finished and in order, each in one transaction, so none is ever le
 """
 
 import sqlite3
-import zlib
-from collections.abc import Iterator, Sequence
-from contextlib import ExitStack, closing, contextmanager
+import warnings
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import ExitStack, closing, contextmanager, nullcontext
+from functools import partial
 from pathlib import Path
 
 import optuna
-import sqlalchemy
-from filelock import FileLock, Timeout
 from optuna.storages import RDBStorage
 from sqlalchemy.exc import SQLAlchemyError
 
 from ..errors import WorkbenchError, import_extra, redact
+from ..execution.patience import waiting_for
 from ..learners.criterion import Criterion
 from ..scoring.files import replacing
 from ..search.search import Search
+from ..search.space import CALIBRATION_OBJECTIVE
 from ..search.studies import OURS, as_shown, as_trial, directions, name_objectives, quiet
 from ..store.files import remove_drafts, sqlite_url, store_lock
 from ..store.manifest import Manifest
+from ..store.records import Record
 from . import OPTUNA_FILE_NAME
+from .name_lock import NameLock, timeouts
 from .relocation import damaged
 from .schema import mend
 
-# A server frees these locks when their connection ends, however it ends.
-_TRY_LOCK = {"postgresql": "SELECT pg_try_advisory_lock(:key)", "mysql": "SELECT GET_LOCK(:key, 0)"}
-_WAIT_FOR_LOCK = {
-    "postgresql": "SELECT pg_advisory_lock(:key) IS NOT NULL",
-    "mysql": "SELECT GET_LOCK(:key, 60)",
-}
 _NOTE_VERSION, _NOTE_TEXT = "dashboard:note_ver", "dashboard:note_str:0"  # Where optuna-dashboard looks.
 _NOTE = """\
 A reference trial, such as plain BCE, cannot win. It ran to its end, and is stored as pruned, with a `reason`.
@@ -55,8 +52,8 @@ def open_storage(out: Path, url: str | None) -> RDBStorage:
                     with replacing(database) as draft:
                         _write_empty_store(draft)
         address = url or sqlite_url(database)
-        options = {"connect_args": _waits(address), "pool_pre_ping": not address.startswith("sqlite")}
-        with _reserved(address, "", wait=True):
+        options = {"connect_args": timeouts(address), "pool_pre_ping": not address.startswith("sqlite")}
+        with closing(NameLock(address, "", wait=True)):
             try:
                 return RDBStorage(address, engine_kwargs=options)
             except RuntimeError:  # Optuna's only one here says that the schema is another release's.
@@ -73,42 +70,57 @@ def open_storage(out: Path, url: str | None) -> RDBStorage:
 class StudyMirror:
     """An experiment's studies in a storage. It holds the experiment's name there until it is closed."""
 
-    def __init__(self, out: Path, url: str | None, manifest: Manifest, searches: Sequence[Search]) -> None:
-        self._storage, self._where = open_storage(out, url), url or str(out / OPTUNA_FILE_NAME)
-        self._manifest, self._stack = manifest, ExitStack()
-        self._stack.callback(self._storage.engine.dispose)
-        self._stack.callback(self._storage.remove_session)
+    def __init__(
+        self,
+        out: Path,
+        url: str | None,
+        manifest: Manifest,
+        searches: Sequence[Search],
+        notify: Callable[[str], None] = warnings.warn,
+    ) -> None:
+        self._where, self._manifest, self._searches = url or str(out / OPTUNA_FILE_NAME), manifest, searches
+        self._patiently = partial(waiting_for, "the Optuna storage", notify) if url else nullcontext
         self._ids: dict[Search, int] = {}
         self._written: dict[Search, int] = {}
-        try:
-            with _explained(self._where), quiet():
-                self._stack.enter_context(
-                    _reserved(url or sqlite_url(out / OPTUNA_FILE_NAME), manifest.settings.name)
-                )
-                for search in searches:
-                    self._attach(search, manifest)
-        except BaseException:
-            self.close()
-            raise
+        with ExitStack() as stack, self._patiently():
+            self._storage = open_storage(out, url)
+            stack.callback(self._storage.engine.dispose)
+            stack.callback(self._storage.remove_session)
+            with _explained(self._where):
+                lock = NameLock(url or sqlite_url(out / OPTUNA_FILE_NAME), manifest.settings.name)
+                self._lock = stack.enter_context(closing(lock))
+                self._attach_all()
+            self._stack = stack.pop_all()
 
     def catch_up(self) -> None:
         """Write the trials that have finished since."""
-        for search, study in self._ids.items():
-            for number in range(self._written[search], search.unbroken):
-                with _explained(self._where):
-                    self._storage.create_new_trial(
-                        study,
-                        as_trial(
-                            as_shown(search.records[number], self._manifest),
-                            search.space.ranges,
-                            search.pareto,
-                        ),
-                    )
-                self._written[search] += 1
+        for search in self._searches:
+            while self._written[search] < search.unbroken:
+                with self._patiently(), _explained(self._where):
+                    self._write_next(search)
 
     def close(self) -> None:
         """Let go of the storage and the name."""
         self._stack.close()
+
+    def _write_next(self, search: Search) -> None:
+        if self._lock.renew():  # Another run may have come and gone.
+            self._attach_all()
+            return
+        record = as_shown(search.records[self._written[search]], self._manifest)
+        if (
+            search.split != self._manifest.shipping
+        ):  # Optuna takes a query for each number, and MLflow has them all.
+            record = record.model_copy(update={"history": [], "metrics": _main_metrics(record)})
+        self._storage.create_new_trial(
+            self._ids[search], as_trial(record, search.space.ranges, search.pareto)
+        )
+        self._written[search] += 1
+
+    def _attach_all(self) -> None:
+        with quiet():
+            for search in self._searches:
+                self._attach(search, self._manifest)
 
     def _attach(self, search: Search, manifest: Manifest) -> None:
         title = manifest.study_name(search.arm, search.split)
@@ -131,6 +143,12 @@ class StudyMirror:
             self._storage.set_study_system_attr(self._ids[search], _NOTE_TEXT, note)
             self._storage.set_study_system_attr(self._ids[search], _NOTE_VERSION, 1)
         self._written[search] = sum(OURS in trial.user_attrs for trial in trials)
+
+
+def _main_metrics(record: Record) -> dict[str, float]:
+    return {
+        name: value for name, value in record.metrics.items() if name in ("val_ks", CALIBRATION_OBJECTIVE)
+    }
 
 
 def _note(search: Search, manifest: Manifest) -> str:
@@ -167,38 +185,6 @@ def _write_empty_store(path: Path) -> None:
     with engine.connect() as memory, closing(sqlite3.connect(path)) as file:
         memory.connection.backup(file)
     engine.dispose()
-
-
-@contextmanager
-def _reserved(url: str, name: str, wait: bool = False) -> Iterator[None]:
-    """Hold a lock on a name in a storage, against every process on any machine."""
-    address, key = sqlalchemy.make_url(url), zlib.crc32(f"ks-workbench/{name}".encode())
-    busy = WorkbenchError(
-        f"Another run is writing the study {name!r} to this Optuna storage. Wait for it, or use another --name."
-    )
-    with ExitStack() as stack:
-        if address.get_backend_name() == "sqlite" and address.database:
-            file = Path(address.database)
-            try:
-                stack.enter_context(
-                    FileLock(
-                        file.with_name(f".{file.name}.{key:x}.lock"), 60 if wait else 1, thread_local=False
-                    )
-                )
-            except Timeout:
-                raise busy from None
-        elif query := (_WAIT_FOR_LOCK if wait else _TRY_LOCK).get(
-            address.get_backend_name().replace("mariadb", "mysql")
-        ):
-            engine = sqlalchemy.create_engine(url, connect_args=_waits(url), isolation_level="AUTOCOMMIT")
-            stack.callback(engine.dispose)
-            if not stack.enter_context(engine.connect()).scalar(sqlalchemy.text(query), {"key": key}):
-                raise busy
-        yield
-
-
-def _waits(url: str) -> dict[str, int]:
-    return {"timeout": 60} if url.startswith("sqlite") else {"connect_timeout": 10}
 
 
 @contextmanager
