@@ -5,10 +5,12 @@ import nbformat
 import pytest
 from playwright.sync_api import expect
 
-from workbench import run
+from workbench import backtest, run
 from workbench.plots.run_plots import FILES
+from workbench.store.files import sqlite_url
+from workbench.tracking.view import runs_address
 
-from ..support import HOLDOUT, MARKUP, WORKBENCH, free_port, serving
+from ..support import HOLDOUT, MARKUP, WORKBENCH, free_port, loans, serving
 from ..tracking.test_tracking import runs_in
 from .mlflow_ui import CHROMIUM, compare, laptop_page, printed_address, run_row, show_plot
 
@@ -61,6 +63,7 @@ def test_the_report_is_self_contained_fits_a_laptop_and_keeps_text_as_text(page,
 
 def test_the_mlflow_ui_lands_on_the_winner_and_compares_plots_in_a_moved_folder(page, finished, copy):
     winner = finished.findings.evaluation.final("ks_tuned")
+    backtest(finished.model, loans(800, seed=3), target="bad", out=copy)
     with printed_address(copy / "loans") as address:
         page.goto(address)
         expect(run_row(page, 0).get_by_role("link").first).to_have_text(
@@ -71,15 +74,9 @@ def test_the_mlflow_ui_lands_on_the_winner_and_compares_plots_in_a_moved_folder(
             *(f"{weight:.4g}" for weight in winner.params.values()),
         ):
             expect(run_row(page, 0).get_by_text(re.compile(f"^{shown}")).first).to_be_in_viewport()
-        compare(page, [0, 2, 9])
+        compare(page, [0, 2, 10])
         for file in FILES:
             assert all(natural >= 700 and shown >= 300 for natural, shown in show_plot(page, file, 3))
-        page.goto(address)
-        for way_back in (0, 1):  # The sidebar, and the breadcrumb.
-            run_row(page, 1).get_by_role("link", name="loans").click()
-            expect(page.get_by_text("About this run")).to_be_visible(timeout=60_000)
-            page.get_by_role("link", name="Runs", exact=True).nth(way_back).click()
-            expect(run_row(page, 0).get_by_text("(winner)")).to_be_visible(timeout=60_000)
         page.goto(f"{address}&compareRunsMode=CHART")
         for chart in ("Parallel Coordinates", "val_ks_by_round"):
             expect(page.get_by_role("heading", name=chart).first).to_be_in_viewport(timeout=60_000)
@@ -90,6 +87,60 @@ def test_the_mlflow_ui_lands_on_the_winner_and_compares_plots_in_a_moved_folder(
         page.get_by_text("report.html").click()
         page.frame_locator("iframe").get_by_text("Cut-off and approvals").click()
         expect(page.frame_locator("iframe").get_by_text("Bad rate among the approved")).to_be_visible()
+
+
+def test_however_one_arrives_at_a_stock_server_the_winner_and_the_model_are_at_hand(page, finished):
+    winner, port = finished.findings.evaluation.final("ks_tuned"), free_port()
+    name, weights = (
+        f"ks trial {winner.number}",
+        [f"{key}={value:.4g}" for key, value in winner.params.items()],
+    )
+
+    def follow(link):
+        """In this tab, where MLflow would open another."""
+        page.goto(
+            f"http://127.0.0.1:{port}/"
+            + page.locator("strong").get_by_role("link", name=link, exact=True).get_attribute("href")
+        )
+
+    def require_signposts():
+        for link in (finished.recommended, name):
+            shown = page.locator("strong").get_by_role("link", name=link, exact=True).first
+            expect(shown).to_be_in_viewport(ratio=1, timeout=60_000)
+        line = page.locator("p", has_text="Winner:").first
+        for words in (f"val_ks={winner.metrics['val_ks']:.3f}", *weights):
+            expect(line).to_contain_text(words)
+
+    server = [
+        sys.executable,
+        "-m",
+        "mlflow",
+        "server",
+        "--port",
+        port,
+        "--workers",
+        1,
+        "--no-serve-artifacts",
+    ]
+    with serving([*server, "--backend-store-uri", sqlite_url(finished.folder.parent / "mlflow.db")], port):
+        page.goto(f"http://127.0.0.1:{port}/#/experiments")
+        page.get_by_role("link", name="loans", exact=True).click()
+        require_signposts()
+        page.goto(f"http://127.0.0.1:{port}{runs_address('1', True)}")
+        require_signposts()
+        for way_back in (
+            page.go_back,
+            page.get_by_role("link", name=re.compile("^(Training r|R)uns$")).first.click,
+        ):
+            follow(name)
+            expect(page.get_by_role("heading", name=f"{name} (winner)")).to_be_visible(timeout=60_000)
+            expect(page.get_by_text(weights[-1])).to_be_in_viewport()
+            way_back()
+            require_signposts()
+        page.reload()
+        require_signposts()
+        follow(finished.recommended)
+        expect(page.get_by_text("Register this one")).to_be_visible(timeout=60_000)
 
 
 def test_optuna_dashboard_lists_both_studies_and_agrees_on_importances(page, table, tmp_path):
@@ -119,12 +170,18 @@ def test_the_dashboard_opens_on_the_named_study(page, copy):
         expect(page.get_by_text("ks_weight").first).to_be_visible()
 
 
-def test_a_slider_redraws_in_jupyterlab(page, tmp_path):
+def test_in_jupyterlab_a_slider_redraws_and_a_link_opens_the_latest_report(page, tmp_path, copy):
     source = "import workbench\nloans = workbench.simulate_portfolio(2000).drop(columns='true_pd')\n"
     source += "workbench.tracked_objective(loans, target='bad').explore()"
+    reports = [
+        "%cd moved\nworkbench.load_results('./loans')",
+        "from workbench.api.reports import rebuild\nrebuild(workbench.load_results('./loans').folder, ship='logistic')",
+    ]
     kernel = {"kernelspec": {"name": "python3", "display_name": "Python 3", "language": "python"}}
     nbformat.write(
-        nbformat.v4.new_notebook(cells=[nbformat.v4.new_code_cell(source)], metadata=kernel),
+        nbformat.v4.new_notebook(
+            cells=[*map(nbformat.v4.new_code_cell, [source, *reports])], metadata=kernel
+        ),
         tmp_path / "a.ipynb",
     )
     port = free_port()
@@ -155,5 +212,12 @@ def test_a_slider_redraws_in_jupyterlab(page, tmp_path):
         expect(page.get_by_text(re.compile(r"With ks_weight = (0.[89]|1),.*Validation KS"))).to_be_visible(
             timeout=30_000
         )
-        page.wait_for_timeout(1000)
+        for cell, words in enumerate(["Use the boosted model", "You chose the logistic model"], 1):
+            page.get_by_role("tab", name="a.ipynb").click()
+            page.locator(".jp-Cell .cm-content").nth(cell).click()
+            page.keyboard.press("Shift+Enter")
+            page.locator(".jp-Cell").nth(cell).get_by_role("link", name="The full report").click()
+            expect(page.frame_locator("iframe >> visible=true").get_by_text(words)).to_be_visible(
+                timeout=30_000
+            )
     assert len([one for one in runs_in(tmp_path / "runs", "study")[1] if " try " in one.info.run_name]) <= 5

@@ -7,13 +7,15 @@ import optuna
 import pytest
 from mlflow import MlflowClient
 
-from workbench import KSFocusedLoss, WorkbenchError, backtest, run, tracked_objective
+from workbench import KSFocusedLoss, WorkbenchError, backtest, load_model, recalibrate, run, tracked_objective
+from workbench.api.reports import rebuild
 from workbench.plots.run_plots import FILES
 from workbench.store.files import sqlite_url
 
-from ..support import FINISHED, cli, free_port, serving
+from ..support import FINISHED, cli, free_port, loans, serving
 from ..support import HOLDOUT as QUICK
 
+NOTE = "mlflow.note.content"
 SHARED_METRICS = ("ks", "auc", "gini", "log_loss", "brier", "calibration_error")
 
 
@@ -34,7 +36,7 @@ def test_every_trial_and_arm_is_a_child_with_metrics_tags_and_plots(finished):
     assert len(runs) == 1 + 24 + 5
     assert parent.data.tags["verdict"] == finished.verdict and "learning_rate" not in parent.data.params
     assert (
-        parent.data.tags["mlflow.note.content"].startswith("**Keep the standard loss")
+        "\n**Keep the standard loss" in parent.data.tags["mlflow.note.content"]
         and "| logistic&emsp; |" in parent.data.tags["mlflow.note.content"]
     )
     assert [(one.dataset.name, one.dataset.digest) for one in parent.inputs.dataset_inputs] == [
@@ -167,6 +169,29 @@ def test_a_backtests_run_names_and_links_its_model_and_data(table, finished, cop
     assert logged.data.tags["source_model"] == finished.summary["model_uri"]
     assert client.get_logged_model(logged.inputs.model_inputs[0].model_id).name == finished.recommended
     assert logged.inputs.dataset_inputs[0].dataset.name == "later.csv"
+
+
+def test_after_a_new_policy_and_a_recalibration_each_run_links_its_own_model(finished, copy, tmp_path):
+    later = loans(3000, seed=5)
+    shipped = rebuild(copy / "loans", ship="logistic", approve=0.7).summary["model_uri"]
+    new = recalibrate(copy / "loans/model", later[:1500], tmp_path / "spring", target="bad", out=copy)
+    backtest(tmp_path / "spring", later[1500:], target="bad", out=copy, name="of the new")
+    backtest(finished.model, later[1500:], target="bad", out=copy, name="of the first")
+    client, runs = runs_in(copy, "loans")
+    assert load_model(shipped, out=copy).to_files() == load_model(copy / "loans/model").to_files()
+    marked = [f"runs:/{one.info.run_id}/model" for one in runs if one.data.tags.get("recommended") == "true"]
+    assert (
+        marked == [shipped] and "Recommended: [logistic]" in client.get_experiment_by_name("loans").tags[NOTE]
+    )
+    sources = {
+        one.info.run_name: one.data.tags["source_model"] for one in runs if "source_model" in one.data.tags
+    }
+    first = finished.summary["model_uri"]
+    assert sources == {"recalibrated: spring": shipped, "of the new": new.model_uri, "of the first": first}
+    (tested,) = (client.get_run(one.info.run_id) for one in runs if one.info.run_name == "of the new")
+    model = client.get_logged_model(tested.inputs.model_inputs[0].model_id)
+    assert (model.name, model.tags["source_model"]) == ("logistic-recalibrated-spring", shipped)
+    assert "Fitted on 1,500 loans" in model.tags[NOTE]
 
 
 def test_trials_reach_a_server_that_went_down_and_came_back(table, tmp_path):

@@ -99,7 +99,7 @@ def backtest(
         run = LaterRun(
             "backtest",
             name,
-            model.card,
+            model,
             identify(data, loans),
             {f"backtest_{key}": value for key, value in figures.items() if value is not None},
             {"flags": kinds_of(summary.flags)},

@@ -93,7 +93,7 @@ def recalibrate(
         run = LaterRun(
             "recalibration",
             f"recalibrated: {folder.name}",
-            old.card,
+            old,
             identify(data, loans),
             metrics,
             {},

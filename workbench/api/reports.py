@@ -1,7 +1,7 @@
 """Reports rebuilt from stored results."""
 
 import json
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from contextlib import closing, suppress
 from pathlib import Path
 from typing import Any
@@ -18,10 +18,10 @@ from ..store.ledger import FORMAT_VERSION, Ledger
 from .results import Results, load_results
 
 
-def rebuild(folder: Path, **policy: Any) -> Results:
+def rebuild(folder: Path, on_notice: Callable[[str], None] = print, **policy: Any) -> Results:
     """Write an experiment's report and model again, with those of the `POLICY` settings that are given."""
     Results(folder)  # It refuses an experiment that is absent or unfinished, before anything is written.
-    republish(folder, policy)
+    republish(folder, policy, on_notice)
     return Results(folder)
 
 

@@ -1,5 +1,6 @@
 """Options in, progress and errors out."""
 
+import atexit
 import gc
 import io
 import signal
@@ -11,7 +12,8 @@ from ..errors import WorkbenchError, redact
 
 def main() -> None:
     """The `workbench` command."""
-    gc.set_threshold(20_000)  # At the default, collections take a fifth of the time spent importing.
+    gc.set_threshold(200_000)  # At the default, collections take a fifth of the time spent importing.
+    atexit.register(gc.freeze)  # Python would go through every object once more as it ends.
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     if isinstance(sys.stdout, io.TextIOWrapper):  # A Windows pipe may not be able to encode Δ.
         sys.stdout.reconfigure(errors="replace")

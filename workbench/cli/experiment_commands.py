@@ -213,7 +213,7 @@ def report(
             "--name would do nothing: it names a combined report. Remove it, or list more experiments."
         )
     else:
-        output.show_verdict(rebuild(folders[0], **policy).findings, folders[0])
+        output.show_verdict(rebuild(folders[0], output.notice, **policy).findings, folders[0])
 
 
 def _run_all(sources: list[str], given: dict[str, Any]) -> None:

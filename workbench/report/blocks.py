@@ -1,7 +1,10 @@
 """A document as a list of blocks. Text in a block is always plain text."""
 
 import os
+import sys
+import zlib
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
@@ -106,9 +109,28 @@ class Link:
 
 
 def link_to(report: Path) -> Link:
-    """A link to a report. Jupyter serves files only by a path from the notebook's own folder."""
-    path = Path(os.path.relpath(report)) if report.anchor == Path.cwd().anchor else report
-    return Link(f"The full report: {path}", quote(path.as_posix()))
+    """A link to a report as it is now, for a notebook.
+
+    JupyterLab resolves a link from the folder in which its kernel began, and never reloads a tab that is open. So the
+    link goes to a copy that is named by its content.
+    """
+    from ..store.files import write_text
+
+    shell = sys.modules["IPython"].get_ipython() if "IPython" in sys.modules else None
+    start, target = Path(getattr(shell, "starting_dir", None) or Path.cwd()), report
+    if hasattr(shell, "kernel"):
+        with suppress(OSError):
+            content = report.read_bytes()
+            copy = report.parent / "shown" / f"report-{zlib.crc32(content):08x}.html"
+            if not copy.exists():
+                copy.parent.mkdir(exist_ok=True)
+                write_text(copy, content.decode())
+            target = copy
+
+    def from_start(path: Path) -> Path:
+        return Path(os.path.relpath(path, start)) if path.anchor == start.anchor else path
+
+    return Link(f"The full report: {from_start(report)}", quote(from_start(target).as_posix()))
 
 
 Block = Heading | Link | Lead | Aside | Point | Flags | Table | Picture | Code | str

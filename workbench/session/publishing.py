@@ -1,8 +1,10 @@
 """Writing an experiment's outputs from its ledger and its summary."""
 
 import sqlite3
+import warnings
 from collections.abc import Callable, Mapping
-from contextlib import closing, suppress
+from contextlib import ExitStack, closing, suppress
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -18,11 +20,14 @@ from ..store.evaluation import published
 from ..store.folder import locked, unfinished_mark
 from ..store.ledger import EXPERIMENT, FORMAT_VERSION, Ledger
 from ..store.portable import save_mlflow_model
+from ..tracking import FILE_NAME as MLFLOW_FILE_NAME
 from ..tracking.publication import Publication, publication_of
 from ..tracking.relocation import relocate
+from ..tracking.sender import Sender, tracking_address
+from ..tracking.tracker import Tracker
 from .revisions import write_revision
 
-_MODELS = "mlflow models"
+_MODELS, _ON_A_SERVER = "mlflow models", "on a server"
 _ATTACHED = ("report.html", "report.xlsx", "summary.json")
 _OUTPUTS = (*_ATTACHED, "report.md", "scores.parquet", "figures", "model/MLmodel")
 
@@ -70,24 +75,49 @@ def publish(
     return publication
 
 
-def republish(folder: Path, policy: Mapping[str, Any]) -> None:
-    """Write a finished experiment's outputs again, with those of the `POLICY` settings that are given."""
-    with locked(folder), closing(Ledger(folder)) as ledger:
+def republish(folder: Path, policy: Mapping[str, Any], notify: Callable[[str], None] = warnings.warn) -> None:
+    """Write a finished experiment's outputs again, with those of the `POLICY` settings that are given.
+
+    MLflow is told if any is, so that it marks the model that now ships.
+    """
+    uri, out, changing = (
+        tracking_address(None),
+        folder.resolve().parent,
+        any(one is not None for one in policy.values()),
+    )
+    with ExitStack() as stack:
+        stack.enter_context(locked(folder))
+        ledger, sender = stack.enter_context(closing(Ledger(folder))), None
+        if changing and (
+            uri or ((out / MLFLOW_FILE_NAME).exists() and not ledger.get(EXPERIMENT, _ON_A_SERVER))
+        ):
+            sender = stack.enter_context(closing(Sender(notify)))
         with suppress(WorkbenchError, sqlite3.Error, OSError):  # The report does not need MLflow's store.
-            relocate(folder.parent)
+            relocate(out)
         set_policy(ledger, folder, policy)
         assert ledger.manifest is not None
-        adopt_name(ledger, ledger.manifest, folder.resolve().name)
-        publish(ledger, folder, current_summary(ledger) or summary_of(ledger), write=True)
+        manifest = adopt_name(ledger, ledger.manifest, folder.resolve().name)
+        publication = publish(ledger, folder, current_summary(ledger) or summary_of(ledger), write=True)
+        if sender is not None:
+            tracker = Tracker(sender, out, uri, manifest, False, notify)
+            tracker.finish(publication, partial(note_models, ledger, folder, publication, uri))
+        elif changing:
+            notify(
+                "This experiment's MLflow store is not in its output folder, so it still marks the earlier model. Set "
+                "MLFLOW_TRACKING_URI to your server, and give this command again."
+            )
 
 
-def note_models(ledger: Ledger, folder: Path, publication: Publication, addresses: Mapping[str, str]) -> None:
+def note_models(
+    ledger: Ledger, folder: Path, publication: Publication, server: str | None, addresses: Mapping[str, str]
+) -> None:
     """Keep the arms' addresses in MLflow, and put the recommended one's into summary.json."""
     from ..report.single import write_summary
 
     assert ledger.manifest is not None
     if ledger.get(_MODELS, ledger.manifest.identity) != addresses:
         ledger.put(_MODELS, {ledger.manifest.identity: addresses})
+        ledger.put(EXPERIMENT, {_ON_A_SERVER: server is not None})
     if (before := published(ledger)) and (summary := _with_model_uri(ledger, before, publication)) != before:
         write_summary(summary, folder)
         ledger.put(EXPERIMENT, {"published": summary})

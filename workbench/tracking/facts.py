@@ -1,19 +1,36 @@
 """A run's name, tags, parameters and metrics. Each is true of that very run."""
 
+import json
 import re
 import subprocess
 from collections.abc import Mapping
 from contextlib import suppress
+from dataclasses import asdict
 from functools import cache
 from typing import Any
 
 from ..config.settings import POLICY
 from ..learners.registry import LEARNERS
-from ..store.manifest import Manifest
+from ..scoring.model import Model
+from ..store.manifest import Manifest, digest_of
 from ..store.records import Record
 from ..version import __version__
 
-IDENTITY, KEY, FRAME = "workbench.identity", "workbench.key", "workbench.axes"
+IDENTITY, KEY, FRAME, MODEL = "workbench.identity", "workbench.key", "workbench.axes", "workbench.model"
+
+
+def mark_of(model: Model) -> str:
+    """Tells a model from one with other PDs or another policy, so that a later run can find the run that made it."""
+    card = model.card
+    parts = (
+        card.arm,
+        asdict(model.calibrator),
+        model.cutoff,
+        card.cutoff_by,
+        card.grades,
+        asdict(card.reasons),
+    )
+    return digest_of(json.dumps(parts, default=list).encode())
 
 
 def common_tags(manifest: Manifest) -> dict[str, str]:

@@ -132,7 +132,9 @@ class Outbox:
 def send_later_run(out: Path, uri: str | None, run: LaterRun) -> str:
     """Log a run about a shipped model. Returns its id."""
     with _explained(out, uri):
-        return log_later_run(Connection(out, uri, run.origin.experiment or "backtests", "backtests"), run)
+        return log_later_run(
+            Connection(out, uri, run.origin.card.experiment or "backtests", "backtests"), run
+        )
 
 
 def fetch_model(out: Path, uri: str | None, address: str, folder: str) -> str:

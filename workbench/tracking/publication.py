@@ -9,7 +9,6 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 from ..config.settings import POLICY
 from ..decision.summary import Summary
 from ..metrics.curves import Curves
-from ..scoring.card import ModelCard
 from ..scoring.model import Model
 from ..store.records import Record
 
@@ -45,8 +44,8 @@ class LaterRun(NamedTuple):
 
     kind: str
     name: str
-    origin: ModelCard
-    """Of the model that it is about, by which its arm's run is found."""
+    origin: Model
+    """The model that it is about."""
     data: tuple[str, str]
     """The name and the fingerprint of the loans."""
     metrics: Mapping[str, float]

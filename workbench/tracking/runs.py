@@ -1,27 +1,30 @@
 """One parent run and its children. Sending anything twice, or again after a kill, duplicates nothing."""
 
 import json
+import socket
 import time
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from functools import lru_cache
 from pathlib import Path
 from typing import NamedTuple
 
-from mlflow.entities import LoggedModelOutput, Metric, Param, RunTag, ViewType
+from mlflow.entities import LoggedModelOutput, Metric, Param, Run, RunTag, ViewType
 
 from ..decision.summary import kinds_of
 from ..metrics.curves import Curves
 from ..plots.run_plots import Frame, RunPlots
-from ..store.manifest import Manifest
+from ..store.manifest import Manifest, digest_of
 from ..store.records import Record
 from . import facts
 from .connection import Connection
-from .facts import FRAME, IDENTITY, KEY
+from .facts import FRAME, IDENTITY, KEY, MODEL
 from .publication import ArmRun, Note, Publication
-from .view import FORMER_WINNER_ORDER, ORDER_TAG, PARENT_ORDER, VIEW_TAG, order_of, saved_view
+from .signposts import OPENING, signposts
+from .view import FORMER_WINNER_ORDER, ORDER_TAG, PARENT_ORDER, VIEW_TAG, order_of, run_address, saved_view
 
-_EVALUATION, _STEP = "workbench.evaluation", "workbench.step"
-_PARENT = "parent"
+_EVALUATION, _STEP, _WRITER = "workbench.evaluation", "workbench.step", "workbench.writer"
+_PARENT, _NOTE = "parent", "mlflow.note.content"
+_SECONDS_TO_CLAIM = 1.0
 _STATUS = {"complete": "FINISHED", "pruned": "KILLED", "failed": "FAILED"}
 _plots = lru_cache(2)(RunPlots)
 
@@ -44,16 +47,15 @@ class RunLog:
         self.runs: dict[str, _Run] = {}
         self.sent: set[str] = set()
         self.evaluation_sent, self.status, self._next_step = "", "RUNNING", 0
-        if not self._survey():
-            if _PARENT not in self.runs:
-                tags = {
-                    "kind": _PARENT,
-                    "arm": "all",
-                    "split": manifest.shipping,
-                    "booster": settings.booster,
-                    ORDER_TAG: PARENT_ORDER,
-                }
-                self._create(_PARENT, settings.name, facts.common_tags(manifest) | tags, time.time())
+        # On a server, the same experiment may be running in another folder. Locally, the folder's lock rules that out.
+        self._writer = digest_of(f"{socket.gethostname()} {out}".encode(errors="replace")) if uri else None
+        if (parent := self._claim_parent()) is None:
+            tags = {"kind": _PARENT, "arm": "all", "split": manifest.shipping, "booster": settings.booster}
+            tags |= {ORDER_TAG: PARENT_ORDER} | ({_WRITER: self._writer} if self._writer else {})
+            self._create(_PARENT, settings.name, facts.common_tags(manifest) | tags, time.time())
+        else:
+            self._survey(parent)
+        if parent is None or not parent.data.params:
             self._log_data(self.runs[_PARENT])
             self._log(self.runs[_PARENT], {}, 0, facts.parent_params(manifest))
         self.client.set_experiment_tag(self.experiment, VIEW_TAG, saved_view(manifest))
@@ -117,11 +119,21 @@ class RunLog:
         )
         self._mark_winners(publication.winners)
         self._mark_arms(publication, shipped)
+        links = {key: run_address(self.experiment, run.id) for key, run in self.runs.items()}
+        brief = signposts(self.manifest, publication, links, _PARENT)
+        for record in publication.winners:
+            if record.split == self.manifest.shipping and (
+                run := self.runs.get(facts.run_key(self.manifest, record))
+            ):
+                self._tag(run, {_NOTE: brief})
+        # A description that someone else has written stays.
+        if self.client.get_experiment(self.experiment).tags.get(_NOTE, OPENING).startswith(OPENING):
+            self.client.set_experiment_tag(self.experiment, _NOTE, brief[:4900])
         tags = {
             "recommended": summary.recommended,
             "metrics_of": summary.recommended,
             "flags": kinds_of(summary.flags),
-            "mlflow.note.content": publication.description[:7900],
+            _NOTE: f"{brief}\n\n{publication.description}"[:7900],
         }
         for arm, verdict in [*summary.verdicts.items()][:1]:
             tags |= {"verdict": verdict, "delta_ks_of": f"{arm} - {summary.baseline}"}
@@ -132,7 +144,7 @@ class RunLog:
         """Give the parent a description and files."""
         parent = self.runs[_PARENT]
         self.store.log_files(parent.artifacts, {file.name: file.read_bytes() for file in note.attachments})
-        self._tag(parent, {"mlflow.note.content": note.description[:7900]})
+        self._tag(parent, {_NOTE: note.description[:7900]})
 
     def send_best(self, record: Record, curves: Curves | None, frame: Frame) -> None:
         """For a study with no verdict yet, the parent shows the best trial so far."""
@@ -142,9 +154,7 @@ class RunLog:
         self._log(parent, record.metrics, record.finished, step=self._next_step)
         if curves:
             self._log_plots(parent, curves, frame, f"best: {best.name}, validation")
-        self._tag(
-            parent, {"mlflow.note.content": f"The best so far is {best.name}.", _STEP: str(self._next_step)}
-        )
+        self._tag(parent, {_NOTE: f"The best so far is {best.name}.", _STEP: str(self._next_step)})
         self._mark_winners([record])
         self._next_step += 1
 
@@ -152,7 +162,7 @@ class RunLog:
         """The latest trial has the best score, and its constraints are not known yet."""
         if not self.evaluation_sent:
             note = "The latest trial is the best if it keeps the constraints. The next trial, or `flush()`, settles it."
-            self._tag(self.runs[_PARENT], {"mlflow.note.content": note})
+            self._tag(self.runs[_PARENT], {_NOTE: note})
             self._mark_winners([])
 
     def set_status(self, status: str) -> None:
@@ -164,32 +174,54 @@ class RunLog:
                 self.client.set_terminated(self.runs[_PARENT].id, status)
             self.status = status
 
-    def _survey(self) -> bool:
-        """Learn what the store holds of this experiment. Returns whether the parent is there whole."""
-        token, ours, whole = None, f"tags.`{IDENTITY}` = '{self.manifest.identity}'", False
+    def _claim_parent(self) -> Run | None:
+        """This folder's parent, or else one of this experiment that no other folder is writing to."""
+        parents = [
+            *self._search(f"tags.`{IDENTITY}` = '{self.manifest.identity}' and tags.`{KEY}` = '{_PARENT}'")
+        ]
+        for run in parents:
+            if self._writer in (None, run.data.tags.get(_WRITER)):
+                return run
+        for run in parents:
+            if run.info.lifecycle_stage == "active" and (
+                run.info.status != "RUNNING" or _WRITER not in run.data.tags
+            ):
+                self.client.update_run(run.info.run_id, "RUNNING")
+                self.client.set_tag(run.info.run_id, _WRITER, self._writer)
+                time.sleep(_SECONDS_TO_CLAIM)  # MLflow has no lock, so the last of two claims stands.
+                if (claimed := self.client.get_run(run.info.run_id)).data.tags[_WRITER] == self._writer:
+                    return claimed
+        return None
+
+    def _survey(self, parent: Run) -> None:
+        """Learn what the store holds under a parent."""
+        self.status, self.evaluation_sent = parent.info.status, parent.data.tags.get(_EVALUATION, "")
+        self._next_step = int(parent.data.tags.get(_STEP, -1)) + 1
+        if parent.info.lifecycle_stage == "deleted":
+            self.client.restore_run(parent.info.run_id)
+        for run in (parent, *self._search(f"tags.`mlflow.parentRunId` = '{parent.info.run_id}'")):
+            tags, info = run.data.tags, run.info
+            deleted = run is not parent and info.lifecycle_stage == "deleted"
+            if KEY not in tags:  # A user's own.
+                continue
+            if run is not parent and (deleted or info.status != "RUNNING"):
+                self.sent.add(tags[KEY])
+            if not deleted:
+                winner = tags.get("winner") == "true"
+                self.runs[tags[KEY]] = _Run(
+                    info.run_id, info.artifact_uri, info.run_name, tags.get("state", ""), winner
+                )
+                if not (asked := self.manifest.settings.tags or {}).items() <= tags.items():
+                    self._tag(self.runs[tags[KEY]], asked)
+
+    def _search(self, query: str) -> Iterator[Run]:
+        token = None
         while True:
-            page = self.client.search_runs([self.experiment], ours, ViewType.ALL, 500, page_token=token)
-            for run in page:
-                tags, deleted = run.data.tags, run.info.lifecycle_stage == "deleted"
-                if tags[KEY] == _PARENT:
-                    self.status, self.evaluation_sent = run.info.status, tags.get(_EVALUATION, "")
-                    self._next_step, whole = int(tags.get(_STEP, -1)) + 1, bool(run.data.params)
-                    if deleted:
-                        self.client.restore_run(run.info.run_id)
-                elif deleted or run.info.status != "RUNNING":
-                    self.sent.add(tags[KEY])
-                if tags[KEY] == _PARENT or not deleted:
-                    self.runs[tags[KEY]] = _Run(
-                        run.info.run_id,
-                        run.info.artifact_uri,
-                        run.info.run_name,
-                        tags.get("state", ""),
-                        tags.get("winner") == "true",
-                    )
-                    if not (asked := self.manifest.settings.tags or {}).items() <= tags.items():
-                        self._tag(self.runs[tags[KEY]], asked)
+            yield from (
+                page := self.client.search_runs([self.experiment], query, ViewType.ALL, 500, page_token=token)
+            )
             if not (token := page.token):
-                return whole
+                return
 
     def _create(self, key: str, name: str, tags: Mapping[str, str], started: float) -> None:
         info = self.client.create_run(self.experiment, _ms(started), {**tags, KEY: key}, name).info
@@ -222,38 +254,46 @@ class RunLog:
             if run.winner != (wins := key in winners):
                 name = f"{run.name} (winner)" if wins else run.name.removesuffix(" (winner)")
                 order = order_of(self.manifest, winners[key], winner=True) if wins else FORMER_WINNER_ORDER
-                self._tag(run, {"winner": str(wins).lower(), "mlflow.runName": name, ORDER_TAG: order})
+                tags = {"winner": str(wins).lower(), "mlflow.runName": name, ORDER_TAG: order}
+                self._tag(run, tags if wins else tags | {_NOTE: ""})
                 self.runs[key] = run._replace(name=name, winner=wins)
 
     def _mark_arms(self, publication: Publication, shipped: ArmRun) -> None:
-        current = {arm.key: arm.record.arm for arm in publication.arms}
-        models = {
-            model.source_run_id: model.model_id
-            for model in self.client.search_logged_models([self.experiment], max_results=1000)
-        }
-        for key, run in self.runs.items():
-            if "/arm/" in key:
-                tags = {
-                    "recommended": str(key == shipped.key).lower(),
-                    "superseded": str(key not in current).lower(),
+        """MLflow cannot rename a logged model. It shows its run's name, and the note beside Register."""
+        current = {arm.key: arm for arm in publication.arms}
+        logged = self.client.search_logged_models([self.experiment], max_results=1000)
+        models = {model.source_run_id: model.model_id for model in logged}
+        for key, run in ((key, run) for key, run in self.runs.items() if "/arm/" in key):
+            arm, name, note = (
+                current.get(key),
+                run.name.removesuffix(" (superseded)"),
+                "Not the recommended arm.",
+            )
+            if arm is None:
+                name, note = (
+                    f"{name} (superseded)",
+                    "**Superseded** by a later run or report of this experiment.",
+                )
+            elif arm is shipped and publication.summary.action == "use_model":
+                note = "**The recommended model.** Register this one."
+            elif arm is shipped:
+                note = "**Not to be used.** See the report."
+            marks = {
+                "recommended": str(arm is shipped).lower(),
+                "superseded": str(arm is None).lower(),
+                _NOTE: note,
+            }
+            tags = {"mlflow.runName": name, ORDER_TAG: FORMER_WINNER_ORDER}
+            if arm is not None:
+                tags |= {
+                    ORDER_TAG: order_of(self.manifest, arm.record, arm is shipped),
+                    MODEL: facts.mark_of(arm.model),
                 }
-                name, note = run.name.removesuffix(" (superseded)"), "Not the recommended arm."
-                if key == shipped.key:
-                    usable = publication.summary.action == "use_model"
-                    note = (
-                        "**The recommended model.** Register this one."
-                        if usable
-                        else "**Not to be used.** See the report."
-                    )
-                elif key not in current:
-                    name, note = f"{name} (superseded)", "**Superseded** by a later run of this experiment."
-                # MLflow cannot rename a logged model. It shows its run's name, and the note beside Register.
-                tags["mlflow.note.content"] = note
-                verdict = publication.summary.verdicts.get(current.get(key, ""))
-                self._tag(run, tags | {"mlflow.runName": name} | ({"verdict": verdict} if verdict else {}))
-                self.runs[key] = run._replace(name=name)
-                if run.id in models:
-                    self.client.set_logged_model_tags(models[run.id], tags)
+                tags |= {"verdict": verdict} if (verdict := publication.summary.verdicts.get(name)) else {}
+            self._tag(run, marks | tags)
+            self.runs[key] = run._replace(name=name)
+            if run.id in models:
+                self.client.set_logged_model_tags(models[run.id], marks)
 
     def _log(
         self,

@@ -16,10 +16,10 @@ PARENT_ORDER, LATER_RUN_ORDER, FORMER_WINNER_ORDER = "8", "7 9", "5 1"
 
 
 def order_of(manifest: "Manifest", record: "Record", winner: bool = False) -> str:
-    """A loss's winner, the parent, later runs, the arms, the control's winner, and each study's trials, best first."""
+    """A loss's winner, the parent, the shipped arm, later runs, the other arms, the control's winner, the trials."""
     of_loss = manifest.arm(record.arm).loss is not None
     if winner:
-        return "9" if of_loss else "6"
+        return "7 99" if record.kind == "arm" else "9" if of_loss else "6"
     rank = 7 if record.kind == "arm" else 1 if record.state != "complete" else 5 if of_loss else 4
     return f"{rank} {record.score or 0:.4f}"
 
@@ -35,12 +35,10 @@ def saved_view(manifest: "Manifest") -> str:
         from ..evaluation.judges import judge_of
         from ..learners.criterion import Criterion
 
+        # More columns than these would push a weight off a laptop's screen.
         chosen_by, judged_on = Criterion.of(manifest.settings).key, judge_of(manifest.settings.judge).key
-        metrics = [
-            *dict.fromkeys(
-                [f"val_{chosen_by}", "val_ks", f"heldout_{judged_on}", "heldout_ks", "backtest_ks"]
-            )
-        ]
+        metrics = [*dict.fromkeys([f"val_{chosen_by}", "val_ks", f"heldout_{judged_on}"])]
+        metrics += [] if weights else ["backtest_ks"]
     columns = [f"metrics.`{name}`" for name in metrics]
     columns += dict.fromkeys(f"params.`{name}`" for own in weights.values() for name in own)
     charts: list[dict[str, Any]] = [
@@ -102,3 +100,8 @@ def runs_address(experiment: str, has_view: bool) -> str:
         {"viewStateShareKey": VIEW_TAG.rpartition(".")[2]} if has_view else by_ks
     )
     return f"/#/experiments/{experiment}/runs?{urlencode(query, quote_via=quote)}"
+
+
+def run_address(experiment: str, run: str) -> str:
+    """A link from any page of the UI to a run's."""
+    return f"#/experiments/{experiment}/runs/{run}"
