@@ -1,15 +1,21 @@
+import gc
+import io
 import os
+import signal
 import socket
 import subprocess
 import sys
 import time
-from contextlib import contextmanager, suppress
+import warnings
+from contextlib import ExitStack, chdir, contextmanager, redirect_stderr, redirect_stdout, suppress
 from dataclasses import replace
 
 import numpy as np
 import psutil
+import pytest
 
 from workbench import simulate_portfolio
+from workbench.cli import main
 from workbench.decision.findings import Findings, summary_of
 from workbench.execution.executors import InProcess
 from workbench.experiment.conclusion import conclude
@@ -70,7 +76,31 @@ def shipped(frame, **settings):
     return Findings.read(ledger, summary_of(ledger)).model(ledger, "bce")
 
 
-def cli(*arguments, **options):
+def cli(*arguments, cwd="."):
+    """The command, in this process."""
+    out, errors, code = io.StringIO(), io.StringIO(), 0
+    with ExitStack() as stack:
+        for context in (chdir(cwd), redirect_stdout(out), redirect_stderr(errors), warnings.catch_warnings()):
+            stack.enter_context(context)
+        patch = stack.enter_context(pytest.MonkeyPatch.context())
+        patch.setattr(sys, "argv", ["workbench", *map(str, arguments)])
+        patch.setattr(warnings, "formatwarning", warnings.formatwarning)
+        stack.callback(gc.set_threshold, *gc.get_threshold())
+        stack.callback(signal.signal, signal.SIGTERM, signal.getsignal(signal.SIGTERM))
+        warnings.simplefilter("always", UserWarning)
+        warnings.showwarning = lambda message, *where: print(message, file=errors)
+        try:
+            main()
+        except SystemExit as ending:
+            code = ending.code or 0
+    if isinstance(code, str):
+        print(code, file=errors)
+        code = 1
+    return subprocess.CompletedProcess(arguments, code, out.getvalue(), errors.getvalue())
+
+
+def cli_process(*arguments, **options):
+    """The same in a process of its own."""
     done = subprocess.run(
         [*WORKBENCH, *map(str, arguments)], capture_output=True, text=True, timeout=300, **options
     )

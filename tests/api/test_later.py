@@ -44,7 +44,7 @@ def test_the_training_table_gets_no_answer_and_recalibrates_nothing(table, finis
         None,
         ["leak"],
     )
-    assert "cannot show how it holds up" in found.report.read_text("utf-8")
+    assert "cannot show how the model holds up" in found.report.read_text("utf-8")
     with pytest.raises(WorkbenchError, match="that the model was built on"):
         recalibrate(finished.model, table, tmp_path / "new", target="bad", out=tmp_path)
 
@@ -123,17 +123,16 @@ def test_reasons_carry_the_value_and_can_be_worded_joined_and_excluded(tmp_path)
         clean_share=np.where(no_file, rng.choice([-9, -8, np.nan], 3000), rng.integers(100, size=3000))
     )
     frame.to_csv(data := tmp_path / "loans.csv", index=False)
-    reasons = {"wording": {"X5": "Too much debt", "x6": "Too much debt"}, "exclude": ["年龄"]}
+    reasons = {"wording": {"X5": "Too much debt", "x8": "Too much debt"}, "exclude": ["年龄"]}
     for booster in ("lightgbm", "scorecard"):
         settings = HOLDOUT | {"trials": 1, "ship": "bce", "booster": booster, "name": booster}
+        settings |= {"require": ["x5", "x8"]} if booster == "scorecard" else {}
         results = run(data, **settings, reasons=reasons, out=tmp_path)
         cli("predict", results.folder / "model", data, "-o", tmp_path / "scored.csv", "--reasons", 3)
         scored = pd.read_csv(tmp_path / "scored.csv", dtype=str)
         texts = scored[["reason_1", "reason_2", "reason_3"]].fillna("")
-        assert (
-            not texts.stack().str.contains("年龄|x5|x6").any()
-            and (texts == "Too much debt").sum(axis=1).max() == 1
-        )
+        assert not texts.stack().str.contains("年龄|x5|x8").any()
+        assert (texts == "Too much debt").sum(axis=1).max() == 1
         first = scored[texts.reason_1.str.startswith("clean_share")]
         wanted = first.clean_share.fillna("blank").str.replace(r"^(-\d)\.0", r"special code \1", regex=True)
         assert len(first) > 100 and first.reason_1_value.tolist() == wanted.tolist()

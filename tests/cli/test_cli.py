@@ -9,7 +9,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from ..support import cli, loans
+from ..support import cli, cli_process, loans
 
 
 def test_help_imports_nothing_heavy():
@@ -31,7 +31,9 @@ def test_inspect(table, tmp_path):
     table.assign(x7=(table.x7 + 50).mask(table.index % 9 < 2, -7 - table.index % 9)).to_csv(
         tmp_path / "a.csv", index=False
     )
-    shown = cli("inspect", tmp_path / "a.csv", "--target", "bad", env=os.environ | {"COLUMNS": "200"}).stdout
+    shown = cli_process(
+        "inspect", tmp_path / "a.csv", "--target", "bad", env=os.environ | {"COLUMNS": "200"}
+    ).stdout
     assert "income [€]" in shown and "KS alone" in shown and "-8, -7" in shown
     table.assign(opened=["05/03/99", "06/03/21", "25/12/08", "01/01/10"] * 500).to_csv(
         tmp_path / "a.csv", index=False

@@ -135,12 +135,12 @@ def straight_lines(rows):
 
 def test_the_logistic_arm_is_recommended_on_evidence_unless_another_is_asked_for():
     frame = straight_lines(4000)
-    found = findings_of(frame, drop="truth")
+    found = findings_of(frame, drop="truth", holdout=0.5)
     assert found.summary.recommended == "logistic" and "Use the logistic model" in said(found)
-    asked = findings_of(frame, drop="truth", ship="ks_default")
+    asked = findings_of(frame, drop="truth", holdout=0.5, ship="ks_default")
     assert (asked.summary.recommended, asked.summary.favoured) == ("ks_default", "logistic")
     assert "You chose the boosted model trained on the KS loss at its default weights." in said(asked)
-    assert re.search(r"would choose the logistic model \(0.\d+\), which ranks better", said(asked))
+    assert re.search(r"would choose the logistic model \(0.\d+\), which does better", said(asked))
 
 
 def test_a_tie_with_the_logistic_model_is_a_choice_and_no_flag():

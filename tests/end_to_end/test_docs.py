@@ -145,6 +145,7 @@ def _by_hand(v):
 @checks("python", "Your own Optuna study")
 def _own_study(v):
     assert v.results.best_params == pytest.approx(v.study.best_params)
+    assert v.study.best_trial.user_attrs["val_raw_calibration_error"] <= 0.1
     assert v.results.trials.groupby("arm").size().to_dict() == {"bce_tuned": 10, "ks_tuned": 10}
     assert v.results.scores.row.nunique() == len(v.loans) / 4
     assert v.results.report.exists()

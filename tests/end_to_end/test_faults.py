@@ -15,7 +15,7 @@ import pytest
 from workbench import KSFocusedLoss, WorkbenchError, run
 from workbench.store.files import sqlite_url
 
-from ..support import FINISHED, HOLDOUT, QUICK, WORKBENCH, cli, wait_for
+from ..support import FINISHED, HOLDOUT, QUICK, WORKBENCH, cli, cli_process, wait_for
 from .killing import STAGES, Bench, alive, stores
 
 
@@ -105,7 +105,7 @@ def test_a_disk_that_takes_no_more_leaves_a_resumable_study(bench, tmp_path):
         "--out",
         tmp_path,
     ]
-    stopped = cli(*command, preexec_fn=limit)
+    stopped = cli_process(*command, preexec_fn=limit)
     assert stopped.returncode == 1 and "space" in stopped.stderr and "same command again" in stopped.stderr
     assert finished_jobs(tmp_path)
     bench.check(tmp_path)

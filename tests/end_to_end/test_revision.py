@@ -80,7 +80,7 @@ def test_a_revision_starts_from_the_file_and_its_cost_is_paired(card):
 def test_choices_have_seen_only_the_rows_that_their_run_learnt_from(tmp_path):
     frame = applications(2000)
     file = run(frame, **CARD, holdout=0.3, out=tmp_path).folder / "revision.toml"
-    run(frame, **CARD, out=tmp_path, name="unrelated")
+    run(frame, **CARD, outer_folds=2, out=tmp_path, name="unrelated")
     same_rows, other_rows = (run(file, data=frame, jobs=1, seed=seed, name=f"seed {seed}") for seed in (0, 1))
     assert "flatter" not in same_rows.report.read_text("utf-8")
     assert "carried over from study," in other_rows.report.read_text("utf-8")

@@ -3,7 +3,7 @@
 import pandas as pd
 import pytest
 
-from ..support import BOOSTERS, cli
+from ..support import BOOSTERS, cli_process
 
 
 @pytest.mark.parametrize("booster", BOOSTERS)
@@ -14,7 +14,7 @@ def test_a_run_and_its_model_work_and_exit_quietly(table, tmp_path, booster):
         ["run", "loans.csv", "--target", "bad", *study],
         ["predict", "runs/loans/model", "loans.csv", "-o", "scored.csv"],
     ):
-        done = cli(*command, cwd=tmp_path)
+        done = cli_process(*command, cwd=tmp_path)
         assert done.returncode == 0, done.stderr
         assert not [word for word in ("Exception", "Warning", "MLflow") if word in done.stderr]
     assert pd.read_csv(tmp_path / "scored.csv").pd.mean() == pytest.approx(table.bad.mean(), abs=0.02)

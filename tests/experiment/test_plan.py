@@ -33,7 +33,7 @@ def test_each_loss_gets_arms_under_its_own_name(table):
         ({"boosting": {"monotone": {"c1": 1}}}, "is a category"),
         ({"boosting": {"monotone": {"loan_id": 1}}}, "no column 'loan_id'"),
         ({"loss": ["ks", "ks"]}, "Two arms would be called"),
-        ({"loss": []}, "at least one"),
+        ({"loss": []}, "one or more"),
         ({"loss": KSFocusedLoss}, "an instance"),
         ({"loss": "focal", "ranges": {"ks_weight": [0, 1]}}, "cannot be searched"),
         ({"ranges": KSFocusedLoss.plain_bce}, "plain BCE"),

@@ -66,7 +66,7 @@ def test_the_report_opens_in_plain_sentences_and_its_terms_come_after(finished):
     assert loss.startswith("**Keep the standard loss") and "the truth is likely between" in figures
     assert model.startswith("**Use the boosted model.**") and "tested on 500 loans" in test
     assert not re.search(r"BCE|bce|ks_|ΔKS|proxy|\barm", " ".join(paragraphs[:4]))
-    assert any("BCE is" in text and "a proxy is" in text and "An arm is" in text for text in paragraphs[4:10])
+    assert any("BCE is" in text and "A proxy is" in text and "An arm is" in text for text in paragraphs[4:10])
 
 
 @pytest.mark.parametrize(

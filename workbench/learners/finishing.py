@@ -1,6 +1,6 @@
 """From a trained recipe to the calibrated model that scores."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import NamedTuple
@@ -126,13 +126,30 @@ def with_neutral_blanks(model: Model, dataset: Dataset, rows: Array, wanted: Col
     Only the features that are `wanted` are measured, as each takes a pass over a sample.
     """
     sample = dataset.encoded(np.random.default_rng(0).permutation(rows)[:_NEUTRAL_SAMPLE], model.features)
-    usual, features = model.margin_of(sample, 1).mean(), list(model.features)
-    for at, feature in enumerate(model.features):
-        if feature.name in wanted and (profile := feature.profile) and profile.stand_ins:
-            filled = sample.copy()
-            filled[:, at] = profile.stand_ins[0]
-            shift = float(usual - model.margin_of(filled, 1).mean())
-            features[at] = replace(feature, profile=replace(profile, blank_shift=shift))
+    stand_ins = {
+        at: feature.profile.stand_ins[0]
+        for at, feature in enumerate(model.features)
+        if feature.name in wanted and feature.profile and feature.profile.stand_ins
+    }
+
+    def filled(places: Iterable[int]) -> Array:
+        copy = sample.copy()
+        for at in places:
+            copy[:, at] = stand_ins[at]
+        return copy
+
+    if model.format == "additive":  # Its terms are independent, so one pass measures them all.
+        gaps = model.contributions_of(sample, 1) - model.contributions_of(filled(stand_ins), 1)
+        shifts = {at: gaps[:, at].mean() for at in stand_ins}
+    else:
+        usual = model.margin_of(sample, 1).mean()
+        shifts = {at: usual - model.margin_of(filled([at]), 1).mean() for at in stand_ins}
+    features = [
+        replace(feature, profile=replace(feature.profile, blank_shift=float(shifts[at])))
+        if at in shifts and feature.profile
+        else feature
+        for at, feature in enumerate(model.features)
+    ]
     return replace(model, features=features)
 
 
