@@ -10,7 +10,7 @@ from workbench.report.cells import markdown_table
 
 from ..common import ROOT, hardware, parser
 
-PARTS = ("commands", "large", "exports", "studies", "calls", "kernels", "growth")
+PARTS = ("commands", "release", "large", "boosters", "exports", "studies", "calls", "kernels", "growth")
 
 
 def main() -> None:
