@@ -1,4 +1,4 @@
-"""Do the other judges, and repeats, keep the verdict's promises? About an hour on two cores; a rerun resumes."""
+"""Do the other judges, and repeats, keep the verdict's promises? About 45 minutes on two cores; a rerun resumes."""
 
 from pathlib import Path
 
@@ -73,7 +73,7 @@ def public(data: Path, name: str, booster: str) -> Rows:
 def main() -> None:
     arguments = parser(__doc__, data=True)
     arguments.add_argument("--samples", type=int, default=200, help="of each size, for models that are fixed")
-    arguments.add_argument("--trainings", type=int, default=15, help="of each design and table, for repeats")
+    arguments.add_argument("--trainings", type=int, default=7, help="of each design and table, for repeats")
     args = arguments.parse_args()
     work = args.work / "judges"
     fixed = run_steps(truth.fixed_models, [(table,) for table in UNTOUCHED], work, args.data, args.samples)
@@ -103,7 +103,7 @@ def main() -> None:
         f"truth. The product trains BCE, the KS loss with {truth.TRIALS} trials, and the logistic model. Coverage "
         f"is of the tested models' mean gain over BCE, which comes from {truth.FRESH_ROWS:,} other rows and their true "
         "probabilities. The recipe's mean is that gain averaged over a table's samples. The first table pools "
-        f"{', '.join(truth.JUDGES)}, and a row of it is uncertain by about 3 points.",
+        f"{', '.join(truth.JUDGES)}, and a row of it is uncertain by about 4 points.",
         on_repeats(repeats, {"size": "Rows", "split": "Split", "rival": "Against BCE"}),
         on_repeats(repeats, {"judge": "Judge", "rival": "Against BCE"}),
         f"## The public study, with {ADVISED_REPEATS} repeats",
