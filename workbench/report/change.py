@@ -9,7 +9,7 @@ from ..decision.change import Change
 from ..errors import listing
 from ..store.files import write_text
 from .blocks import Aside, Block, Lead, Section, Table
-from .cells import Cell, bounded, count, fixed, percent, signed_together
+from .cells import Cell, count, fixed, percent, signed_together
 from .comparisons import difference_table
 from .document import write
 from .opening import carried_over
@@ -59,7 +59,7 @@ def opening(change: Change) -> Iterator[Block]:
             "revision file unedited too, and compare with that."
         )
     sentences = [
-        "KS changes by {}, and the truth is likely between {} and {}.".format(*signed_together(lead))
+        "Smoothed KS changes by {}, and the truth is likely between {} and {}.".format(*signed_together(lead))
     ]
     if (error := change.differences["log_loss"]).low > 0 or error.high < 0:
         sentences.append(f"Its probabilities are {'less' if error.low > 0 else 'more'} accurate.")
@@ -85,8 +85,8 @@ def models_table(change: Change) -> Table:
             "Experiment": name,
             "Arm": findings.summary.recommended,
             "Features": count(len(features)),
-            "KS": bounded(figures, "ks"),
-            "Gini": fixed(figures["gini"], 3),
+            "KS": fixed(figures["ks"], 3),
+            "Smoothed KS": fixed(figures["ks_smoothed"], 3),
             "Approved": percent(figures["approval_rate"]),
             "Of those, bad": percent(figures.get("bad_rate_approved"), 2),
         }
