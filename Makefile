@@ -9,7 +9,7 @@ demo: .venv/demo-installed
 	$(BIN)/workbench demo
 
 test: .venv/dev-installed
-	$(BIN)/python -m pytest -n 2 --dist loadfile
+	$(BIN)/python -m pytest -n 2 --dist loadfile --no-loadscope-reorder
 
 lint: .venv/dev-installed
 	$(BIN)/ruff check .

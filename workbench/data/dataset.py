@@ -165,13 +165,23 @@ class Dataset:
         group = None if self.group is None else self.group[rows]
         return shared_levels(column[rows], group, (own[rows] for own in self._telling))
 
+    def shared_labels(self, at: int, rows: Array) -> list[str]:
+        """Those labels of the feature at this position. They are kept, since every learner asks for each fit's."""
+        key = at, hashlib.sha256(rows.tobytes()).digest()
+        if key not in self._shared_labels:
+            levels = self.features[at].levels or ()
+            self._shared_labels[key] = [
+                levels[own] for own in self.shared_levels(self.matrix[:, at], rows).tolist()
+            ]
+        return self._shared_labels[key]
+
     def features_learnt_on(self, rows: Array) -> list[Feature]:
         """The features as a model of `rows` reads them: with their profiles, and only the labels that may ship."""
         features, y, weight = [], self.y[rows], take(self.weight, rows)
-        for feature, column in zip(self.features, self.matrix.T, strict=True):
+        for at, (feature, column) in enumerate(zip(self.features, self.matrix.T, strict=True)):
             learnt = feature
             if feature.levels is not None:
-                levels = [feature.levels[at] for at in self.shared_levels(column, rows).tolist()]
+                levels = self.shared_labels(at, rows)
                 shipped = set(levels)
                 learnt = replace(
                     feature,
@@ -191,6 +201,10 @@ class Dataset:
     @cached_property
     def _telling(self) -> list[Array]:
         return [] if self.knows_borrowers else list(telling_columns(self.columns(labels=False)).values())
+
+    @cached_property
+    def _shared_labels(self) -> dict[tuple[int, bytes], list[str]]:
+        return {}
 
     def __getstate__(self) -> dict[str, Any]:
         return {name: value for name, value in vars(self).items() if name != "_telling"}

@@ -142,8 +142,7 @@ class Preparer:
         features = list(self.features)
         for at, (feature, read) in enumerate(zip(self.features, self.dataset.features, strict=True)):
             if feature.levels and read.levels and self.learner.role != "incumbent":
-                shared = self.dataset.shared_levels(self.dataset.matrix[:, at], fit.training).tolist()
-                own = {read.levels[position] for position in shared}
+                own = set(self.dataset.shared_labels(at, fit.training))
                 features[at] = replace(feature, levels=[level for level in feature.levels if level in own])
         return features
 

@@ -2,6 +2,7 @@
 
 import io
 from collections.abc import Callable, Iterable
+from functools import lru_cache
 from typing import NamedTuple
 
 import numpy as np
@@ -9,7 +10,7 @@ from matplotlib.artist import Artist
 from matplotlib.axes import Axes
 from matplotlib.backends.backend_agg import FigureCanvasAgg
 from matplotlib.patches import Polygon
-from PIL import Image
+from PIL import Image, ImageDraw, ImageFont
 
 from ..arrays import Array
 from ..metrics.curves import ROW_SHARES, Curves
@@ -17,9 +18,9 @@ from .style import (
     BAD,
     GOOD,
     INK,
-    add_fonts,
     calibration_axes,
     drawable,
+    font_file,
     label,
     palette_of,
     panels,
@@ -32,7 +33,8 @@ FILES = ("ks.png", "calibration.png", "score_distribution.png")
 KS_LABELS = "Rows, from the safest score up", "Cumulative share of the class"
 CALIBRATION_LABELS = "Predicted bad rate", "Observed bad rate"
 SCORE_LABEL = "Raw score, before calibration"
-_DPI = 150
+_DPI, _ABOVE_BASELINE = 150, 0.75
+_font = lru_cache(ImageFont.truetype)
 
 
 class Frame(NamedTuple):
@@ -81,6 +83,25 @@ def density_axes(ax: Axes, frame: Frame, most_ticks: int = 7) -> list[Polygon]:
     return shapes
 
 
+class _Caption(NamedTuple):
+    """Text that differs from run to run. Matplotlib takes longer over it than over all the lines."""
+
+    text: str
+    place: tuple[float, float]
+    """On the axes, from 0 to 1."""
+    share_before: float
+    points: float
+
+
+@lru_cache(4096)
+def _word(text: str, points: float) -> Image.Image:
+    """A word and a space, as a mask."""
+    font = _font(font_file(text), round(points * _DPI / 72))
+    mask = Image.new("L", (round(font.getlength(f"{text} ")), round(1.4 * font.size)))
+    ImageDraw.Draw(mask).text((0, mask.height * _ABOVE_BASELINE), text, 255, font, anchor="ls")
+    return mask
+
+
 class _Template:
     """Axes, ticks and legend are drawn once. Each run then paints only its own lines over them."""
 
@@ -95,14 +116,20 @@ class _Template:
         self.background = self.canvas.copy_from_bbox(self.figure.bbox)
         self._palette: Image.Image | None = None
 
-    def paint(self) -> Array:
+    def paint(self, captions: Iterable["_Caption"]) -> bytes:
+        """The plot as it stands, as PNG."""
         self.canvas.restore_region(self.background)
         for artist in self.artists:
             self.ax.draw_artist(artist)
-        return np.asarray(self.canvas.buffer_rgba())
-
-    def encode(self, pixels: Array) -> bytes:
-        image = Image.frombuffer("RGBX", pixels.shape[1::-1], pixels, "raw", "RGBX", 0, 1).convert("RGB")
+        size = self.canvas.get_width_height()
+        image = Image.frombuffer("RGBX", size, self.canvas.buffer_rgba(), "raw", "RGBX", 0, 1).convert("RGB")
+        for caption in captions:
+            x, y = self.ax.transAxes.transform(caption.place)
+            words = [_word(word, caption.points) for word in caption.text.split()]
+            left = round(x - caption.share_before * sum(word.width for word in words))
+            for word in words:
+                image.paste("black", (left, round(size[1] - y - word.height * _ABOVE_BASELINE)), word)
+                left += word.width
         buffer = io.BytesIO()
         self._palette = self._palette or palette_of(image)
         with_palette(image, self._palette).save(buffer, "png", compress_level=1)
@@ -120,23 +147,15 @@ class RunPlots:
         """A run's plots as PNG, by file name."""
         at, bad, good = curves.peak
         self._gap.set_data([at, at], [bad, good])
-        self._gap_label.set_text(f"KS {curves.ks:.3f}")
-        self._title.set_text(drawable(title, "", 52))
-        add_fonts(self._title)
         for line, shares in zip(self._cumulative, (curves.good, curves.bad), strict=True):
             line.set_data(ROW_SHARES, shares)
         for line, points in zip(self._reliability, (curves.raw, curves.calibrated), strict=True):
             line.set_data(*np.sqrt(points))
         for shape, outline in zip(self._shapes, outlines(curves), strict=True):
             shape.set_xy(outline)
-        first, *others = images = [template.paint() for template in self._templates]
-        strip = first.shape[0] - int(self._title.get_window_extent().y0)
-        for image in others:  # Text is slow to draw, so the title is copied.
-            image[:strip] = first[:strip]
-        return {
-            name: template.encode(image)
-            for name, template, image in zip(FILES, self._templates, images, strict=True)
-        }
+        heading = _Caption(drawable(title, "", 52), (0.45, 1.04), 0.5, 10.5)
+        captions = [heading, _Caption(f"KS {curves.ks:.3f}", (0.99, 0.04), 1, 14)], [heading], [heading]
+        return {name: one.paint(own) for name, one, own in zip(FILES, self._templates, captions, strict=True)}
 
     def _ks(self, ax: Axes) -> list[Artist]:
         share_axis(ax, "xy")
@@ -146,10 +165,8 @@ class RunPlots:
             for name, colour, dashes in (("good", GOOD, "-"), ("bad", BAD, "--"))
         ]
         (self._gap,) = ax.plot([], [], color=INK, marker="_")
-        self._gap_label = ax.text(0.97, 0.04, "", ha="right", fontsize=14)
-        self._title = ax.text(0.45, 1.04, "", ha="center", fontsize=10.5, parse_math=False)
         ax.legend(loc="upper left", frameon=False)
-        return [*self._cumulative, self._gap, self._gap_label, self._title]
+        return [*self._cumulative, self._gap]
 
     def _calibration(self, ax: Axes) -> list[Artist]:
         calibration_axes(ax, self._frame.top)

@@ -152,6 +152,13 @@ def add_fonts(text: Text) -> None:
         text.set_fontfamily(["sans-serif", *families])
 
 
+def font_file(text: str) -> str:
+    """The file of one font for a short text."""
+    return str(
+        font_manager.findfont(font_manager.FontProperties(family=[*(_families(text) or ()), "sans-serif"]))
+    )
+
+
 def _families(text: str) -> list[str] | None:
     """The font families that a text needs beside the default one. None if some letter is in no font."""
     found = [_family_with(letter) for letter in dict.fromkeys(text) if not " " <= letter <= "~"]
