@@ -90,7 +90,7 @@ def test_a_team_set_up_under_faults_gives_the_local_answer(table, finished, tmp_
             **({0: intrude} if POSTGRES else {}),
             4: lambda: kill_tree(workers[0]),
             7: outage,
-            10: lambda: (start_worker("late"), freeze(workers[1], "take over its work")),
+            10: lambda: (start_worker("late"), workers[1].suspend()),
             14: start_mlflow,
         }
         notices = []
@@ -123,7 +123,6 @@ def test_a_team_set_up_under_faults_gives_the_local_answer(table, finished, tmp_
 
         twice = FINISHED | {"trials": 2, "seed": 1, "tracking_uri": f"http://127.0.0.1:{mlflow_port}"}
         run(table, **twice, out=tmp_path / "ours", on_progress=rival)
-        run(table, **twice, out=tmp_path / "afterwards")
         children = Counter(one.data.tags.get("mlflow.parentRunId") for one in logged())
         assert children.pop(None) == 3 and sorted(children.values()) == [9, 9, 29]
         if POSTGRES:

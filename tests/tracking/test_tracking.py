@@ -194,6 +194,17 @@ def test_after_a_new_policy_and_a_recalibration_each_run_links_its_own_model(fin
     assert "Fitted on 1,500 loans" in model.tags[NOTE]
 
 
+def test_a_new_policy_goes_only_to_a_store_that_holds_the_experiment(finished, copy, tmp_path, monkeypatch):
+    notices, other = [], sqlite_url(shutil.copy(copy / "mlflow.db", tmp_path / "other.db"))
+    MlflowClient(other).rename_experiment("1", "unrelated")
+    monkeypatch.setenv("MLFLOW_TRACKING_URI", other)
+    assert rebuild(copy / "loans", notices.append, ship="logistic").summary["model_uri"] and not notices
+    assert MlflowClient(other).get_experiment_by_name("loans") is None
+    (copy / "mlflow.db").unlink()
+    rebuild(copy / "loans", notices.append, ship="bce")
+    assert "has not been told" in notices[0] and not (copy / "mlflow.db").exists()
+
+
 def test_trials_reach_a_server_that_went_down_and_came_back(table, tmp_path):
     port, study = free_port(), optuna.create_study(direction="maximize")
     server = [sys.executable, "-m", "mlflow", "server", "--port", port, "--workers", 1]

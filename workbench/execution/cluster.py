@@ -77,7 +77,7 @@ class DaskCluster(Executor):
 
     def submit(self, title: str, function: Callable[..., Any], *arguments: Any) -> None:
         order = dumps((function, arguments))  # Dask would otherwise take the arguments apart.
-        future = self._client.submit(_perform, self._name, order, pure=False)
+        future = self._client.submit(_perform, self._name, order, key=f"{self._name}-{uuid.uuid4().hex}")
         self._running[future] = title
         future.add_done_callback(self._done.put)
 
@@ -117,10 +117,19 @@ class DaskCluster(Executor):
                     last, unchanged = heard.get(address, (0.0, 0))
                     heard[address] = worker["last_seen"], unchanged + 1 if worker["last_seen"] == last else 0
                     if heard[address][1] == patience.LOOKS:
-                        self._notify(
-                            f"The Dask worker {address} {patience.silent()}, so the others take over its work."
-                        )
-                        self._client.sync(scheduler.remove_worker, address=address, stimulus_id=self._name)
+                        self._drop(address)
+
+    def _drop(self, address: str) -> None:
+        """One that has another user's task may only be busy with that, and stays."""
+        scheduler: Any = self._client.scheduler
+        tasks = self._client.sync(scheduler.processing, workers=[address]).get(address, ())
+        if all(str(key).startswith(self._name) for key in tasks):
+            self._client.sync(scheduler.unregister, address=address, stimulus_id=self._name)
+            self._notify(f"The Dask worker {address} {patience.silent()}, so the others take over its work.")
+        else:
+            self._notify(
+                f"The Dask worker {address} {patience.silent()}. It has another user's task, so it stays."
+            )
 
 
 def _perform(name: str, order: bytes) -> Any:

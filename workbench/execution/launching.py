@@ -35,6 +35,7 @@ class _Order(NamedTuple):
     environment: Mapping[str, str]
     path: list[str]
     folder: Path
+    umask: int
     caller: int
 
     def prepare(self) -> None:
@@ -48,6 +49,8 @@ class _Order(NamedTuple):
 
     def run(self, connection: Connection) -> None:
         os.chdir(self.folder)
+        os.umask(self.umask)
+        sys.path_importer_cache.clear()  # The server's are of an earlier folder, and of its files then.
         self.main(connection, self.caller)
 
 
@@ -67,22 +70,24 @@ _lock = threading.Lock()
 
 def launch(
     main: Callable[[Connection, int], None], preload: Callable[[], None] | None, variables: Mapping[str, str]
-) -> Connection:
-    """Start a child, without waiting for it. Returns our end of a connection to it.
+) -> tuple[Connection, int]:
+    """Start a child, without waiting for it. Returns our end of a connection to it, and who is starting it.
 
     Args:
         main: what it runs, given the other end and the id of this process.
-        preload: imports its libraries. It must start no thread, and leave nothing that another child would mind.
+        preload: imports its libraries. It must train nothing, and leave nothing that another child would mind.
         variables: added to its environment.
     """
+    os.umask(umask := os.umask(0o077))  # It can be read only by setting it.
     ours, theirs = Pipe()
-    order = _Order(main, preload, {**os.environ, **variables}, sys.path, Path.cwd(), os.getpid())
+    order = _Order(main, preload, {**os.environ, **variables}, sys.path, Path.cwd(), umask, os.getpid())
     with theirs, _lock:
         if not FORKS:
             from loky.backend.process import LokyProcess
 
-            LokyProcess(target=_run_alone, args=(order, theirs), daemon=True, env=dict(variables)).start()
-            return ours
+            child = LokyProcess(target=_run_alone, args=(order, theirs), daemon=True, env=dict(variables))
+            child.start()
+            return ours, child.pid
         if (server := _servers.get(os.getpid())) is None or server.process.poll() is not None:
             server = _servers[os.getpid()] = _ForkServer()
         with suppress(
@@ -90,7 +95,7 @@ def launch(
         ):  # The server is dying. The child counts as dead, and its successor gets a new one.
             server.connection.send(order)
             send_handle(server.connection, theirs.fileno(), server.process.pid)
-    return ours
+    return ours, server.process.pid
 
 
 def serve_forks(descriptor: int) -> None:

@@ -46,12 +46,15 @@ class Worker:
         environment: Mapping[str, str] | None = None,
         notify: Callable[[str], None] = lambda message: None,
     ) -> None:
-        self._connection = launch(_serve, preload, {"OPENBLAS_NUM_THREADS": "1", **(environment or {})})
+        self._connection, starter = launch(
+            _serve, preload, {"OPENBLAS_NUM_THREADS": "1", **(environment or {})}
+        )
         self._calls: queue.SimpleQueue[tuple[Future[Any], tuple[Any, ...]] | None] = queue.SimpleQueue()
         self._process: psutil.Process | None = None
         self._notify, self._stopped = notify, threading.Event()
         self._thread = threading.Thread(target=self._relay, daemon=True)
         self._thread.start()
+        threading.Thread(target=self._kill_if_frozen, args=[starter], daemon=True).start()
 
     def build(self, make: Callable[..., Any], *arguments: Any) -> Future[Any]:
         """Have the child make its resident."""
@@ -79,7 +82,6 @@ class Worker:
         with self._connection:
             with suppress(EOFError, OSError, psutil.NoSuchProcess):
                 self._process = psutil.Process(self._connection.recv())
-                threading.Thread(target=self._kill_if_frozen, args=[self._process], daemon=True).start()
             while queued := self._calls.get():
                 try:
                     queued[0].set_result(self._answer(dumps(queued[1])))
@@ -100,11 +102,12 @@ class Worker:
             raise error
         return result
 
-    def _kill_if_frozen(self, process: psutil.Process) -> None:
-        """It counts its own looks and not the time, since Ctrl-Z stops this process too."""
+    def _kill_if_frozen(self, starter: int) -> None:
+        """The child, or its starter until then. It counts its looks and not the time, as Ctrl-Z stops this too."""
         frozen = 0
         with suppress(psutil.NoSuchProcess):
             while not self._stopped.wait(patience.SECONDS / patience.LOOKS):
+                process = self._process or psutil.Process(starter)
                 frozen = frozen + 1 if process.status() in _STOPPED else 0
                 if frozen == patience.LOOKS:
                     process.kill()

@@ -19,15 +19,15 @@ from ..store.appraisal import appraised
 from ..store.evaluation import published
 from ..store.folder import locked, unfinished_mark
 from ..store.ledger import EXPERIMENT, FORMAT_VERSION, Ledger
+from ..store.manifest import Manifest
 from ..store.portable import save_mlflow_model
-from ..tracking import FILE_NAME as MLFLOW_FILE_NAME
 from ..tracking.publication import Publication, publication_of
 from ..tracking.relocation import relocate
-from ..tracking.sender import Sender, tracking_address
+from ..tracking.sender import NotSent, Sender, tracking_address
 from ..tracking.tracker import Tracker
 from .revisions import write_revision
 
-_MODELS, _ON_A_SERVER = "mlflow models", "on a server"
+_MODELS = "mlflow models"
 _ATTACHED = ("report.html", "report.xlsx", "summary.json")
 _OUTPUTS = (*_ATTACHED, "report.md", "scores.parquet", "figures", "model/MLmodel")
 
@@ -80,17 +80,11 @@ def republish(folder: Path, policy: Mapping[str, Any], notify: Callable[[str], N
 
     MLflow is told if any is, so that it marks the model that now ships.
     """
-    uri, out, changing = (
-        tracking_address(None),
-        folder.resolve().parent,
-        any(one is not None for one in policy.values()),
-    )
+    out = folder.resolve().parent
     with ExitStack() as stack:
         stack.enter_context(locked(folder))
         ledger, sender = stack.enter_context(closing(Ledger(folder))), None
-        if changing and (
-            uri or ((out / MLFLOW_FILE_NAME).exists() and not ledger.get(EXPERIMENT, _ON_A_SERVER))
-        ):
+        if any(value is not None for value in policy.values()):
             sender = stack.enter_context(closing(Sender(notify)))
         with suppress(WorkbenchError, sqlite3.Error, OSError):  # The report does not need MLflow's store.
             relocate(out)
@@ -99,25 +93,36 @@ def republish(folder: Path, policy: Mapping[str, Any], notify: Callable[[str], N
         manifest = adopt_name(ledger, ledger.manifest, folder.resolve().name)
         publication = publish(ledger, folder, current_summary(ledger) or summary_of(ledger), write=True)
         if sender is not None:
-            tracker = Tracker(sender, out, uri, manifest, False, notify)
-            tracker.finish(publication, partial(note_models, ledger, folder, publication, uri))
-        elif changing:
-            notify(
-                "This experiment's MLflow store is not in its output folder, so it still marks the earlier model. Set "
-                "MLFLOW_TRACKING_URI to your server, and give this command again."
-            )
+            for uri in _stores_of(sender, out, manifest, notify):
+                tracker = Tracker(sender, out, uri, manifest, False, notify)
+                tracker.finish(publication, partial(note_models, ledger, folder, publication))
 
 
-def note_models(
-    ledger: Ledger, folder: Path, publication: Publication, server: str | None, addresses: Mapping[str, str]
-) -> None:
+def _stores_of(
+    sender: Sender, out: Path, manifest: Manifest, notify: Callable[[str], None]
+) -> list[str | None]:
+    """Those that hold the experiment already, of the output folder's and the server's."""
+    stores, cause = [], "no store at hand holds this experiment"
+    for uri in dict.fromkeys([None, tracking_address(None)]):
+        try:
+            stores += [uri] if sender.call_alone("holds", out, uri, manifest) else []
+        except NotSent as error:
+            cause = str(error).rstrip(".")
+    if not stores:
+        notify(
+            f"MLflow has not been told of the change, as {cause}. For a server, set MLFLOW_TRACKING_URI and give this "
+            "command again. The experiment's `run` command also tells it."
+        )
+    return stores
+
+
+def note_models(ledger: Ledger, folder: Path, publication: Publication, addresses: Mapping[str, str]) -> None:
     """Keep the arms' addresses in MLflow, and put the recommended one's into summary.json."""
     from ..report.single import write_summary
 
     assert ledger.manifest is not None
     if ledger.get(_MODELS, ledger.manifest.identity) != addresses:
         ledger.put(_MODELS, {ledger.manifest.identity: addresses})
-        ledger.put(EXPERIMENT, {_ON_A_SERVER: server is not None})
     if (before := published(ledger)) and (summary := _with_model_uri(ledger, before, publication)) != before:
         write_summary(summary, folder)
         ledger.put(EXPERIMENT, {"published": summary})

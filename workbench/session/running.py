@@ -167,7 +167,7 @@ def _work(
                 summary = summary_of(ledger) if published(ledger) else conclude(ledger, executor)
             helpers.stop_workers()
             publication = publish(ledger, folder, summary, write, tracker.begin_arms)
-            return tracker.finish(publication, partial(note_models, ledger, folder, publication, helpers.uri))
+            return tracker.finish(publication, partial(note_models, ledger, folder, publication))
         except BaseException as error:
             helpers.stop_workers()
             tracker.abandon("KILLED" if isinstance(error, KeyboardInterrupt) else "FAILED")

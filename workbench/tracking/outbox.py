@@ -17,6 +17,7 @@ from ..store.ledger import EXPERIMENT, Ledger
 from ..store.manifest import Manifest
 from . import FILE_NAME
 from .connection import Connection
+from .facts import IDENTITY
 from .later_runs import log_later_run
 from .publication import LaterRun, Note, OwnRuns, Publication
 from .relocation import damaged, relocate
@@ -135,6 +136,19 @@ def send_later_run(out: Path, uri: str | None, run: LaterRun) -> str:
         return log_later_run(
             Connection(out, uri, run.origin.card.experiment or "backtests", "backtests"), run
         )
+
+
+def holds(out: Path, uri: str | None, manifest: Manifest) -> bool:
+    """Whether a store has runs of this experiment. It writes nothing."""
+    if uri is None and not (out / FILE_NAME).exists():
+        return False
+    with _explained(out, uri):
+        client = mlflow.MlflowClient(store := uri or sqlite_url(out / FILE_NAME), registry_uri=store)
+        found, ours = (
+            client.get_experiment_by_name(manifest.settings.name),
+            f"tags.`{IDENTITY}` = '{manifest.identity}'",
+        )
+        return bool(found and client.search_runs([found.experiment_id], ours, max_results=1))
 
 
 def fetch_model(out: Path, uri: str | None, address: str, folder: str) -> str:

@@ -47,7 +47,7 @@ class RunLog:
         self.runs: dict[str, _Run] = {}
         self.sent: set[str] = set()
         self.evaluation_sent, self.status, self._next_step = "", "RUNNING", 0
-        # On a server, the same experiment may be running in another folder. Locally, the folder's lock rules that out.
+        # On a server, the same experiment may come from another folder too, with another policy.
         self._writer = digest_of(f"{socket.gethostname()} {out}".encode(errors="replace")) if uri else None
         if (parent := self._claim_parent()) is None:
             tags = {"kind": _PARENT, "arm": "all", "split": manifest.shipping, "booster": settings.booster}
@@ -175,7 +175,7 @@ class RunLog:
             self.status = status
 
     def _claim_parent(self) -> Run | None:
-        """This folder's parent, or else one of this experiment that no other folder is writing to."""
+        """This folder's parent, or else one from a release that did not note its folder."""
         parents = [
             *self._search(f"tags.`{IDENTITY}` = '{self.manifest.identity}' and tags.`{KEY}` = '{_PARENT}'")
         ]
@@ -183,10 +183,7 @@ class RunLog:
             if self._writer in (None, run.data.tags.get(_WRITER)):
                 return run
         for run in parents:
-            if run.info.lifecycle_stage == "active" and (
-                run.info.status != "RUNNING" or _WRITER not in run.data.tags
-            ):
-                self.client.update_run(run.info.run_id, "RUNNING")
+            if _WRITER not in run.data.tags:
                 self.client.set_tag(run.info.run_id, _WRITER, self._writer)
                 time.sleep(_SECONDS_TO_CLAIM)  # MLflow has no lock, so the last of two claims stands.
                 if (claimed := self.client.get_run(run.info.run_id)).data.tags[_WRITER] == self._writer:
