@@ -1,3 +1,4 @@
+import gc
 import os
 import shutil
 from pathlib import Path
@@ -12,6 +13,7 @@ from .support import FINISHED, loans
 
 os.environ |= tracking.ENVIRONMENT | {"OMP_NUM_THREADS": "1"}
 os.environ.pop("MLFLOW_TRACKING_URI", None)
+gc.set_threshold(50_000)  # A process that holds every library is slow to collect.
 
 
 @pytest.fixture(scope="session")

@@ -108,7 +108,8 @@ def main() -> None:
         on_repeats(repeats, {"judge": "Judge", "rival": "Against BCE"}),
         f"## The public study, with {ADVISED_REPEATS} repeats",
         f"The tuned KS loss against BCE, at the default settings. Of the {len(study)} comparisons, one training "
-        f"decides {once}, and {ADVISED_REPEATS} repeats decide {repeated}. That number was fixed beforehand.",
+        f"decides {once}, and {ADVISED_REPEATS} repeats decide {repeated}. "
+        "The number of repeats was fixed beforehand.",
         study,
     )
 

@@ -16,7 +16,7 @@ from workbench.learners import prepared
 
 from ..support import QUICK, findings_of, loans, trained
 
-LARGE = QUICK | {"holdout": 0.25, "search_rows": 2000}
+LARGE = QUICK | {"trials": 2, "holdout": 0.25, "search_rows": 2000}
 
 
 def test_the_sample_keeps_the_bad_rows_and_the_bad_rate_and_no_held_out_row():
