@@ -90,13 +90,15 @@ class DaskCluster(Executor):
             raise WorkbenchError(_LOST) from None
         try:
             result = future.result(timeout=2)
-        except TimeoutError:  # Its worker died holding the result, and the job runs again.
-            self._done.put(future)
-            return None
         except KilledWorker:
             raise keeps_dying(self._running[future], "Give the workers more memory") from None
         except (OSError, CancelledError):
-            raise WorkbenchError(_LOST) from None
+            if self._client.status != "running" or future.cancelled():
+                raise WorkbenchError(_LOST) from None
+            if future.status == "error":
+                raise
+            self._done.put(future)  # Its worker died or froze holding the result, and the job runs again.
+            return None
         del self._running[future]
         return result
 
