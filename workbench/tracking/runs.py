@@ -3,12 +3,12 @@
 import json
 import socket
 import time
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from functools import lru_cache
 from pathlib import Path
 from typing import NamedTuple
 
-from mlflow.entities import LoggedModelOutput, Metric, Param, Run, RunTag, ViewType
+from mlflow.entities import LoggedModelOutput, Metric, Param, Run, RunTag
 
 from ..decision.summary import kinds_of
 from ..metrics.curves import Curves
@@ -17,14 +17,14 @@ from ..store.manifest import Manifest, digest_of
 from ..store.records import Record
 from . import facts
 from .connection import Connection
-from .facts import FRAME, IDENTITY, KEY, MODEL
+from .facts import FRAME, KEY, MODEL
+from .parents import PARENT, WRITER, children_of, claim_parent
 from .publication import ArmRun, Note, Publication
 from .signposts import OPENING, signposts
 from .view import FORMER_WINNER_ORDER, ORDER_TAG, PARENT_ORDER, VIEW_TAG, order_of, run_address, saved_view
 
-_EVALUATION, _STEP, _WRITER = "workbench.evaluation", "workbench.step", "workbench.writer"
-_PARENT, _NOTE = "parent", "mlflow.note.content"
-_SECONDS_TO_CLAIM = 1.0
+_EVALUATION, _STEP = "workbench.evaluation", "workbench.step"
+_NOTE = "mlflow.note.content"
 _STATUS = {"complete": "FINISHED", "pruned": "KILLED", "failed": "FAILED"}
 _plots = lru_cache(2)(RunPlots)
 
@@ -49,15 +49,15 @@ class RunLog:
         self.evaluation_sent, self.status, self._next_step = "", "RUNNING", 0
         # On a server, the same experiment may come from another folder too, with another policy.
         self._writer = digest_of(f"{socket.gethostname()} {out}".encode(errors="replace")) if uri else None
-        if (parent := self._claim_parent()) is None:
-            tags = {"kind": _PARENT, "arm": "all", "split": manifest.shipping, "booster": settings.booster}
-            tags |= {ORDER_TAG: PARENT_ORDER} | ({_WRITER: self._writer} if self._writer else {})
-            self._create(_PARENT, settings.name, facts.common_tags(manifest) | tags, time.time())
+        if (parent := claim_parent(self.store, manifest.identity, self._writer)) is None:
+            tags = {"kind": PARENT, "arm": "all", "split": manifest.shipping, "booster": settings.booster}
+            tags |= {ORDER_TAG: PARENT_ORDER} | ({WRITER: self._writer} if self._writer else {})
+            self._create(PARENT, settings.name, facts.common_tags(manifest) | tags, time.time())
         else:
             self._survey(parent)
         if parent is None or not parent.data.params:
-            self._log_data(self.runs[_PARENT])
-            self._log(self.runs[_PARENT], {}, 0, facts.parent_params(manifest))
+            self._log_data(self.runs[PARENT])
+            self._log(self.runs[PARENT], {}, 0, facts.parent_params(manifest))
         self.client.set_experiment_tag(self.experiment, VIEW_TAG, saved_view(manifest))
 
     def send_trial(self, record: Record, curves: Curves | None, frame: Frame, word: str = "trial") -> None:
@@ -94,7 +94,7 @@ class RunLog:
 
     def send_verdict(self, publication: Publication, frame: Frame) -> None:
         """The parent shows the recommended arm, and each new look adds a step. The winners are marked."""
-        parent, summary, step = self.runs[_PARENT], publication.summary, self._next_step
+        parent, summary, step = self.runs[PARENT], publication.summary, self._next_step
         (shipped,) = (arm for arm in publication.arms if arm.record.arm == summary.recommended)
         metrics = shipped.metrics | {
             f"{figure}_{name}": getattr(getattr(summary, figure), name)
@@ -120,7 +120,7 @@ class RunLog:
         self._mark_winners(publication.winners)
         self._mark_arms(publication, shipped)
         links = {key: run_address(self.experiment, run.id) for key, run in self.runs.items()}
-        brief = signposts(self.manifest, publication, links, _PARENT)
+        brief = signposts(self.manifest, publication, links, PARENT)
         for record in publication.winners:
             if record.split == self.manifest.shipping and (
                 run := self.runs.get(facts.run_key(self.manifest, record))
@@ -142,13 +142,13 @@ class RunLog:
 
     def send_note(self, note: Note) -> None:
         """Give the parent a description and files."""
-        parent = self.runs[_PARENT]
+        parent = self.runs[PARENT]
         self.store.log_files(parent.artifacts, {file.name: file.read_bytes() for file in note.attachments})
         self._tag(parent, {_NOTE: note.description[:7900]})
 
     def send_best(self, record: Record, curves: Curves | None, frame: Frame) -> None:
         """For a study with no verdict yet, the parent shows the best trial so far."""
-        parent, best = self.runs[_PARENT], self.runs.get(facts.run_key(self.manifest, record))
+        parent, best = self.runs[PARENT], self.runs.get(facts.run_key(self.manifest, record))
         if self.evaluation_sent or best is None or best.winner:
             return
         self._log(parent, record.metrics, record.finished, step=self._next_step)
@@ -162,33 +162,17 @@ class RunLog:
         """The latest trial has the best score, and its constraints are not known yet."""
         if not self.evaluation_sent:
             note = "The latest trial is the best if it keeps the constraints. The next trial, or `flush()`, settles it."
-            self._tag(self.runs[_PARENT], {_NOTE: note})
+            self._tag(self.runs[PARENT], {_NOTE: note})
             self._mark_winners([])
 
     def set_status(self, status: str) -> None:
         """The parent's status."""
         if status != self.status:
             if status == "RUNNING":
-                self.client.update_run(self.runs[_PARENT].id, status)
+                self.client.update_run(self.runs[PARENT].id, status)
             else:
-                self.client.set_terminated(self.runs[_PARENT].id, status)
+                self.client.set_terminated(self.runs[PARENT].id, status)
             self.status = status
-
-    def _claim_parent(self) -> Run | None:
-        """This folder's parent, or else one from a release that did not note its folder."""
-        parents = [
-            *self._search(f"tags.`{IDENTITY}` = '{self.manifest.identity}' and tags.`{KEY}` = '{_PARENT}'")
-        ]
-        for run in parents:
-            if self._writer in (None, run.data.tags.get(_WRITER)):
-                return run
-        for run in parents:
-            if _WRITER not in run.data.tags:
-                self.client.set_tag(run.info.run_id, _WRITER, self._writer)
-                time.sleep(_SECONDS_TO_CLAIM)  # MLflow has no lock, so the last of two claims stands.
-                if (claimed := self.client.get_run(run.info.run_id)).data.tags[_WRITER] == self._writer:
-                    return claimed
-        return None
 
     def _survey(self, parent: Run) -> None:
         """Learn what the store holds under a parent."""
@@ -196,7 +180,7 @@ class RunLog:
         self._next_step = int(parent.data.tags.get(_STEP, -1)) + 1
         if parent.info.lifecycle_stage == "deleted":
             self.client.restore_run(parent.info.run_id)
-        for run in (parent, *self._search(f"tags.`mlflow.parentRunId` = '{parent.info.run_id}'")):
+        for run in (parent, *children_of(self.store, parent)):
             tags, info = run.data.tags, run.info
             deleted = run is not parent and info.lifecycle_stage == "deleted"
             if KEY not in tags:  # A user's own.
@@ -211,15 +195,6 @@ class RunLog:
                 if not (asked := self.manifest.settings.tags or {}).items() <= tags.items():
                     self._tag(self.runs[tags[KEY]], asked)
 
-    def _search(self, query: str) -> Iterator[Run]:
-        token = None
-        while True:
-            yield from (
-                page := self.client.search_runs([self.experiment], query, ViewType.ALL, 500, page_token=token)
-            )
-            if not (token := page.token):
-                return
-
     def _create(self, key: str, name: str, tags: Mapping[str, str], started: float) -> None:
         info = self.client.create_run(self.experiment, _ms(started), {**tags, KEY: key}, name).info
         self.runs[key] = _Run(info.run_id, info.artifact_uri, name, tags.get("state", ""))
@@ -227,7 +202,7 @@ class RunLog:
     def _begin(self, key: str, record: Record, metrics: Mapping[str, float], name: str) -> _Run:
         if key not in self.runs:
             tags = facts.tags(self.manifest, record) | {
-                "mlflow.parentRunId": self.runs[_PARENT].id,
+                "mlflow.parentRunId": self.runs[PARENT].id,
                 ORDER_TAG: order_of(self.manifest, record),
             }
             self._create(key, name, tags, record.started)
