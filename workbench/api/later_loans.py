@@ -9,8 +9,9 @@ import numpy as np
 from pydantic import Field
 
 from ..arrays import Array
-from ..config.settings import FileFormat, ReportedBy, Text, Texts
+from ..config.settings import FileFormat, ReportedBy
 from ..config.sources import DATA_FRAME
+from ..config.values import Text, Texts
 from ..data.columns import Column
 from ..data.dataset import Dataset
 from ..data.decimals import Marks

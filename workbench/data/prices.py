@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from ..arrays import Array
-from ..config.settings import LARGEST_PRICE
+from ..config.values import LARGEST_PRICE
 from ..errors import WorkbenchError, counted, flag
 from ..scoring.encoder import Encoder
 from .columns import Column, decide

@@ -4,7 +4,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from ..arrays import Array
-from ..config.settings import judge_named
+from ..config.values import judge_named
 from ..errors import WorkbenchError
 from ..metrics.inputs import checked
 from ..metrics.intervals import Interval

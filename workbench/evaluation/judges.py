@@ -1,4 +1,4 @@
-"""The aims that a loss can be judged on, by the names that `config.settings.judge_named` gives."""
+"""The aims that a loss can be judged on, by the names that `config.values.judge_named` gives."""
 
 from typing import NamedTuple
 

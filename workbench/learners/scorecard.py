@@ -10,7 +10,8 @@ from pydantic import AfterValidator, Field
 from scipy.special import expit
 
 from ..arrays import Array, or_ones
-from ..config.settings import Real, Settings, Whole
+from ..config.settings import Settings
+from ..config.values import Real, Whole
 from ..data.dataset import Dataset
 from ..scoring.features import LARGEST
 from ..scoring.members import Inputs
